@@ -1,0 +1,95 @@
+"""Rebuild the bundled corpus from the sources in data/kernels. The same compilers give the same bytes."""
+
+import argparse
+import hashlib
+import lzma
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from corpus_build import manifest
+from corpus_build.catalogue import KERNELS, BuildError, Recipe, read_catalogue
+from corpus_build.toolchain import WORKER, Toolchain
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--family", action="append", default=[], help="rebuild only this family; repeats")
+    parser.add_argument(
+        "--frontend", choices=["hip", "triton", "gluon"], help="rebuild only this front end's kernels"
+    )
+    parser.add_argument(
+        "--triton-python",
+        action="append",
+        default=[],
+        metavar="PYTHON",
+        help="an interpreter that has Triton; repeat for each version (default: this one)",
+    )
+    parser.add_argument("--cache", type=Path, metavar="DIR", help="keep results here; compile only what changed")
+    parser.add_argument(
+        "-o", "--output", type=Path, default=KERNELS.with_name("corpus"), metavar="DIR", help="default: data/corpus"
+    )
+    return parser.parse_args()
+
+
+def select(recipes: Sequence[Recipe], families: Sequence[str], frontend: str | None) -> list[Recipe]:
+    known = sorted({recipe.family for recipe in recipes})
+    for family in families:
+        if family not in known:
+            raise BuildError(f"no family is named {family!r}; choose from {', '.join(known)}")
+    return [r for r in recipes if r.family in (families or known) and frontend in (None, r.frontend)]
+
+
+def compressed_mir(recipe: Recipe, tools: Toolchain, cache: Path | None) -> bytes:
+    source = KERNELS / recipe.source
+    shared = [*sorted(source.parent.glob("*.h")), *source.parent.glob("common.py")]
+    inputs = [source, *shared, WORKER, *map(WORKER.with_name, ("toolchain.py", "respell.py"))]
+    key = hashlib.sha256(f"{recipe} {tools.describe(recipe)}".encode() + b"".join(map(Path.read_bytes, inputs)))
+    entry = cache / f"{key.hexdigest()}.xz" if cache else None
+    if entry and entry.exists():
+        return entry.read_bytes()
+    print(f"compiling {recipe.file}", file=sys.stderr)
+    try:
+        data = lzma.compress(tools.compile(recipe).encode())
+    except BuildError as error:
+        raise BuildError(f"{recipe.file}: {error}") from error
+    if entry:
+        save(entry, data)
+    return data
+
+
+def save(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(data)
+    partial.replace(path)
+
+
+def build(arguments: argparse.Namespace) -> None:
+    catalogue = read_catalogue()
+    recipes = select(catalogue, arguments.family, arguments.frontend)
+    tools = Toolchain(arguments.triton_python)
+    tools.require(recipes)
+    # Compile everything first, so that a failure leaves the files and their manifest in step.
+    built = {recipe.file: compressed_mir(recipe, tools, arguments.cache) for recipe in recipes}
+
+    output: Path = arguments.output
+    output.mkdir(parents=True, exist_ok=True)
+    manifest_path = output / "manifest.csv"
+    old_rows = manifest.read(manifest_path) if manifest_path.exists() else []
+    wanted = {recipe.file for recipe in catalogue}
+    rows = [row for row in old_rows if row["file"] in wanted and row["file"] not in built]
+    for recipe in recipes:
+        save(output / recipe.file, built[recipe.file])
+        rows += manifest.describe(recipe, tools.describe(recipe), lzma.decompress(built[recipe.file]).decode())
+    for file in {row["file"] for row in old_rows} - wanted:
+        (output / file).unlink(missing_ok=True)
+    manifest.write(manifest_path, rows)
+    print(f"{len(built)} files built; the manifest lists {len(rows)} kernels")
+
+
+if __name__ == "__main__":
+    try:
+        build(parse_arguments())
+    except (BuildError, OSError) as error:
+        sys.exit(f"build_corpus: {error}")

@@ -1,0 +1,1 @@
+"""The steps of build_corpus.py: read the catalogue, compile each kernel, write the manifest."""

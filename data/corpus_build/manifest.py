@@ -1,0 +1,56 @@
+"""The manifest: one row for each function of each file."""
+
+import csv
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from .catalogue import Recipe
+
+Row = dict[str, str]
+COLUMNS = [
+    "file",
+    "kernel",
+    "target",
+    "family",
+    "kind",
+    "frontend",
+    "source",
+    "parameters",
+    "compiler",
+    "instructions",
+    "sha256",
+]
+FUNCTION = re.compile(r"^name: +(\S+)$.*?^body: +\|\n(.*?)^\.\.\.$", re.MULTILINE | re.DOTALL)
+INSTRUCTION = re.compile(r"^ {4,}(?!successors:|liveins:)[^\s};]", re.MULTILINE)
+
+
+def describe(recipe: Recipe, compiler: str, mir: str) -> Iterator[Row]:
+    settings = {**recipe.parameters, **recipe.environment}
+    for name, body in FUNCTION.findall(mir):
+        yield {
+            "file": recipe.file,
+            "kernel": name,
+            "target": recipe.target,
+            "family": recipe.family,
+            "kind": recipe.kind,
+            "frontend": recipe.frontend,
+            "source": f"data/kernels/{recipe.source}",
+            "parameters": " ".join(f"{key}={value}" for key, value in settings.items()),
+            "compiler": compiler,
+            "instructions": str(len(INSTRUCTION.findall(body))),
+            "sha256": hashlib.sha256(mir.encode()).hexdigest(),
+        }
+
+
+def read(path: Path) -> list[Row]:
+    with path.open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def write(path: Path, rows: Iterable[Row]) -> None:
+    with path.open("w", encoding="utf-8", newline="") as stream:
+        writer = csv.DictWriter(stream, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(sorted(rows, key=lambda row: row["file"]))
