@@ -1,0 +1,135 @@
+"""Regenerate waitlab/isa/llvm22.json.gz from LLVM 22's own descriptors.
+
+Needs Debian's llvm-22-dev and clang-22: `python data/build_opcodes.py`.
+"""
+
+import gzip
+import json
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+HERE = Path(__file__).parent
+TABLE = HERE.parent / "waitlab" / "isa" / "llvm22.json.gz"
+
+# LLVM installs no header for these numbers, so `check` pins each to an opcode whose meaning is known.
+TS_FLAGS = {
+    "salu": (0, "S_MOV_B32"),
+    "valu": (1, "V_MOV_B32_e32"),
+    "trans": (16, "V_EXP_F32_e32"),
+    "mubuf": (17, "BUFFER_LOAD_DWORD_OFFEN"),
+    "mtbuf": (18, "TBUFFER_LOAD_FORMAT_X_OFFEN"),
+    "smem": (19, "S_LOAD_DWORD_IMM"),
+    "mimg": (20, "IMAGE_LOAD_V4_V2_gfx11"),
+    "vimage": (21, "IMAGE_LOAD_V4_V2_gfx12"),
+    "vsample": (22, "IMAGE_SAMPLE_V4_V2_gfx12"),
+    "export": (23, "EXP"),
+    "flat": (24, "FLAT_LOAD_DWORD"),
+    "ds": (25, "DS_READ_B32"),
+    "ldsdir": (28, "DS_PARAM_LOAD"),
+    "vinterp": (29, "V_INTERP_P10_F32_inreg"),
+    "vm_cnt": (32, "GLOBAL_LOAD_DWORD"),
+    "lgkm_cnt": (34, "DS_READ_B32"),
+    "tensor_cnt": (38, "TENSOR_LOAD_TO_LDS"),
+    "scalar_store": (39, "S_STORE_DWORD_IMM"),
+    "async_cnt": (41, "GLOBAL_LOAD_ASYNC_TO_LDS_B32"),
+    "flat_global": (51, "GLOBAL_LOAD_DWORD"),
+    "mai": (54, "V_MFMA_F32_16X16X16F16_e64"),
+    "dot": (55, "V_DOT2_F32_F16"),
+    "flat_scratch": (56, "SCRATCH_LOAD_DWORD"),
+    "atomic_no_return": (57, "GLOBAL_ATOMIC_ADD"),
+    "atomic_return": (58, "GLOBAL_ATOMIC_ADD_RTN"),
+    "wmma": (59, "V_WMMA_F16_16X16X16_F16_w32_twoaddr"),
+    "tied_source_not_read": (60, "GLOBAL_LOAD_SHORT_D16"),
+    "gws": (62, "DS_GWS_INIT"),
+    "swmmac": (63, "V_SWMMAC_F32_16X16X32_F16_w32_twoaddr"),
+}
+IMAGE_BYTES = {
+    "sampler": (7, "IMAGE_SAMPLE_V4_V2_gfx11"),
+    "msaa": (15, "IMAGE_MSAA_LOAD_V4_V3_gfx11"),
+    "bvh": (16, "IMAGE_BVH_INTERSECT_RAY_sa_gfx11"),
+    "point_sample": (19, "IMAGE_SAMPLE_V4_V2_gfx11"),
+}
+# Each named operand, as a position in an opcode that has it.
+OPERANDS = {
+    "vdst": ("DS_READ_B32", 0),
+    "addr": ("DS_WRITE2_B32", 0),
+    "data0": ("DS_WRITE2_B32", 1),
+    "data1": ("DS_WRITE2_B32", 2),
+    "offset0": ("DS_WRITE2_B32", 3),
+    "offset1": ("DS_WRITE2_B32", 4),
+    "gds": ("DS_WRITE2_B32", 5),
+    "vdata": ("BUFFER_LOAD_DWORD_OFFEN", 0),
+    "vaddr": ("BUFFER_LOAD_DWORD_OFFEN", 1),
+    "srsrc": ("BUFFER_LOAD_DWORD_OFFEN", 2),
+    "soffset": ("BUFFER_LOAD_DWORD_OFFEN", 3),
+    "offset": ("BUFFER_LOAD_DWORD_OFFEN", 4),
+    "cpol": ("BUFFER_LOAD_DWORD_OFFEN", 5),
+    "saddr": ("GLOBAL_LOAD_DWORD_SADDR", 1),
+    "sdst": ("S_LOAD_DWORD_IMM", 0),
+    "sbase": ("S_LOAD_DWORD_IMM", 1),
+    "tgt": ("EXP", 0),
+    "dst": ("SI_CALL", 0),
+    "src0": ("SI_CALL", 1),
+    "simm16": ("S_WAITCNT", 0),
+    "waitexp": ("V_INTERP_P10_F32_inreg", 8),
+}
+
+Record = dict[str, Any]
+
+
+def llvm_config(*options: str) -> list[str]:
+    return shlex.split(subprocess.check_output(["llvm-config-22", *options], text=True))
+
+
+def dump() -> list[Record]:
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder, "dump_opcodes")
+        compiler = ["clang++-22", *llvm_config("--cxxflags"), str(HERE / "isa" / "dump_opcodes.cpp")]
+        archives = llvm_config(
+            "--ldflags", "--link-static", "--libs", "amdgpudesc", "amdgpuinfo", "amdgpuutils"
+        )
+        subprocess.run([*compiler, "-o", program, *archives, "-l:libz.so.1", "-l:libzstd.so.1"], check=True)
+        return [json.loads(line) for line in subprocess.check_output([program]).splitlines()]
+
+
+def flags_of(record: Record) -> list[str]:
+    flags = [name.lower() for name, is_set in record["properties"].items() if is_set]
+    flags += [name for name, (bit, _) in TS_FLAGS.items() if record["ts_flags"] >> bit & 1]
+    flags += [name for name, (byte, _) in IMAGE_BYTES.items() if record["image"] and record["image"][byte]]
+    return sorted(flags)
+
+
+def check(opcodes: dict[str, Record]) -> None:
+    for flag, (_, example) in (TS_FLAGS | IMAGE_BYTES).items():
+        if flag not in flags_of(opcodes[example]) or flag in flags_of(opcodes["KILL"]):
+            raise SystemExit(f"the flag {flag} has moved: {example} does not have it")
+
+
+def pack(records: list[Record]) -> Record:
+    opcodes = {record["opcode"]: record for record in records if "opcode" in record}
+    check(opcodes)
+    operand_names = {opcodes[name]["operands"][at]: operand for operand, (name, at) in OPERANDS.items()}
+    # Thousands of opcodes share a descriptor, so each is stored once with the names that have it.
+    groups: dict[str, list[str]] = {}
+    for name, record in opcodes.items():
+        descriptor = {
+            "flags": flags_of(record),
+            "def_count": record["defs"],
+            "operand_names": [operand_names.get(number, "") for number in record["operands"]],
+            "tied": record["tied"],
+            "implicit_uses": record["implicit_uses"],
+            "implicit_defs": record["implicit_defs"],
+        }
+        groups.setdefault(json.dumps(descriptor), []).append(name)
+    return {
+        "llvm": llvm_config("--version")[0],
+        "descriptors": [[json.loads(descriptor), " ".join(names)] for descriptor, names in groups.items()],
+        "processors": {r["processor"]: sorted(r["features"]) for r in records if "processor" in r},
+    }
+
+
+if __name__ == "__main__":
+    TABLE.write_bytes(gzip.compress(json.dumps(pack(dump()), separators=(",", ":")).encode(), mtime=0))

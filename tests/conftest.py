@@ -1,0 +1,20 @@
+import os
+import shutil
+
+import pytest
+
+
+def pytest_runtest_setup(item):
+    """`@pytest.mark.needs("llc-22")` skips where a program is missing, except in CI, where that fails."""
+    for mark in item.iter_markers("needs"):
+        for program in mark.args:
+            if not shutil.which(program):
+                (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WAITLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield

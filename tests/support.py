@@ -1,0 +1,28 @@
+"""Small kernels for tests, written as the body of a MIR function."""
+
+import textwrap
+from pathlib import Path
+
+from waitlab import formats
+
+EXAMPLES = Path(__file__).parent / "examples"
+
+
+def mir(body, mcpu="gfx1200", mattr="", entry=True, name="f"):
+    body = textwrap.dedent(body).strip("\n")
+    if not body.lstrip().startswith("bb."):
+        body = "bb.0:\n" + textwrap.indent(body, "  ")
+    return (
+        f"# RUN: llc -mtriple=amdgcn-amd-amdhsa -mcpu={mcpu}{' -mattr=' + mattr if mattr else ''} %s\n"
+        f"---\nname: {name}\nmachineFunctionInfo:\n  isEntryFunction: {str(entry).lower()}\n"
+        f"body: |\n{textwrap.indent(body, '  ')}\n...\n"
+    )
+
+
+def kernel(body, mcpu="gfx1200", **options):
+    return formats.parse(mir(body, mcpu, **options)).functions[0]
+
+
+def example(file, name=None):
+    functions = formats.read(EXAMPLES / f"{file}.mir").functions
+    return next(function for function in functions if name in (None, function.name))

@@ -1,0 +1,84 @@
+"""The little that waits depend on in the IR at the top of a MIR file: attributes, pointers, metadata."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from waitlab.program.memory import PRIVATE, Scopes
+
+_DEFINE = re.compile(r'\n[ \t]*define [^@\n]*@("[^"\n]*"|[-\w$.]+)\(')
+_GROUP = re.compile(r"\n[ \t]*attributes #(\d+) *= *\{(.*)\}")
+_ATTRIBUTE = re.compile(r'"([^"]*)"(?: *= *"([^"]*)")?|(#?\w+)')
+_NODE = re.compile(r"\n[ \t]*(!\d+) *= *(?:distinct +)?!\{(.*)\}")
+_SPACE = re.compile(r"addrspace\((\d+)\)")
+
+
+class Module:
+    def __init__(self, text: str = "") -> None:
+        self._text = f"\n{text}"
+
+    @cached_property
+    def _definitions(self) -> dict[str, int]:
+        return {found[1].strip('"'): found.end() for found in _DEFINE.finditer(self._text)}
+
+    @cached_property
+    def _groups(self) -> dict[str, str]:
+        return dict(_GROUP.findall(self._text))
+
+    @cached_property
+    def nodes(self) -> dict[str, list[str]]:
+        return metadata_nodes([self._text])
+
+    def definition(self, function: str) -> str:
+        """The text of a function from its parameters on, or nothing if the IR lacks it."""
+        if function not in self._definitions:
+            return ""
+        start = self._definitions[function]
+        end = self._text.find(" define ", start)
+        return self._text[start : end if end > 0 else None]
+
+    def attributes(self, function: str) -> dict[str, str]:
+        header = self.definition(function).partition("\n")[0]
+        depth = 1
+        for bracket in re.finditer(r"[()]", header):
+            depth += 1 if bracket[0] == "(" else -1
+            if depth == 0:
+                header = header[bracket.end() :].partition("{")[0]
+                break
+        spelt_out = re.sub(r"#(\d+)", lambda group: self._groups.get(group[1], ""), header)
+        return {key or word: value for key, value, word in _ATTRIBUTE.findall(spelt_out)}
+
+    def address_space(self, function: str, value: str) -> int:
+        """The address space in the type of a pointer that a memory operand names."""
+        if value.startswith("`"):
+            found = _SPACE.search(value.partition("@")[0])
+            return int(found[1]) if found else 0
+        is_global = value.startswith("@")
+        text = self._text if is_global else self.definition(function)
+        name = re.escape(value if is_global else "%" + value.removeprefix("%ir.")) + r"(?![-\w$.])"
+        typed = re.search(rf"\bptr( addrspace\(\d+\))?(?: [a-z_]+(?:\([^()]*\))?| \d+)* {name}", text)
+        typed = typed or re.search(rf"{name} *=(.*)", text)
+        found = _SPACE.search(typed[1] or "") if typed else None
+        return int(found[1]) if found else 0
+
+
+def metadata_nodes(texts: Iterable[str]) -> dict[str, list[str]]:
+    """The operands of each numbered metadata node."""
+    return {
+        name: [operand.strip() for operand in operands.split(",")]
+        for text in texts
+        for name, operands in _NODE.findall(f"\n{text}")
+    }
+
+
+def scopes(nodes: dict[str, list[str]], name: str) -> Scopes:
+    """The scopes that the list `name` holds, each with its domain."""
+    return frozenset(
+        (nodes[scope][1], scope) for scope in nodes.get(name, ()) if len(nodes.get(scope, ())) > 1
+    )
+
+
+def excludes_private(nodes: dict[str, list[str]], name: str) -> bool:
+    """Whether the ranges of a !noalias.addrspace node cover scratch."""
+    bounds = [int(number) for number in re.findall(r"i32 (\d+)", ",".join(nodes.get(name, ())))]
+    return any(low <= PRIVATE < high for low, high in zip(bounds[::2], bounds[1::2], strict=False))

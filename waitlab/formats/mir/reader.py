@@ -1,0 +1,158 @@
+"""A MIR file: YAML documents, of which the first may hold IR and each other holds a function."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from waitlab import isa
+from waitlab.errors import InputError, WaitlabError
+from waitlab.formats.mir.body import parse_body
+from waitlab.formats.mir.ir import Module
+from waitlab.formats.mir.syntax import InstructionParser
+from waitlab.formats.options import ReadOptions
+from waitlab.program import Function
+
+_SEPARATOR = re.compile(r"\n(?:---|\.\.\.)(?=\s|$)")
+_BODY = re.compile(r"\n( *)body *: *\|.*")
+_RUN = re.compile(r"\n# *RUN:((?:.*\\[ \t]*\n# *RUN:)*.*)")
+_CONTENT = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Command:
+    """What one RUN line tells llc."""
+
+    mcpu: str | None = None
+    mattr: str = ""
+    unoptimised: bool = False
+    expert: bool = False
+
+
+def parse_mir(text: str, file: str, options: ReadOptions) -> tuple[Function, ...]:
+    text = f"\n{text}"
+    commands = _commands(text)
+    module = Module()
+    functions: dict[str, Function] = {}
+    for line, document in _documents(text):
+        if document.lstrip(" ").startswith("|"):
+            module = Module(document)
+            continue
+        function = _function(document, file, line, module, commands, options)
+        if functions.setdefault(function.name, function) is not function:
+            raise InputError(file, function.line, f"the function '{function.name}' is defined twice")
+    if not functions:
+        cause = "it holds no machine function; is it cut off?" if text.strip() else "the file is empty"
+        raise InputError(file, 0, cause)
+    return tuple(functions.values())
+
+
+def _documents(text: str) -> Iterator[tuple[int, str]]:
+    """Each document that holds more than comments, with the number of its first line.
+
+    Bodies and IR are most of a file and are plain text to YAML, so only what is left goes through YAML.
+    """
+    line = 0
+    for document in _SEPARATOR.split(text):
+        if _CONTENT.search(document):
+            yield line, document
+        line += document.count("\n") + 1
+
+
+def _commands(text: str) -> list[_Command]:
+    commands = []
+    for run in _RUN.findall(text):
+        mcpu = re.search(r"-mcpu[= ]+([\w-]+)", run)
+        commands.append(
+            _Command(
+                mcpu[1] if mcpu else None,
+                ",".join(re.findall(r"-mattr[= ]+[\"']?([-+\w,.]+)", run)),
+                bool(re.search(r"\s-O=?0\b", run)),
+                bool(re.search(r"-amdgpu-expert-scheduling-mode(?:=1|=true)?(?:\s|$)", run)),
+            )
+        )
+    return [command for command in dict.fromkeys(commands) if command.mcpu] or commands[:1]
+
+
+def _command(commands: list[_Command], mcpu: str | None, mattr: str | None) -> _Command:
+    """The RUN line that applies. Several are ambiguous unless the user's options pick one."""
+    fitting = [command for command in commands if mcpu is None or command.mcpu in (mcpu, None)]
+    if len({command.mcpu for command in fitting}) > 1:
+        names = ", ".join(dict.fromkeys(str(command.mcpu) for command in fitting))
+        raise WaitlabError(f"the RUN lines name several targets ({names}); choose one with --mcpu")
+    if len(fitting) > 1:
+        # Say no more than the user did: take the line that adds nothing to their options.
+        return next((each for each in fitting if each.mattr == (mattr or "")), fitting[0])
+    return fitting[0] if fitting else _Command()
+
+
+def _header(text: str, file: str, line: int) -> dict[str, Any]:
+    try:
+        header = yaml.load(text, yaml.CBaseLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise InputError(file, line + (mark.line if mark else 1), f"bad YAML: {cause}") from None
+    if not isinstance(header, dict) or not isinstance(header.get("name"), str):
+        raise InputError(file, line + 1, "expected a machine function, with 'name:' and 'body:'")
+    return header
+
+
+def _setting(header: dict[str, Any], section: str, key: str) -> str:
+    values = header.get(section)
+    return str(values.get(key, "")).lower() if isinstance(values, dict) else ""
+
+
+def _function(
+    document: str, file: str, line: int, module: Module, commands: list[_Command], options: ReadOptions
+) -> Function:
+    body = _BODY.search(document)
+    start = end = len(document)
+    if body:
+        following = re.compile(rf"\n {{0,{len(body[1])}}}[^\s#;]").search(document, body.end())
+        start, end = body.start(), following.start() if following else end
+    header = _header(document[:start] + "\n" * document.count("\n", start, end) + document[end:], file, line)
+    name = header["name"]
+    attributes = module.attributes(name)
+    declared = attributes.get("target-cpu") or None
+    try:
+        command = _command(commands, options.mcpu or declared, options.mattr)
+        mcpu = options.mcpu or declared or command.mcpu
+        if mcpu is None:
+            raise WaitlabError(
+                f"no target for '{name}': it has no target-cpu attribute or RUN line; give --mcpu"
+            )
+        features = (
+            attributes.get("target-features"),
+            command.mattr if options.mattr is None else options.mattr,
+        )
+        target = isa.target(mcpu, ",".join(filter(None, features)))
+    except WaitlabError as error:
+        raise InputError(file, line + 1, str(error)) from None
+    if declared not in (None, mcpu):
+        warnings.warn(f"{file}: '{name}' was compiled for {declared}, but is read as {mcpu}", stacklevel=2)
+    if command.expert:
+        attributes["amdgpu-expert-scheduling-mode"] = "true"
+    if (block_size := _setting(header, "machineFunctionInfo", "dynamicVGPRBlockSize")) not in ("", "0"):
+        attributes.setdefault("amdgpu-dynamic-vgpr-block-size", block_size)
+    own_metadata = map(str, header.get("machineMetadataNodes") or ())
+    parser = InstructionParser(module, name, own_metadata, target.wave32)
+    body_line = line + document.count("\n", 0, start) + 2
+    blocks = parse_body(document[start:end].split("\n")[2:], body_line, file, parser)
+    if not blocks:
+        raise InputError(file, line + 1, f"the function '{name}' has no body; is the file cut off?")
+    return Function(
+        name,
+        target,
+        blocks,
+        file,
+        line + 1,
+        is_entry=_setting(header, "machineFunctionInfo", "isEntryFunction") == "true",
+        attributes=attributes,
+        optimised="optnone" not in attributes and not command.unoptimised,
+        has_calls=_setting(header, "frameInfo", "hasCalls") == "true",
+        alias_scopes=options.alias == "scopes",
+    )

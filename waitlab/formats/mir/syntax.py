@@ -1,0 +1,190 @@
+"""One line of a MIR body: an instruction with its operands and memory operands."""
+
+import re
+from collections import ChainMap
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+
+from waitlab.formats.mir import ir
+from waitlab.isa import Opcode, opcode, registers, waits
+from waitlab.program import Instruction, MemoryOperand, Operand
+from waitlab.program.memory import CONSTANT, PRIVATE
+
+_QUOTED = r'"[^"]*"|`[^`]*`'
+_COMMENT = re.compile(rf"({_QUOTED})|/\*.*?\*/|;.*")
+_TRAILING_COMMENT = re.compile(rf'(?:{_QUOTED}|/\*.*?\*/|[^";`])*+')
+_PUNCTUATION = re.compile(rf"{_QUOTED}|[(),]")
+# Defs, then flags such as nofpexcept, then the opcode: the first word to start with a capital.
+_HEAD = re.compile(r"(?:([^=\"A-Z]+)=\s*)?(?:[a-z][a-z-]*\s+)*([A-Z]\w*)\s*")
+_REGISTER = re.compile(r"((?:[a-z-]+\s+)*)\$(\w+)(?:\s*\(tied-def \d+\))?")
+_VIRTUAL = re.compile(r"(?:[a-z-]+\s+)*%(?!bb\.|stack\.|fixed-stack\.|const\.|jump-table\.|ir\b|subreg\.)")
+_INTEGER = re.compile(r"-?\d+")
+_ANNOTATION = re.compile(r"(?:debug-location|debug-instr-number|pcsections|mmra|p\w+-instr-symbol|cfi-type) ")
+
+_ACCESS = re.compile(
+    r"\((?P<flags>[^()]*?)\b(?P<kind>load store|load|store)\b(?P<ordering>(?:syncscope\([^)]*\)|[a-z_ ])*?)\s*"
+    r"(?:\((?P<type>[^()]*)\)|(?P<bytes>\d+)|unknown-size)"
+    r"(?:\s+(?:from|into|on)\s+(?P<pointer>(?:`[^`]*`|\"[^\"]*\"|[^,`\"+ ]| (?![+-] ))+)"
+    r"(?:\s*(?P<offset>[+-] *\d+))?)?(?P<rest>,.*)?\)"
+)
+_TYPE = re.compile(r"<?(?:(\d+) x )?([a-z]+)(\d+)>?")
+_POINTER_BITS = {2: 32, 3: 32, 5: 32, 6: 32, 7: 160, 8: 128, 9: 192}
+_METADATA = re.compile(r"!(tbaa|alias\.scope|noalias|noalias\.addrspace) +(!\d+)")
+_ADDRSPACE = re.compile(r"addrspace (\d+)")
+
+
+class BadSyntax(Exception):
+    """The cause of a fault in one line. The reader adds the place."""
+
+
+def without_comment(line: str) -> str:
+    """`line` up to its `;` comment."""
+    code = _TRAILING_COMMENT.match(line)
+    assert code is not None
+    if line[code.end() : code.end() + 1] not in ("", ";"):
+        raise BadSyntax("a quotation mark is not closed")
+    return code[0].rstrip()
+
+
+def split_commas(text: str) -> list[str]:
+    """`text` split at the commas outside brackets and quotes."""
+    parts, depth, start = [], 0, 0
+    for mark in _PUNCTUATION.finditer(text):
+        depth += {"(": 1, ")": -1}.get(mark[0], 0)
+        if mark[0] == "," and depth == 0:
+            parts.append(text[start : mark.start()])
+            start = mark.end()
+    if depth:
+        raise BadSyntax("brackets do not match")
+    return [*parts, text[start:]]
+
+
+@lru_cache(maxsize=1 << 16)
+def _operand(spelling: str, is_result: bool = False) -> Operand:
+    text = spelling.strip()
+    if found := _REGISTER.fullmatch(text):
+        flags, name = found[1].split(), found[2]
+        try:
+            units = registers.units(name)
+        except KeyError:
+            raise BadSyntax(f"unknown register ${name}") from None
+        is_def = is_result or "implicit-def" in flags or "def" in flags
+        return Operand(
+            text, name, units, is_def, "implicit" in flags or "implicit-def" in flags, "undef" in flags
+        )
+    if _VIRTUAL.match(text):
+        raise BadSyntax(
+            f"'{text}' is a virtual register, and waits are inserted after register allocation; "
+            "get MIR at that stage with `llc -stop-before=si-insert-waitcnts`"
+        )
+    if is_result or not text or text.startswith(("$", "implicit", "killed", "renamable", "undef")):
+        raise BadSyntax(f"expected a register, found '{text}'" if text else "an operand is missing")
+    return Operand(text, value=int(text) if len(text) < 32 and _INTEGER.fullmatch(text) else None)
+
+
+def _check(op: Opcode, operands: list[Operand]) -> None:
+    needed = len(op.operand_names)
+    if op.known and not op.meta and (len(operands) < needed or (needed and operands[needed - 1].implicit)):
+        explicit = sum(not operand.implicit for operand in operands)
+        raise BadSyntax(f"{op.name} takes {needed} operands, but has {explicit}")
+    if op.name in waits.ALL and needed and operands[needed - 1].value is None:
+        raise BadSyntax(f"{op.name} needs an integer, not '{operands[needed - 1].text}'")
+
+
+class InstructionParser:
+    """Parses the lines of one function. Equal lines and memory operands are parsed once."""
+
+    def __init__(self, module: ir.Module, function: str, own_metadata: Iterable[str], wave32: bool) -> None:
+        self._module, self._function, self._own_metadata, self._wave32 = (
+            module,
+            function,
+            own_metadata,
+            wave32,
+        )
+        self._code: dict[str, tuple[Opcode, tuple[Operand, ...], int, int]] = {}
+        self._memory: dict[str, tuple[MemoryOperand, ...]] = {"": ()}
+
+    def parse(self, text: str, line: int, bundled: bool) -> Instruction:
+        code = _COMMENT.sub(lambda found: found[1] or "", text) if "/*" in text else text
+        accesses = ""
+        if "::" in code:
+            at = code.find("::", code.rfind('"', 0, code.rfind(":: (")) + 1 if '&"' in code else 0)
+            if at >= 0:
+                code, accesses = code[:at], code[at + 2 :]
+        parsed = self._code.get(code)
+        if parsed is None:
+            parsed = self._code[code] = self._parse_code(code)
+        memory = self._memory.get(accesses)
+        if memory is None:
+            parts = split_commas(accesses) if "), " in accesses or "),(" in accesses else [accesses]
+            memory = self._memory[accesses] = tuple(self._access(part.strip()) for part in parts)
+        op, operands, defs, uses = parsed
+        return Instruction(op, operands, memory, text, line, defs, uses, bundled)
+
+    def _parse_code(self, code: str) -> tuple[Opcode, tuple[Operand, ...], int, int]:
+        head = _HEAD.match(code)
+        if head is None:
+            if _VIRTUAL.match(code):
+                _operand(code.partition("=")[0])
+            raise BadSyntax(f"expected an instruction, found '{code[:60]}'")
+        results, name = head.groups()
+        op, rest = opcode(name), code[head.end() :]
+        operands = [_operand(part, True) for part in results.split(",")] if results else []
+        if rest and name != "CFI_INSTRUCTION":
+            parts = split_commas(rest) if "(" in rest or '"' in rest else rest.split(",")
+            while parts and "-" in parts[-1] and _ANNOTATION.match(parts[-1].lstrip()):
+                parts.pop()
+            operands += map(_operand, parts)
+        _check(op, operands)
+        if self._wave32 and "$vcc" in rest and name != "INLINEASM":
+            # As LLVM's reader does: descriptors name all of VCC, but a wave of 32 has only the low half.
+            narrowed = {"register": "vcc_lo", "units": registers.VCC_LO}
+            operands = [o._replace(**narrowed) if o.implicit and o.register == "vcc" else o for o in operands]  # type: ignore[arg-type]
+        defs = uses = 0
+        for operand in operands:
+            if operand.is_def:
+                defs |= operand.units
+            elif operand.units:
+                uses |= operand.units
+        return op, tuple(operands), defs, uses
+
+    @cached_property
+    def _nodes(self) -> dict[str, list[str]]:
+        return dict(ChainMap(ir.metadata_nodes(self._own_metadata), self._module.nodes))
+
+    def _access(self, text: str) -> MemoryOperand:
+        found = _ACCESS.fullmatch(text)
+        if found is None:
+            raise BadSyntax(f"cannot read the memory operand '{text[:80]}'")
+        flags, kind, ordering, type_, size, pointer, offset, rest = found.groups("")
+        value = pointer if pointer.startswith(("%ir.", "@", "`")) else None
+        if space := _ADDRSPACE.search(rest):
+            number = int(space[1])
+        elif value:
+            number = self._module.address_space(self._function, value)
+        else:
+            number = PRIVATE if "stack" in pointer else CONSTANT if pointer in ("got", "constant-pool") else 0
+        tags = dict(_METADATA.findall(rest)) if "!" in rest else {}
+        return MemoryOperand(
+            "load" in kind,
+            "store" in kind,
+            number,
+            value,
+            int(offset.replace(" ", "") or 0),
+            int(size) if size else _bytes(type_),
+            "invariant" in flags,
+            "volatile" in flags or bool(ordering.strip()),
+            str(sorted(tags.items())) if tags else "",
+            ir.scopes(self._nodes, tags["alias.scope"]) if "alias.scope" in tags else frozenset(),
+            ir.scopes(self._nodes, tags["noalias"]) if "noalias" in tags else frozenset(),
+            "noalias.addrspace" in tags and ir.excludes_private(self._nodes, tags["noalias.addrspace"]),
+        )
+
+
+@lru_cache(maxsize=256)
+def _bytes(low_level_type: str) -> int | None:
+    found = _TYPE.fullmatch(low_level_type)
+    if found is None:
+        return None
+    bits = _POINTER_BITS.get(int(found[3]), 64) if found[2] == "p" else int(found[3])
+    return (int(found[1] or 1) * bits + 7) // 8

@@ -1,0 +1,124 @@
+"""LLVM 22's instruction descriptors. data/build_opcodes.py regenerates the table."""
+
+import gzip
+import json
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Opcode:
+    """One opcode with LLVM's raw flags. What they mean for a wait is for the engine and verifier to say."""
+
+    name: str
+    known: bool = True
+    def_count: int = 0
+    operand_names: tuple[str, ...] = ()  # by position; "" where waitlab has no use for the name
+    tied: tuple[int, ...] = ()  # positions of the uses that are tied to a def
+    implicit_uses: tuple[str, ...] = ()
+    implicit_defs: tuple[str, ...] = ()
+
+    may_load: bool = False
+    may_store: bool = False
+    meta: bool = False
+    call: bool = False
+    returns: bool = False
+    terminator: bool = False
+    branch: bool = False
+    indirect_branch: bool = False
+    no_fallthrough: bool = False
+    side_effects: bool = False
+    variadic: bool = False
+
+    salu: bool = False
+    valu: bool = False
+    trans: bool = False
+    mubuf: bool = False
+    mtbuf: bool = False
+    smem: bool = False
+    mimg: bool = False
+    vimage: bool = False
+    vsample: bool = False
+    export: bool = False
+    flat: bool = False  # the encoding: flat, global and scratch
+    flat_global: bool = False
+    flat_scratch: bool = False
+    ds: bool = False
+    ldsdir: bool = False
+    vinterp: bool = False
+
+    vm_cnt: bool = False
+    lgkm_cnt: bool = False
+    tensor_cnt: bool = False
+    async_cnt: bool = False
+    scalar_store: bool = False
+    buffer_inv: bool = False
+    atomic_no_return: bool = False
+    atomic_return: bool = False
+    tied_source_not_read: bool = False
+    gws: bool = False
+
+    mai: bool = False
+    dot: bool = False
+    wmma: bool = False
+    wmma_xdl: bool = False
+    swmmac: bool = False
+    dpmacc: bool = False
+
+    sampler: bool = False
+    msaa: bool = False
+    bvh: bool = False
+    point_sample: bool = False
+
+    image: bool = field(init=False)
+    vmem: bool = field(init=False)  # buffer, image or FLAT encoding
+    lds_dma: bool = field(init=False)  # a copy between memory and LDS that passes through no register
+    matrix: bool = field(init=False)  # MFMA, WMMA or SWMMAC
+
+    def __post_init__(self) -> None:
+        image = self.mimg or self.vimage or self.vsample
+        # Moves to and from AGPRs carry the MAI flag too, but take a single source.
+        mfma = self.mai and len(self.operand_names) > 2
+        object.__setattr__(self, "image", image)
+        object.__setattr__(self, "vmem", image or self.mubuf or self.mtbuf or self.flat)
+        object.__setattr__(self, "lds_dma", self.valu and (self.mubuf or self.flat))
+        object.__setattr__(self, "matrix", mfma or self.wmma or self.swmmac)
+
+    def __repr__(self) -> str:
+        return f"opcode({self.name!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return opcode, (self.name,)
+
+
+@cache
+def table() -> dict[str, Any]:
+    loaded: dict[str, Any] = json.loads(
+        gzip.decompress(Path(__file__).with_name("llvm22.json.gz").read_bytes())
+    )
+    return loaded
+
+
+@cache
+def descriptors() -> dict[str, dict[str, Any]]:
+    return {name: descriptor for descriptor, names in table()["descriptors"] for name in names.split()}
+
+
+@lru_cache(maxsize=1 << 16)
+def opcode(name: str) -> Opcode:
+    """The opcode that MIR calls `name`. One that LLVM 22 lacks has `known` false and no flags."""
+    descriptor = descriptors().get(name)
+    if descriptor is None:
+        return Opcode(name, known=False)
+    flags: dict[str, Any] = {"returns" if flag == "return" else flag: True for flag in descriptor["flags"]}
+    return Opcode(
+        name,
+        def_count=descriptor["def_count"],
+        operand_names=tuple(descriptor["operand_names"]),
+        tied=tuple(descriptor["tied"]),
+        implicit_uses=tuple(descriptor["implicit_uses"]),
+        implicit_defs=tuple(descriptor["implicit_defs"]),
+        **flags,
+    )

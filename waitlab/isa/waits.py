@@ -1,0 +1,72 @@
+"""How wait instructions hold their counts."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from waitlab.isa.targets import Counter, Target
+
+# Where a count lies in an immediate: (shift, width) for each piece, low bits first.
+Layout = Mapping[Counter, tuple[tuple[int, int], ...]]
+
+_PACKED: dict[int, Layout] = {
+    9: {Counter.LOAD: ((0, 4), (14, 2)), Counter.DS: ((8, 4),), Counter.EXP: ((4, 3),)},
+    10: {Counter.LOAD: ((0, 4), (14, 2)), Counter.DS: ((8, 6),), Counter.EXP: ((4, 3),)},
+    11: {Counter.LOAD: ((10, 6),), Counter.DS: ((4, 6),), Counter.EXP: ((0, 3),)},
+}
+_COMBINED: dict[str, Layout] = {
+    "S_WAIT_LOADCNT_DSCNT": {Counter.LOAD: ((8, 6),), Counter.DS: ((0, 6),)},
+    "S_WAIT_STORECNT_DSCNT": {Counter.STORE: ((8, 6),), Counter.DS: ((0, 6),)},
+    "S_WAITCNT_DEPCTR": {Counter.VA_VDST: ((12, 4),), Counter.VM_VSRC: ((2, 3),)},
+}
+DEPCTR_IDLE = 0xFF9F
+
+# From gfx12, one instruction for each counter.
+SINGLE = {
+    counter: f"S_WAIT_{counter.name}CNT"
+    for counter in Counter
+    if counter not in _COMBINED["S_WAITCNT_DEPCTR"]
+}
+# gfx10 and gfx11: the count is the immediate plus an SGPR, which compilers leave null.
+WITH_REGISTER = {
+    "S_WAITCNT_VSCNT": Counter.STORE,
+    "S_WAITCNT_VMCNT": Counter.LOAD,
+    "S_WAITCNT_LGKMCNT": Counter.DS,
+    "S_WAITCNT_EXPCNT": Counter.EXP,
+}
+_ONE_COUNTER = {name: counter for counter, name in SINGLE.items()} | WITH_REGISTER
+
+HARD = frozenset({"S_WAITCNT", *_COMBINED, *_ONE_COUNTER})
+# What the memory legaliser writes for a fence, with the hard form of each.
+SOFT = {f"{name}_soft": name for name in ("S_WAITCNT", "S_WAITCNT_VSCNT", *SINGLE.values())}
+LDS_DIRECT = "S_WAITCNT_lds_direct"  # a fence's request to wait for loads into LDS; it holds no count
+ALL = frozenset({*HARD, *SOFT, LDS_DIRECT})
+
+
+@cache
+def _layout(name: str, generation: int) -> Layout:
+    if name in _ONE_COUNTER:
+        return {_ONE_COUNTER[name]: ((0, 16),)}
+    return _PACKED[min(generation, 11)] if name == "S_WAITCNT" else _COMBINED[name]
+
+
+def decode(name: str, immediate: int, target: Target) -> dict[Counter, int]:
+    """Every field of a hard or soft wait, those that are all ones included."""
+    counts = {}
+    for counter, pieces in _layout(SOFT.get(name, name), target.generation).items():
+        count = 0
+        for shift, width in reversed(pieces):
+            count = count << width | immediate >> shift & (1 << width) - 1
+        counts[counter] = count
+    return counts
+
+
+def encode(name: str, counts: Mapping[Counter, int], target: Target, others: int = 0) -> int:
+    """The immediate that holds `counts`. Fields not given are all ones; other bits come from `others`."""
+    immediate = others
+    for counter, pieces in _layout(name, target.generation).items():
+        count = counts.get(counter, -1)
+        for shift, width in pieces:
+            ones = (1 << width) - 1
+            immediate = immediate & ~(ones << shift) | (count & ones) << shift
+            count >>= width
+    return immediate

@@ -1,0 +1,18 @@
+"""Immutable functions, blocks and instructions with their source lines, and their control flow."""
+
+from waitlab.program.cfg import Cfg, Loop
+from waitlab.program.function import Block, Function
+from waitlab.program.instruction import Instruction, Operand, immediate, register
+from waitlab.program.memory import MemoryOperand
+
+__all__ = [
+    "Block",
+    "Cfg",
+    "Function",
+    "Instruction",
+    "Loop",
+    "MemoryOperand",
+    "Operand",
+    "immediate",
+    "register",
+]

@@ -1,0 +1,130 @@
+"""The control-flow graph of a function: order, dominators and natural loops. Blocks go by position."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+
+@dataclass(frozen=True)
+class Loop:
+    header: int
+    blocks: tuple[int, ...]  # the header, then the rest in reverse post-order, nested loops included
+    preheader: int | None  # the only way in, if it leads nowhere else
+    parent: int | None  # the header of the enclosing loop
+    depth: int  # 1 for an outermost loop
+    innermost: bool
+
+
+class Cfg:
+    def __init__(self, successors: Sequence[Sequence[int]]) -> None:
+        self.successors = tuple(tuple(targets) for targets in successors)
+        predecessors: list[list[int]] = [[] for _ in successors]
+        for block, targets in enumerate(successors):
+            for target in targets:
+                predecessors[target].append(block)
+        self.predecessors = tuple(map(tuple, predecessors))
+
+    @cached_property
+    def order(self) -> tuple[int, ...]:
+        """The reachable blocks in reverse post-order, taking successors as listed, which is LLVM's order."""
+        if not self.successors:
+            return ()
+        finished, seen, stack = [], {0}, [(0, iter(self.successors[0]))]
+        while stack:
+            block, remaining = stack[-1]
+            following = next((target for target in remaining if target not in seen), None)
+            if following is None:
+                finished.append(block)
+                stack.pop()
+            else:
+                seen.add(following)
+                stack.append((following, iter(self.successors[following])))
+        return tuple(reversed(finished))
+
+    @cached_property
+    def rank(self) -> dict[int, int]:
+        """The place of each reachable block in `order`."""
+        return {block: place for place, block in enumerate(self.order)}
+
+    def dominates(self, a: int, b: int) -> bool:
+        while self.rank[b] > self.rank[a]:
+            b = self._dominators[b]
+        return a == b
+
+    def post_dominates(self, a: int, b: int) -> bool:
+        while b != a and b in self._post_dominators:
+            b = self._post_dominators[b]
+        return a == b
+
+    @cached_property
+    def loops(self) -> tuple[Loop, ...]:
+        """Natural loops, outer before inner. A cycle with two ways in is not one."""
+        bodies = {header: body for header in self.order if (body := self._body(header))}
+        enclosing: dict[int, int] = {}
+        parents: dict[int, int | None] = {}
+        depths: dict[int | None, int] = {None: 0}
+        for header, body in bodies.items():
+            parents[header] = enclosing.get(header)
+            depths[header] = depths[parents[header]] + 1
+            enclosing.update(dict.fromkeys(body, header))
+        outer = set(parents.values())
+        return tuple(
+            Loop(
+                header,
+                tuple(sorted(body, key=self.rank.__getitem__)),
+                self._preheader(header, body),
+                parents[header],
+                depths[header],
+                header not in outer,
+            )
+            for header, body in bodies.items()
+        )
+
+    @cached_property
+    def loop_of(self) -> dict[int, Loop]:
+        """The innermost loop of each block that is in one."""
+        return {block: loop for loop in self.loops for block in loop.blocks}
+
+    def _body(self, header: int) -> set[int]:
+        rank = self.rank
+        latches = [
+            block
+            for block in self.predecessors[header]
+            if rank.get(block, -1) >= rank[header] and self.dominates(header, block)
+        ]
+        body = {header} if latches else set()
+        while latches:
+            block = latches.pop()
+            if block not in body and block in rank:
+                body.add(block)
+                latches += self.predecessors[block]
+        return body
+
+    def _preheader(self, header: int, body: set[int]) -> int | None:
+        outside = set(self.predecessors[header]) - body
+        if len(outside) != 1:
+            return None
+        block = outside.pop()
+        return block if len(self.successors[block]) == 1 else None
+
+    @cached_property
+    def _edges(self) -> list[tuple[int, int]]:
+        return [(block, target) for block, targets in enumerate(self.successors) for target in targets]
+
+    @cached_property
+    def _dominators(self) -> dict[int, int]:
+        return _immediate_dominators(self._edges, 0)
+
+    @cached_property
+    def _post_dominators(self) -> dict[int, int]:
+        exits = [(-1, block) for block, targets in enumerate(self.successors) if not targets]
+        return _immediate_dominators([*exits, *((b, a) for a, b in self._edges)], -1)
+
+
+def _immediate_dominators(edges: Iterable[tuple[int, int]], root: int) -> dict[int, int]:
+    import networkx as nx  # slow to import, and straight-line code and one-block loops do without it
+
+    graph: nx.DiGraph[int] = nx.DiGraph()
+    graph.add_node(root)
+    graph.add_edges_from(edges)
+    return {block: parent for block, parent in nx.immediate_dominators(graph, root).items() if block != root}

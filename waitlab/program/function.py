@@ -1,0 +1,98 @@
+"""Functions and their basic blocks."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self, TypeVar
+
+from waitlab.isa import Target
+from waitlab.program.cfg import Cfg
+from waitlab.program.instruction import Instruction
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, repr=False, slots=True)
+class Block:
+    name: str  # "bb.3" in MIR, a label in assembly
+    instructions: tuple[Instruction, ...]
+    successors: tuple[int, ...]  # positions in the function, in the order listed
+    probabilities: tuple[float, ...] = ()  # one for each successor, summing to 1; empty if not given
+    line: int = 0  # of its label; 0 for a block that waitlab made
+    liveins: str = ""  # as written
+
+    def with_instructions(self, instructions: Iterable[Instruction]) -> "Block":
+        return Block(
+            self.name, tuple(instructions), self.successors, self.probabilities, self.line, self.liveins
+        )
+
+    @property
+    def first_terminator(self) -> int:
+        """The position of the first terminator, or the block's length if it has none."""
+        first = len(self.instructions)
+        for position in reversed(range(first)):
+            opcode = self.instructions[position].opcode
+            if opcode.terminator:
+                first = position
+            elif not opcode.meta:
+                break
+        return first
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {len(self.instructions)} instructions>"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Function:
+    """A kernel or a callable function, with the options under which it is compiled."""
+
+    name: str
+    target: Target
+    blocks: tuple[Block, ...]  # in layout order, the entry first
+    file: str = "<text>"
+    line: int = 0
+    is_entry: bool = True  # a kernel or shader, not a callee
+    attributes: Mapping[str, str] = field(default_factory=dict)  # of the IR function; "" for a bare one
+    optimised: bool = True  # false under optnone or -O0
+    has_calls: bool = False
+    alias_scopes: bool = True  # false matches a bare `llc -run-pass`, which has no alias analysis
+    final: bool = False  # read from assembly or a binary: fences and memory operands are gone
+    _memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    @cached_property
+    def cfg(self) -> Cfg:
+        edges = tuple(block.successors for block in self.blocks)
+        return self.memo((Cfg, edges), lambda: Cfg(edges))
+
+    def instructions(self) -> Iterator[Instruction]:
+        for block in self.blocks:
+            yield from block.instructions
+
+    @property
+    def expert_scheduling(self) -> bool:
+        return self.target.split_counters and self.attributes.get("amdgpu-expert-scheduling-mode") == "true"
+
+    def with_blocks(self, blocks: Iterable[Block]) -> Self:
+        return replace(self, blocks=tuple(blocks))
+
+    def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, kept under `key` for this function and all made from it by `with_blocks`.
+
+        They share their instructions, so what is worked out for an instruction need be worked out once.
+        """
+        if key not in self._memo:
+            self._memo[key] = compute()
+        value: T = self._memo[key]
+        return value
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)} | {"_memo": {}}
+
+    def __repr__(self) -> str:
+        size = sum(len(block.instructions) for block in self.blocks)
+        return f"<{self.name} on {self.target.name}: {len(self.blocks)} blocks, {size} instructions>"
+
+    def _repr_html_(self) -> str:
+        from waitlab.report.views import function_html
+
+        return function_html(self)

@@ -1,0 +1,1 @@
+"""Tables, figures, graphs and listings, as files or HTML."""
