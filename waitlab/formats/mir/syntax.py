@@ -22,7 +22,8 @@ _INTEGER = re.compile(r"-?\d+")
 _ANNOTATION = re.compile(r"(?:debug-location|debug-instr-number|pcsections|mmra|p\w+-instr-symbol|cfi-type) ")
 
 _ACCESS = re.compile(
-    r"\((?P<flags>[^()]*?)\b(?P<kind>load store|load|store)\b(?P<ordering>(?:syncscope\([^)]*\)|[a-z_ ])*?)\s*"
+    r"\((?P<flags>[^()]*?)\b(?P<kind>load store|load|store)\b"
+    r"(?P<ordering>(?:syncscope\([^)]*\)|[a-z_ ])*?)\s*"
     r"(?:\((?P<type>[^()]*)\)|(?P<bytes>\d+)|unknown-size)"
     r"(?:\s+(?:from|into|on)\s+(?P<pointer>(?:`[^`]*`|\"[^\"]*\"|[^,`\"+ ]| (?![+-] ))+)"
     r"(?:\s*(?P<offset>[+-] *\d+))?)?(?P<rest>,.*)?\)"
