@@ -1,0 +1,184 @@
+"""Latency profiles: the three that ship, and a user's TOML file laid over one of them."""
+
+import difflib
+import fnmatch
+import hashlib
+import tomllib
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from waitlab import isa
+from waitlab.errors import InputError, WaitlabError
+from waitlab.isa import Counter, Target, opcodes
+
+PROFILES = ("low", "typical", "high")
+DEFAULT_PROFILE = "typical"
+
+_SHIPPED = Path(__file__).with_name("profiles")
+_MOST_CLOCKS = 1_000_000
+_BY_WIDTH = ("lds_read_latency", "lds_write_latency", "lds_interval", "vmem_interval")
+_CLOCKS = (
+    *("issue", "valu", "trans", "wait", "branch", "barrier", "call"),
+    *("vmem_load_latency", "vmem_store_latency", "sample_latency", "pad_latency"),
+    *("smem_latency", "smem_interval", "message_latency", "export_latency"),
+    *("tensor_latency", "tensor_interval", "vector_translation", "scalar_translation"),
+)
+_KEYS = (*_CLOCKS, *_BY_WIDTH, "matrix_overlap", "matrix", "capacity")
+_QUEUES = tuple(c.name.lower() for c in Counter if c not in (Counter.VA_VDST, Counter.VM_VSRC))
+
+# The first feature that a target has names its family.
+_FAMILIES = {
+    "gfx1250-insts": "cdna5",
+    "gfx12": "rdna4",
+    "gfx11": "rdna3",
+    "gfx10": "rdna2",
+    "gfx950-insts": "cdna4",
+    "gfx940-insts": "cdna3",
+    "gfx90a-insts": "cdna2",
+    "mai-insts": "cdna1",
+    "gfx9": "gcn5",
+}
+
+
+class Figure(NamedTuple):
+    value: Any  # clocks; three of them by access width; a count; or a switch
+    source: str
+
+
+_Sections = Mapping[str, Mapping[str, Figure]]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Latencies and issue costs for every target."""
+
+    name: str
+    digest: str  # changes when a figure does
+    _files: tuple[_Sections, ...] = field(compare=False, repr=False)  # each laid over the one before
+
+    def figures(self, target: Target | str) -> dict[str, Figure]:
+        """Every figure that applies to `target`, with its source, the most specific last."""
+        found: dict[str, Figure] = {}
+        for sections in self._files:
+            for section in _sections_of(isa.target(target if isinstance(target, str) else target.name)):
+                for key, figure in sections.get(section, {}).items():
+                    found.pop(key, None)
+                    found[key] = figure
+        return found
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def load_profile(profile: str | Path | Profile = DEFAULT_PROFILE) -> Profile:
+    """A profile that ships, by name, or the one in a TOML file, which is named after the file."""
+    if isinstance(profile, Profile):
+        return profile
+    if profile in PROFILES:
+        return _shipped(str(profile))
+    if isinstance(profile, Path) or str(profile).lower().endswith(".toml") or Path(str(profile)).is_file():
+        path = Path(profile).expanduser()
+        return _read(path, str(path) if path.name in PROFILES else path.name, DEFAULT_PROFILE)
+    raise WaitlabError(f"{_unknown('latency profile', str(profile), PROFILES)}, or the path of a TOML file")
+
+
+def matches(pattern: str, opcode_name: str) -> bool:
+    """Whether a key of a `matrix` table, which may hold wildcards, occurs in an opcode's name."""
+    return fnmatch.fnmatchcase(opcode_name.upper(), f"*{pattern.upper()}*")
+
+
+def _sections_of(target: Target) -> tuple[str, ...]:
+    family = next(name for feature, name in _FAMILIES.items() if feature in target.features)
+    return "all", f"gfx{target.generation}", family, target.name
+
+
+@cache
+def _shipped(name: str) -> Profile:
+    return _read(_SHIPPED / f"{name}.toml", name, None)
+
+
+def _read(path: Path, name: str, default_base: str | None) -> Profile:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        base = document.pop("extends", default_base)
+        if base is not None and base not in PROFILES:
+            raise ValueError(f"extends: {_unknown('profile', str(base), PROFILES)}")
+        sections = {section: dict(_section(section, table, path.name)) for section, table in document.items()}
+        if path.parent != _SHIPPED:
+            _check_patterns(sections)
+    except (OSError, ValueError) as error:
+        raise InputError(str(path), 0, getattr(error, "strerror", None) or str(error)) from None
+    files = (*(_shipped(base)._files if base else ()), sections)
+    values = [
+        (section, [(key, figure.value) for key, figure in file[section].items()])
+        for file in files
+        for section in sorted(file)
+    ]
+    return Profile(name, hashlib.sha256(repr(values).encode()).hexdigest()[:16], files)
+
+
+def _section(section: str, table: object, file: str) -> Iterator[tuple[str, Figure]]:
+    if section in _KEYS:
+        raise ValueError(f"'{section}' belongs in a section for some targets, such as [all] or [gfx942]")
+    if not isinstance(table, dict):
+        raise ValueError(_unknown("key outside a section", section, ["extends"]))
+    known = dict.fromkeys(name for each in isa.processors() for name in _sections_of(isa.target(each)))
+    if section not in known:
+        raise ValueError(_unknown("section", section, sorted(known)))
+    for key, entry in table.items():
+        if key not in _KEYS:
+            raise ValueError(f"[{section}]: {_unknown('key', key, _KEYS)}")
+        if key not in ("matrix", "capacity"):
+            yield key, _figure(f"[{section}] {key}", key, entry, file)
+            continue
+        if not isinstance(entry, dict):
+            raise ValueError(f"[{section}] {key} must be a table: write [{section}.{key}] above its entries")
+        for part, inner in entry.items():
+            if key == "capacity" and part not in _QUEUES:
+                raise ValueError(f"[{section}.{key}]: {_unknown('counter', part, _QUEUES)}")
+            yield f"{key}.{part}", _figure(f"[{section}.{key}] {part}", key, inner, file)
+
+
+def _figure(place: str, key: str, entry: object, file: str) -> Figure:
+    value, source = entry, file
+    if isinstance(entry, dict):
+        if "value" not in entry or not entry.keys() <= {"value", "source"}:
+            raise ValueError(f"{place} must hold 'value' and may hold 'source', but holds {list(entry)}")
+        value, source = entry["value"], str(entry.get("source", file))
+    if key == "matrix_overlap":
+        if not isinstance(value, bool):
+            raise ValueError(f"{place} must be true or false, not {value!r}")
+        return Figure(value, source)
+    if key == "capacity":
+        if type(value) is not int or value < 1:
+            raise ValueError(f"{place} must be a whole number from 1, not {value!r}")
+        return Figure(value, source)
+    if key not in _BY_WIDTH:
+        return Figure(_clocks(place, value), source)
+    widths = value if isinstance(value, list) else [value] * 3
+    if len(widths) != 3:
+        raise ValueError(f"{place} must be one number, or three for 32, 64 and 128 bits, not {value!r}")
+    return Figure(tuple(_clocks(place, each) for each in widths), source)
+
+
+def _clocks(place: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= _MOST_CLOCKS:
+        raise ValueError(f"{place} must be a number of clocks from 0 to {_MOST_CLOCKS}, not {value!r}")
+    return float(value)
+
+
+def _check_patterns(sections: _Sections) -> None:
+    for section, figures in sections.items():
+        for pattern in (key.removeprefix("matrix.") for key in figures if key.startswith("matrix.")):
+            names = (name for name in opcodes.descriptors() if "MFMA" in name or "WMMA" in name)
+            if not any(matches(pattern, name) for name in names):
+                raise ValueError(f"[{section}.matrix]: no matrix opcode has '{pattern}' in its name")
+
+
+def _unknown(what: str, name: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(name.lower(), known, n=1)
+    hint = f" (did you mean '{close[0]}'?)" if close else ""
+    return f"unknown {what} '{name}'{hint}; use one of {', '.join(known)}"
