@@ -129,6 +129,8 @@ def _section(section: str, table: object, file: str) -> Iterator[tuple[str, Figu
     if section not in known:
         raise ValueError(_unknown("section", section, sorted(known)))
     for key, entry in table.items():
+        if key == "extends":
+            raise ValueError("'extends' belongs at the top of the file, above every section")
         if key not in _KEYS:
             raise ValueError(f"[{section}]: {_unknown('key', key, _KEYS)}")
         if key not in ("matrix", "capacity"):
