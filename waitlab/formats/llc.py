@@ -1,0 +1,139 @@
+"""LLVM's own wait insertion, as the oracle: any llc, run on the functions of a MIR source."""
+
+import re
+import shutil
+import subprocess
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from waitlab.errors import InputError, WaitlabError
+from waitlab.formats import tools
+from waitlab.formats.files import parse
+from waitlab.formats.mir.writer import repair_for_llc
+from waitlab.formats.options import ReadOptions
+from waitlab.formats.source import Source
+from waitlab.program import Function
+
+TIME_LIMIT = 60.0  # seconds for one run of llc
+
+_TRIPLE = "-mtriple=amdgcn-amd-amdhsa"
+_DOCUMENT_START = re.compile(r"^(?=---)", re.MULTILINE)
+_NAME = re.compile(r"^ *name *:.*", re.MULTILINE)
+_TARGET_CPU = re.compile(r'"target-cpu"="[^"]*"')
+_COMPLAINT = re.compile(r"(?:error: (?:<stdin>:[\d:]+ )?|\*\*\* )(.*?)(?: \*\*\*)?$", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why llc gave no answer for a function."""
+
+    crashed: bool  # it died or hung; otherwise it refused the input
+    cause: str
+
+
+def find_llc(path: str | None = None) -> str:
+    """The llc that the user named, or else LLVM 22's."""
+    if path is None:
+        return tools.find_tool("llc")
+    found = shutil.which(path)
+    if found is None:
+        raise WaitlabError(f"'{path}' is not a program that can be run")
+    return found
+
+
+def arguments(function: Function) -> tuple[str, ...]:
+    """The options under which llc inserts the waits of `function` as waitlab read it."""
+    # llc adds -mattr to the function's own features, so those need not be repeated.
+    mattr = function.target.mattr.removeprefix(function.attributes.get("target-features", "")).lstrip(",")
+    passes = "scoped-noalias-aa,aa,si-insert-waitcnts" if function.alias_scopes else "si-insert-waitcnts"
+    return (
+        f"-mcpu={function.target.name}",
+        *([f"-mattr={mattr}"] if mattr else []),
+        *([] if function.optimised or "optnone" in function.attributes else ["-O0"]),
+        *(["-amdgpu-expert-scheduling-mode"] if function.expert_scheduling else []),
+        f"-run-pass={passes}",
+    )
+
+
+def run_line(function: Function) -> str:
+    """A RUN line, as in LLVM's tests, that inserts the waits of `function`."""
+    return f"# RUN: llc {_TRIPLE} {' '.join(arguments(function))} -o - %s"
+
+
+def insert_waits(
+    source: Source, llc: str | None = None, time_limit: float = TIME_LIMIT
+) -> dict[str, Function | Failure]:
+    """Each function of `source` as llc leaves it, by name. One that llc fails on does not spoil the rest."""
+    if source.format != "mir":
+        raise InputError(source.file, 0, "llc inserts waits in MIR only, and this is finished code")
+    program = find_llc(llc)
+    groups: defaultdict[tuple[str, ...], list[Function]] = defaultdict(list)
+    for function in source.functions:
+        groups[arguments(function)].append(function)
+    answers: dict[str, Function | Failure] = {}
+    for functions in groups.values():
+        answers.update(_bisect(source, functions, program, time_limit))
+    return {function.name: answers[function.name] for function in source.functions}
+
+
+def _bisect(
+    source: Source, functions: Sequence[Function], program: str, time_limit: float
+) -> Iterator[tuple[str, Function | Failure]]:
+    output = _run(_only(source, functions), functions[0], program, time_limit)
+    if not isinstance(output, Failure):
+        results = {result.name: result for result in _read_back(output, source, functions[0], program)}
+        for function in functions:
+            yield function.name, results.get(function.name) or Failure(False, "it is missing from the output")
+    elif len(functions) == 1:
+        yield functions[0].name, output
+    else:
+        half = len(functions) // 2
+        yield from _bisect(source, functions[:half], program, time_limit)
+        yield from _bisect(source, functions[half:], program, time_limit)
+
+
+def _only(source: Source, functions: Sequence[Function]) -> str:
+    """The text of `source` with all other functions emptied. They cannot go, since the IR defines them."""
+    others = {function.line for function in source.functions} - {function.line for function in functions}
+    documents, line = [], 1
+    for document in _DOCUMENT_START.split(source.text):
+        end = line + document.count("\n")
+        if not others.isdisjoint(range(line, end)) and (name := _NAME.search(document)):
+            document = f"---\n{name[0].strip()}\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n"
+        documents.append(document)
+        line = end
+    # The attribute would outrank -mcpu, and the user may have asked for another processor.
+    return _TARGET_CPU.sub(f'"target-cpu"="{functions[0].target.name}"', repair_for_llc("".join(documents)))
+
+
+def _run(text: str, function: Function, program: str, time_limit: float) -> str | Failure:
+    triple = [] if "target triple" in text else [_TRIPLE]
+    try:
+        done = subprocess.run(
+            [program, *triple, *arguments(function), "-x", "mir", "-o", "-"],
+            input=text,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            env=tools.environment(),
+            timeout=time_limit,
+        )
+    except subprocess.TimeoutExpired:
+        return Failure(True, f"no answer within {time_limit:g} s")
+    except OSError as error:
+        raise WaitlabError(f"cannot run {program}: {error.strerror}") from None
+    if done.returncode == 0:
+        return done.stdout
+    # The machine verifier ends in an abort too, but that is a refusal of the input.
+    complaint = _COMPLAINT.search(done.stderr)
+    if complaint or done.returncode > 0:
+        return Failure(False, complaint[1] if complaint else f"exit code {done.returncode}")
+    return Failure(True, f"killed by signal {-done.returncode}")
+
+
+def _read_back(output: str, source: Source, function: Function, program: str) -> tuple[Function, ...]:
+    options = ReadOptions(mcpu=function.target.name, mattr=function.target.mattr)
+    with warnings.catch_warnings(action="ignore"):
+        return parse(output, f"<what {program} printed for {source.file}>", options).functions
