@@ -9,7 +9,7 @@ from pathlib import Path
 
 from corpus_build import manifest
 from corpus_build.catalogue import KERNELS, BuildError, Recipe, read_catalogue
-from corpus_build.toolchain import WORKER, Toolchain
+from corpus_build.toolchain import TRITON_VERSION, WORKER, Toolchain
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -20,14 +20,20 @@ def parse_arguments() -> argparse.Namespace:
     )
     parser.add_argument(
         "--triton-python",
-        action="append",
-        default=[],
+        default=sys.executable,
         metavar="PYTHON",
-        help="an interpreter that has Triton; repeat for each version (default: this one)",
+        help=f"an interpreter that has triton=={TRITON_VERSION} (default: this one)",
     )
-    parser.add_argument("--cache", type=Path, metavar="DIR", help="keep results here; compile only what changed")
     parser.add_argument(
-        "-o", "--output", type=Path, default=KERNELS.with_name("corpus"), metavar="DIR", help="default: data/corpus"
+        "--cache", type=Path, metavar="DIR", help="keep results here; compile only what changed"
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        default=KERNELS.with_name("corpus"),
+        metavar="DIR",
+        help="default: data/corpus",
     )
     return parser.parse_args()
 
@@ -42,9 +48,15 @@ def select(recipes: Sequence[Recipe], families: Sequence[str], frontend: str | N
 
 def compressed_mir(recipe: Recipe, tools: Toolchain, cache: Path | None) -> bytes:
     source = KERNELS / recipe.source
-    shared = [*sorted(source.parent.glob("*.h")), *source.parent.glob("common.py")]
-    inputs = [source, *shared, WORKER, *map(WORKER.with_name, ("toolchain.py", "respell.py"))]
-    key = hashlib.sha256(f"{recipe} {tools.describe(recipe)}".encode() + b"".join(map(Path.read_bytes, inputs)))
+    inputs = [
+        source,
+        *sorted(source.parent.glob("*.h")),
+        WORKER,
+        *map(WORKER.with_name, ("toolchain.py", "respell.py")),
+    ]
+    key = hashlib.sha256(
+        f"{recipe} {tools.describe(recipe)}".encode() + b"".join(map(Path.read_bytes, inputs))
+    )
     entry = cache / f"{key.hexdigest()}.xz" if cache else None
     if entry and entry.exists():
         return entry.read_bytes()
@@ -69,7 +81,8 @@ def build(arguments: argparse.Namespace) -> None:
     catalogue = read_catalogue()
     recipes = select(catalogue, arguments.family, arguments.frontend)
     tools = Toolchain(arguments.triton_python)
-    tools.require(recipes)
+    # Asking for the versions finds a missing compiler before any work is done.
+    compilers = {recipe.file: tools.describe(recipe) for recipe in recipes}
     # Compile everything first, so that a failure leaves the files and their manifest in step.
     built = {recipe.file: compressed_mir(recipe, tools, arguments.cache) for recipe in recipes}
 
@@ -81,7 +94,9 @@ def build(arguments: argparse.Namespace) -> None:
     rows = [row for row in old_rows if row["file"] in wanted and row["file"] not in built]
     for recipe in recipes:
         save(output / recipe.file, built[recipe.file])
-        rows += manifest.describe(recipe, tools.describe(recipe), lzma.decompress(built[recipe.file]).decode())
+        rows += manifest.describe(
+            recipe, compilers[recipe.file], lzma.decompress(built[recipe.file]).decode()
+        )
     for file in {row["file"] for row in old_rows} - wanted:
         (output / file).unlink(missing_ok=True)
     manifest.write(manifest_path, rows)

@@ -26,8 +26,6 @@ class Recipe:
     entry: str
     parameters: Mapping[str, int | str]
     types: Mapping[str, str]
-    environment: Mapping[str, str]
-    triton: str
 
     @property
     def frontend(self) -> str:
@@ -68,6 +66,4 @@ def expand(series: Mapping[str, Any]) -> Iterator[Recipe]:
                 entry=entry,
                 parameters=parameters,
                 types=series.get("types", {}),
-                environment=series.get("environment", {}),
-                triton=series.get("triton", "3.9.0"),
             )

@@ -27,7 +27,6 @@ INSTRUCTION = re.compile(r"^ {4,}(?!successors:|liveins:)[^\s};]", re.MULTILINE)
 
 
 def describe(recipe: Recipe, compiler: str, mir: str) -> Iterator[Row]:
-    settings = {**recipe.parameters, **recipe.environment}
     for name, body in FUNCTION.findall(mir):
         yield {
             "file": recipe.file,
@@ -37,7 +36,7 @@ def describe(recipe: Recipe, compiler: str, mir: str) -> Iterator[Row]:
             "kind": recipe.kind,
             "frontend": recipe.frontend,
             "source": f"data/kernels/{recipe.source}",
-            "parameters": " ".join(f"{key}={value}" for key, value in settings.items()),
+            "parameters": " ".join(f"{key}={value}" for key, value in recipe.parameters.items()),
             "compiler": compiler,
             "instructions": str(len(INSTRUCTION.findall(body))),
             "sha256": hashlib.sha256(mir.encode()).hexdigest(),

@@ -4,23 +4,22 @@ import json
 import os
 import re
 import subprocess
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from waitlab.formats import repair_for_llc
+
 from .catalogue import KERNELS, BuildError, Recipe
 from .respell import to_llvm22
 
+TRITON_VERSION = "3.9.0"
 TRIPLE = "-mtriple=amdgcn-amd-amdhsa"
-HIP_FLAGS = "-x hip -std=c++20 --cuda-device-only -nogpulib -nogpuinc -fuse-cuid=none -fno-ident -Wall -Werror"
+HIP_FLAGS = (
+    "-x hip -std=c++20 --cuda-device-only -nogpulib -nogpuinc -fuse-cuid=none -fno-ident -Wall -Werror"
+)
 WORKER = Path(__file__).with_name("triton_worker.py")
-
-
-def repair_for_llc(text: str) -> str:
-    text = re.sub(r"(implicit(?:-def)?(?: \w+)*) \$vcc_lo", r"\1 $vcc", text)
-    return re.sub(r"(?m)^ *scavengeFI:.*\n", "", text)
 
 
 def run(command: Sequence[str], stdin: str = "", environment: Mapping[str, str] | None = None) -> str:
@@ -41,35 +40,33 @@ def run(command: Sequence[str], stdin: str = "", environment: Mapping[str, str] 
     return done.stdout
 
 
+def llvm_version(tool: str) -> str:
+    return run([tool, "--version"]).partition("version ")[2].split()[0]
+
+
 class Toolchain:
-    """clang-22, opt-22 and llc-22 from PATH, and the Python interpreters that have Triton."""
+    """clang-22, opt-22 and llc-22 from PATH, and a Python interpreter that has Triton."""
 
-    def __init__(self, interpreters: Sequence[str]) -> None:
+    def __init__(self, python: str) -> None:
         # Tools run in the kernels' folder, which keeps this machine's paths out of the IR.
-        self.interpreters = [str(Path(name).absolute()) if os.sep in name else name for name in interpreters]
+        self.python = str(Path(python).absolute()) if os.sep in python else python
 
     @cached_property
-    def versions(self) -> dict[str, str]:
-        return {
-            tool: run([f"{tool}-22", "--version"]).partition("version ")[2].split()[0]
-            for tool in ("clang", "llc")
-        }
+    def hip_compiler(self) -> str:
+        return f"clang {llvm_version('clang-22')} + llc {llvm_version('llc-22')}"
 
     @cached_property
-    def tritons(self) -> dict[str, str]:
-        """The interpreter for each Triton version."""
+    def triton_compiler(self) -> str:
         ask = "import importlib.metadata as m; print(*(d.version for d in m.distributions(name='triton')))"
-        return {run([python, "-c", ask]).strip(): python for python in self.interpreters or [sys.executable]}
-
-    def require(self, recipes: Sequence[Recipe]) -> None:
-        """Fail before any work is done if a Triton version is missing."""
-        for version in sorted({recipe.triton for recipe in recipes if recipe.frontend != "hip"}):
-            if version not in self.tritons:
-                raise BuildError(f"no interpreter has triton=={version}; name one with --triton-python")
+        if run([self.python, "-c", ask]).strip() != TRITON_VERSION:
+            raise BuildError(
+                f"{self.python} does not have triton=={TRITON_VERSION}; "
+                "name an interpreter that does with --triton-python"
+            )
+        return f"triton {TRITON_VERSION} + llc {llvm_version('llc-22')}"
 
     def describe(self, recipe: Recipe) -> str:
-        front = f"clang {self.versions['clang']}" if recipe.frontend == "hip" else f"triton {recipe.triton}"
-        return f"{front} + llc {self.versions['llc']}"
+        return self.hip_compiler if recipe.frontend == "hip" else self.triton_compiler
 
     def compile(self, recipe: Recipe) -> str:
         ir = self.hip_ir(recipe) if recipe.frontend == "hip" else self.triton_ir(recipe)
@@ -89,13 +86,18 @@ class Toolchain:
         return run(["clang-22", *flags, "-S", "-emit-llvm", recipe.source, "-o", "-"])
 
     def triton_ir(self, recipe: Recipe) -> str:
-        request = {name: getattr(recipe, name) for name in ("source", "entry", "target", "parameters", "types")}
+        request = {
+            name: getattr(recipe, name) for name in ("source", "entry", "target", "parameters", "types")
+        }
         with tempfile.TemporaryDirectory() as cache:
-            environment = {"TRITON_DISABLE_LINE_INFO": "1", "TRITON_CACHE_DIR": cache, **recipe.environment}
-            if recipe.target == "gfx950":
-                # Triton 3.9 would copy through intrinsics that LLVM 22 lacks.
-                environment.setdefault("TRITON_HIP_USE_ASYNC_COPY", "0")
-            ir = run([self.tritons[recipe.triton], "-B", str(WORKER)], json.dumps(request), environment)
+            environment = {
+                "TRITON_CACHE_DIR": cache,
+                "TRITON_DISABLE_LINE_INFO": "1",
+                "TRITON_DEFAULT_FP_FUSION": "1",
+                # On gfx950 Triton would copy through intrinsics that LLVM 22 lacks.
+                "TRITON_HIP_USE_ASYNC_COPY": "1" if recipe.target == "gfx1250" else "0",
+            }
+            ir = run([self.python, "-B", str(WORKER)], json.dumps(request), environment)
         return to_llvm22(ir)
 
 

@@ -54,16 +54,26 @@ template <class T> DEVICE void write_result(T *corner, uint pitch, Accumulator v
   UNROLL for (int e = 0; e < RESULTS; ++e) corner[result_row(e) * pitch + result_column()] = T(value[e]);
 }
 
-// A thread's share of a ROWS x COLUMNS tile on its way from global memory to LDS.
+// A buffer descriptor spares the loop 64-bit address arithmetic. Its last word selects raw 32-bit data.
+DEVICE half8 buffer_load(const half *base, uint offset) {
+  const auto buffer =
+      __builtin_amdgcn_make_buffer_rsrc(const_cast<half *>(base), 0, 0x7FFFFFFF, WAVE == 64 ? 0x20000 : 0x31004000);
+  return __builtin_bit_cast(half8, __builtin_amdgcn_raw_buffer_load_b128(buffer, 2 * offset, 0, 0));
+}
+
+// A thread's share of a HEIGHT x WIDTH tile on its way from global memory to LDS.
 // Where the tile does not divide evenly, the spare threads copy its first pieces again.
-template <int ROWS, int COLUMNS, int THREADS> struct TileCopy {
-  static constexpr int PER_ROW = COLUMNS / 8, ALL = ROWS * PER_ROW, PIECES = (ALL + THREADS - 1) / THREADS;
+template <int HEIGHT, int WIDTH, int THREADS> struct TileCopy {
+  static constexpr int PER_ROW = WIDTH / 8, ALL = HEIGHT * PER_ROW, PIECES = (ALL + THREADS - 1) / THREADS;
   half8 piece[PIECES];
 
-  METHOD static uint row(int i) { return (thread_x() + i * THREADS) % ALL / PER_ROW; }
-  METHOD static uint column(int i) { return (thread_x() + i * THREADS) % PER_ROW * 8; }
+  METHOD static uint row(int i) {
+    if (THREADS % PER_ROW == 0 && (i + 1) * THREADS <= ALL) return thread_x() / PER_ROW + i * THREADS / PER_ROW;
+    return (thread_x() + i * THREADS) % ALL / PER_ROW;
+  }
+  METHOD static uint column(int i) { return (thread_x() + i * THREADS % PER_ROW) % PER_ROW * 8; }
   METHOD void fetch(const half *corner, uint pitch) {
-    UNROLL for (int i = 0; i < PIECES; ++i) piece[i] = load<half8>(corner + (row(i) * pitch + column(i)));
+    UNROLL for (int i = 0; i < PIECES; ++i) piece[i] = buffer_load(corner, row(i) * pitch + column(i));
   }
   template <int PITCH> METHOD void commit(half (*tile)[PITCH]) const {
     UNROLL for (int i = 0; i < PIECES; ++i) store(&tile[row(i)][column(i)], piece[i]);
