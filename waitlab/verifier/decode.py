@@ -1,0 +1,336 @@
+"""From an instruction to its steps: what it waits for, needs and issues."""
+
+from collections.abc import Callable, Mapping
+
+from waitlab.isa import Counter, Opcode, registers, waits
+from waitlab.program import Function, Instruction
+from waitlab.verifier import inline_asm, model
+from waitlab.verifier.model import (
+    ANY,
+    QUEUES,
+    UNORDERED,
+    WORK,
+    Demand,
+    Operation,
+    Queue,
+    Remark,
+    Severity,
+    Step,
+)
+from waitlab.verifier.operations import Classifier, is_cache_operation, is_copy, is_gds, is_generic
+from waitlab.verifier.regions import Regions
+
+Steps = tuple[Step, ...]
+
+_ENDS = frozenset({"S_ENDPGM", "S_ENDPGM_SAVED", "S_ENDPGM_ORDERED_PS_DONE", "S_CODE_END"})
+_MESSAGES = frozenset(
+    {
+        *("S_SENDMSG", "S_SENDMSGHALT", "S_SENDMSG_RTN_B32", "S_SENDMSG_RTN_B64"),
+        *("S_GET_BARRIER_STATE_IMM", "S_GET_BARRIER_STATE_M0"),
+    }
+)
+_LATE_SCC = frozenset({"S_BARRIER_SIGNAL_ISFIRST_IMM", "S_BARRIER_SIGNAL_ISFIRST_M0", "S_BARRIER_LEAVE"})
+_BARRIERS = _LATE_SCC | {"S_BARRIER", "S_BARRIER_SIGNAL_IMM", "S_BARRIER_SIGNAL_M0", "S_BARRIER_WAIT"}
+# Flagged as loads or stores only to keep the scheduler from moving them.
+_NO_ACCESS = frozenset(
+    {
+        *("S_WAKEUP", "SI_END_CF", "SI_LIVE_MASK", "SI_DEMOTE_I1"),
+        *("SI_KILL_I1_PSEUDO", "SI_KILL_F32_COND_IMM_PSEUDO"),
+    }
+)
+_INDEXED = frozenset(
+    {
+        *("S_MOVRELS_B32", "S_MOVRELS_B64", "S_MOVRELD_B32", "S_MOVRELD_B64", "S_MOVRELSD_2_B32"),
+        *("V_SWAPREL_B32", "V_MOV_B32_indirect_read", "V_MOV_B32_indirect_write"),
+        *(
+            f"V_MOVREL{form}_B32_{encoding}"
+            for form in ("S", "D", "SD", "SD_2")
+            for encoding in ("e32", "e64", "sdwa", "dpp", "e64_dpp")
+        ),
+    }
+)
+_ASM = frozenset({"INLINEASM", "INLINEASM_BR"})
+_SGPRS = sum(registers.units(f"sgpr{index}") for index in range(106))
+_GENERAL = _SGPRS | registers.VECTOR
+_SRC_SCC = registers.units("src_scc")
+_NOT_NULL = model.REGISTERS ^ registers.NULL
+_COPY_COUNTERS = frozenset({Counter.ASYNC, Counter.TENSOR})
+_CALLEE_COUNTERS = frozenset(QUEUES) - _COPY_COUNTERS - {Counter.STORE}
+
+LDS_STORE_AT_BARRIER = Demand("barrier", "lds-store-at-barrier", Severity.WARNING, model.LDS_STORE)
+_DRAIN_AT_BARRIER = Demand(
+    "barrier", "barrier-drain", Severity.HAZARD, ANY, frozenset(QUEUES) - _COPY_COUNTERS - {Counter.X}
+)
+_DRAIN_AT_RETURN = Demand("return", "callee-drains", Severity.HAZARD, WORK, _CALLEE_COUNTERS)
+
+
+def does_nothing(op: Opcode) -> bool:
+    """A bundle's header only sums up its members, and meta instructions are not emitted."""
+    return op.meta or op.name == "BUNDLE"
+
+
+def _accessed(instruction: Instruction) -> tuple[int, int]:
+    """The units that the hardware reads and writes, without operands that only record liveness."""
+    op, operands = instruction.opcode, instruction.operands
+    declared = len(op.operand_names) + len(op.implicit_uses) + len(op.implicit_defs)
+    if len(operands) <= declared and not op.tied_source_not_read:
+        return instruction.uses & _NOT_NULL, instruction.defs & _NOT_NULL
+    explicit = 0
+    masks = [0, 0]
+    for position, operand in enumerate(operands):
+        if not operand.implicit:
+            explicit |= operand.units
+            if op.tied_source_not_read and position in op.tied:
+                continue
+        elif operand.units & _GENERAL and (op.may_load or op.may_store or operand.units & explicit):
+            continue
+        masks[operand.is_def] |= operand.units
+    return masks[0] & _NOT_NULL, masks[1] & _NOT_NULL
+
+
+def _access(instruction: Instruction) -> Step:
+    return Step(instruction, *_accessed(instruction))
+
+
+def _unchecked(kind: str, message: str) -> Remark:
+    return Remark(kind, "incomplete", Severity.UNCHECKED, message)
+
+
+def _barrier_key(instruction: Instruction) -> int:
+    number = instruction.operands[0].value if instruction.operands else None
+    return 0 if number is None else 1 << number % 256
+
+
+class Decoder:
+    """Decodes the instructions of one kernel under one set of rules, each only once."""
+
+    def __init__(self, function: Function, rules: frozenset[str]) -> None:
+        self.target, self.rules = function.target, rules
+        self._final = function.final
+        self._classify = Classifier(function.target, rules)
+        self._regions = Regions(function)
+        self._branches_drain = Counter.X in self.target.limits and "xcnt-outlives-branches" not in rules
+        self._handlers: dict[Opcode, Callable[[Instruction], Steps] | None] = {}
+        self._leaves: dict[tuple[tuple[Counter, int], ...], dict[Queue, int]] = {}
+        self.plain: set[Opcode] = set()  # the opcodes seen so far that only read and write registers
+        self.decoded: dict[Instruction, Steps] = {}
+
+    def is_plain(self, op: Opcode) -> bool:
+        if op not in self._handlers:
+            self._handlers[op] = self._handler(op)
+            if self._handlers[op] is None:
+                self.plain.add(op)
+        return op in self.plain
+
+    def steps(self, instruction: Instruction) -> Steps:
+        steps = self.decoded.get(instruction)
+        if steps is None:
+            self.is_plain(instruction.opcode)
+            handler = self._handlers[instruction.opcode]
+            steps = handler(instruction) if handler else (_access(instruction),)
+            if not instruction.inserted:  # those are new in every result
+                self.decoded[instruction] = steps
+        return steps
+
+    def wait(self, instruction: Instruction | None, counts: Mapping[Counter, int]) -> Step:
+        """A wait. A count that the counter cannot exceed waits for nothing."""
+        limits = self.target.limits
+        counts = {c: count for c, count in counts.items() if c in QUEUES and count < limits.get(c, 0)}
+        key = tuple(counts.items())
+        leaves = self._leaves.get(key)
+        if leaves is None:
+            leaves = {q: n for counter, n in key for q in QUEUES[counter] if q.ordered or n == 0}
+            if counts.get(Counter.KM) == 0 and "xcnt-completion" in self.rules:
+                leaves[model.SCALAR_TRANSLATIONS] = 0
+            self._leaves[key] = leaves
+        return Step(instruction, 0, 0, None, leaves, counts)
+
+    def caller(self) -> Step:
+        """What a caller may have left in flight."""
+        target = self.target
+        held = {Counter.LOAD: registers.VECTOR, Counter.DS: registers.VECTOR, Counter.KM: 0}
+        held[target.scalar_counter] |= _SGPRS | registers.VCC
+        if "image-insts" in target.features and "gfx90a-insts" not in target.features:
+            held |= dict.fromkeys((Counter.EXP, Counter.SAMPLE, Counter.BVH), registers.VECTOR)
+        held = (held if "callee-drains" in self.rules else {}) | {Counter.STORE: 0}
+        return Step(
+            None,
+            issues={
+                UNORDERED[c]: Operation(mask | ANY | WORK) for c, mask in held.items() if c in target.limits
+            },
+        )
+
+    def indexed(self, instruction: Instruction) -> Steps:
+        """An instruction whose register numbers are offset at run time."""
+        if any(operand.implicit and operand.units & _GENERAL for operand in instruction.operands):
+            return (Step(instruction, instruction.uses, instruction.defs),)  # MIR lists the whole array
+        bank = registers.VECTOR if instruction.opcode.valu else _SGPRS
+        named = (instruction.uses | instruction.defs) & bank
+        doubt = Demand("indexed-register", "incomplete", Severity.UNCHECKED, bank & -(named & -named))
+        return (Step(instruction, instruction.uses, instruction.defs, demands=(doubt,)),)
+
+    def _handler(self, op: Opcode) -> Callable[[Instruction], Steps] | None:
+        name = op.name
+        if does_nothing(op) or name == waits.LDS_DIRECT:
+            return lambda _: ()
+        if name in waits.ALL or name == "S_WAIT_IDLE":
+            return self._wait
+        if op.vmem or op.ds or op.smem or op.export or op.ldsdir or op.tensor_cnt:
+            return self._memory
+        if not op.known or ((op.may_load or op.may_store) and name not in _NO_ACCESS):
+            return self._unknown
+        if op.vinterp:
+            return lambda each: (self.wait(each, each.counts(self.target)), _access(each))
+        if op.call:
+            return self._call
+        if op.returns:
+            return self._return
+        if name in _ASM:
+            return self._asm
+        if name in _INDEXED:
+            return self.indexed
+        if name in _BARRIERS or name in _MESSAGES or (op.branch and self._branches_drain):
+            return lambda each: self._control(_access(each), each.opcode, _barrier_key(each))
+        if name in ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF"):
+            return lambda each: (_access(each),)
+        return None
+
+    def _unknown(self, instruction: Instruction) -> Steps:
+        op = instruction.opcode
+        step = _access(instruction)
+        if op.known:
+            step.remark = _unchecked(
+                "unknown-opcode", f"{op.name} stands for memory accesses not yet spelt out"
+            )
+        else:
+            step.remark = _unchecked("unknown-opcode", f"unknown instruction {op.name}")
+        return (step,)
+
+    def _idle(self, name: str) -> bool:
+        """Whether it waits for everything. From gfx12, the old s_waitcnt does, whatever its operand."""
+        return name == "S_WAIT_IDLE" or (name == "S_WAITCNT" and self.target.split_counters)
+
+    def _wait(self, instruction: Instruction) -> Steps:
+        name = waits.SOFT.get(instruction.opcode.name, instruction.opcode.name)
+        if self._idle(name):
+            return (self.wait(instruction, dict.fromkeys(QUEUES, 0)),)
+        counts = instruction.counts(self.target)
+        counter = _ONE_COUNTER.get(name)
+        count = instruction.value("simm16")
+        if counter is None or count is None or counter not in self.target.limits:
+            return (self.wait(instruction, counts),)
+        limit = self.target.limits[counter]
+        step = self.wait(instruction, counts if 0 <= count < limit else {})
+        if not 0 <= count < limit:
+            spelt = self.target.counter_name(counter)
+            severity, fault = Severity.HAZARD, f"does not fit {spelt}, which holds 0 to {limit}"
+            if count == limit:
+                severity, fault = Severity.WARNING, f"fills the field of {spelt}, so it waits for nothing"
+            step.remark = Remark("range", "count-range", severity, f"the count {count} {fault}", counter)
+        return (step,)
+
+    def _memory(self, instruction: Instruction) -> Steps:
+        op, classify = instruction.opcode, self._classify
+        step = _access(instruction)
+        step.orders_memory = op.atomic_return or (op.atomic_no_return and op.may_load)
+        if op.ds:
+            if op.async_cnt:
+                step.issues = {model.ASYNC_LOADS: Operation(ANY | WORK)}
+            else:
+                classify.ds(step, instruction)
+                if self._regions.any and (op.may_load or op.may_store) and not is_gds(instruction):
+                    step.demands = self._copies_met(instruction)
+        elif op.smem:
+            if op.lgkm_cnt:
+                classify.scalar(step)
+                step.orders_memory |= not (op.may_load or op.may_store or op.def_count)
+        elif op.export:
+            classify.export(step, instruction)
+        elif op.ldsdir:
+            classify.parameter_load(step)
+        elif is_copy(op):
+            classify.copy(step, op, self._regions.filled_by(instruction))
+        elif is_cache_operation(op):
+            classify.cache(step, op)
+            step.orders_memory = True
+        elif op.vm_cnt:
+            classify.vector(step, instruction)
+            if self._regions.any and is_generic(op) and classify.halves(instruction)[1]:
+                step.demands = self._copies_met(instruction)
+        return (step,)
+
+    def _copies_met(self, access: Instruction) -> tuple[Demand, ...]:
+        tokens = self._regions.met_by(access)
+        outward = model.COPY_FROM_LDS if access.opcode.may_store else 0
+        if Counter.ASYNC in self.target.limits:
+            # The kernel's author places these waits, and rotates buffers in ways that MIR does not record.
+            return (Demand("lds", "async-copy", Severity.WARNING, tokens | outward),)
+        if "lds-dma-wait" not in self.rules:
+            return ()
+        return (
+            Demand("lds", "lds-dma-wait", Severity.HAZARD if access.memory else Severity.WARNING, tokens),
+        )
+
+    def _call(self, instruction: Instruction) -> Steps:
+        after = Step(instruction)
+        if "callee-drains" in self.rules:
+            # The callee waits for the arguments; the jump itself needs only its address and link register.
+            masks = [0, 0]
+            for operand in instruction.operands:
+                if not operand.implicit:
+                    masks[operand.is_def] |= operand.units
+            jump = Step(instruction, *masks[:2])  # type: ignore[arg-type]
+            after.leaves = {queue: 0 for counter in _CALLEE_COUNTERS for queue in QUEUES[counter]}
+        else:
+            jump = Step(instruction, instruction.uses, instruction.defs)
+        if Counter.STORE in self.target.limits:
+            after.issues = {UNORDERED[Counter.STORE]: Operation(ANY | WORK)}
+        return jump, after
+
+    def _return(self, instruction: Instruction) -> Steps:
+        if instruction.opcode.name in _ENDS:
+            return ()
+        if "callee-drains" in self.rules:
+            return (Step(instruction, demands=(_DRAIN_AT_RETURN,)),)
+        return (Step(instruction, instruction.uses, instruction.defs),)
+
+    def _control(self, step: Step, op: Opcode, key: int) -> Steps:
+        """A barrier, a message or a branch. `key` stands for the barrier that it names."""
+        name = op.name
+        step.orders_memory = name in _BARRIERS
+        if self._branches_drain:
+            step.leaves = dict.fromkeys(QUEUES[Counter.X], 0)
+        if name in _MESSAGES:
+            self._classify.message(step)
+        elif name in _LATE_SCC and "late-scc" in self.rules:
+            signal = Step(None, writes=registers.SCC | _SRC_SCC)
+            step.issues = self._classify.message(signal, key if name != "S_BARRIER_LEAVE" else 0)
+        elif name == "S_BARRIER_WAIT" and "barrier-settles-scc" in self.rules:
+            step.proves = UNORDERED[Counter.KM], key
+        if name == "S_BARRIER" and "auto-waitcnt-before-barrier" in self.target.features:
+            step.leaves = self.wait(None, dict.fromkeys(QUEUES, 0)).leaves
+        elif name == "S_BARRIER" and self.target.drains_at_barrier and "barrier-drain" in self.rules:
+            step.demands = (_DRAIN_AT_BARRIER,)
+        elif name in _BARRIERS and name not in ("S_BARRIER_WAIT", "S_BARRIER_LEAVE"):
+            step.demands = (LDS_STORE_AT_BARRIER,)
+        return (step,)
+
+    def _asm(self, instruction: Instruction) -> Steps:
+        steps: list[Step] = []
+        operands = Step(instruction, instruction.uses, instruction.defs)
+        for text, op, counts, named in inline_asm.statements(instruction, self.target):
+            if counts is not None:
+                idle = op is not None and self._idle(op.name)
+                steps.append(self.wait(instruction, dict.fromkeys(QUEUES, 0) if idle else counts))
+                continue
+            step = Step(instruction, instruction.uses | named, instruction.defs)
+            if op is not None and op.name in _BARRIERS - _LATE_SCC:
+                self._control(step, op, 0)
+            elif op is not None and not (op.salu and not op.branch and self.is_plain(op)):
+                step.remark = _unchecked("inline-asm", f"cannot tell what the inline assembly '{text}' does")
+            steps.append(step)
+        # With no statement to use them, operands are taken to be needed once the text's waits are done.
+        return (*steps, operands) if all(step.counts is not None for step in steps) else tuple(steps)
+
+
+_ONE_COUNTER = {name: counter for counter, name in waits.SINGLE.items()} | waits.WITH_REGISTER

@@ -1,0 +1,159 @@
+"""What each wait is for, and how far it could be loosened with the others as they are."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from waitlab.isa import Counter, registers
+from waitlab.program import Function, Instruction
+from waitlab.verifier.code import Code, Hit
+from waitlab.verifier.model import ANY, QUEUES, REGISTERS, Demand, Severity, Step
+from waitlab.verifier.operations import is_copy
+from waitlab.verifier.screen import Screen, State
+from waitlab.verifier.walk import InFlight, Walk
+
+_IMPLY_XCNT = (Counter.LOAD, Counter.STORE, Counter.KM)
+
+
+@dataclass(frozen=True)
+class WaitUse:
+    """One counter of one wait."""
+
+    wait: Instruction
+    block: int
+    counter: Counter
+    count: int
+    producers: tuple[Instruction, ...]  # the operations that it may have to wait for
+    consumer: Instruction | None  # what breaks first if it is loosened beyond `loosest`
+    register: str
+    loosest: int | None  # None if no register or known fence needs it; below `count` if it is too loose
+    removable: bool
+    may_order_memory: bool  # it is, or for all one can see may be, part of a fence
+
+
+def explain_waits(
+    function: Function, against: Function | None = None, *, without: Iterable[str] = ()
+) -> list[WaitUse]:
+    """An entry for each counter of each wait, in layout order. The arguments are those of `check`."""
+    code = Code(function, against, without)
+    screen = Screen(code)
+    states: dict[tuple[int, int], State] = {}
+    screen.before_waits = states
+    suspects = [(hit, tokens) for hit, tokens in screen.hits(code.start, 0, {}) if _binds(hit)]
+    sound = not any(Walk(code, hit, tokens).run() for hit, tokens in suspects)
+    complete = all(remark.severity != Severity.UNCHECKED for _, remark in code.remarks)
+    uses = []
+    for block, entries in enumerate(code.blocks):
+        for entry, (*_, step) in enumerate(entries):
+            wait = step.instruction
+            if not (step.counts and wait and (wait.is_wait or wait.opcode.vinterp)):
+                continue
+            for counter, count in step.counts.items():
+                trial = _Trial(code, block, entry, counter)
+                producers = trial.in_flight(count)
+                loosest, hit, units = trial.loosest(states.get((block, entry), {}), count if sound else 0)
+                fenced = hit is not None and hit.demand is not None and hit.demand.fence is not None
+                orders = fenced or trial.may_order_memory(fences_known=against is not None)
+                consumer = None if hit is None else hit.step.instruction
+                removable = loosest is None and complete and not orders
+                register = registers.describe(units)
+                uses.append(
+                    WaitUse(
+                        wait, block, counter, count, producers, consumer, register, loosest, removable, orders
+                    )
+                )
+    return uses
+
+
+def _binds(hit: Hit) -> bool:
+    return hit.demand is None or hit.demand.severity != Severity.WARNING
+
+
+class _Trial:
+    """One counter of one wait, tried at other counts."""
+
+    def __init__(self, code: Code, block: int, entry: int, counter: Counter) -> None:
+        self._code, self._block, self._entry, self._counter = code, block, entry, counter
+        self._original = code.blocks[block][entry]
+
+    def in_flight(self, spared: int) -> tuple[Instruction, ...]:
+        """The operations on the counter that can reach the wait with at least `spared` younger ones."""
+        demand = Demand("", "", Severity.HAZARD, ANY, spared=spared)
+        found = [
+            each.step.instruction
+            for queue in QUEUES[self._counter]
+            if queue.ordered or not spared
+            for each in Walk(
+                self._code, Hit(self._block, self._entry, 0, Step(None), queue, demand), ANY, every=True
+            ).run()
+            if each.step.instruction
+        ]
+        return tuple(sorted(dict.fromkeys(found), key=lambda instruction: instruction.line))
+
+    def loosest(self, before: State, floor: int) -> tuple[int | None, Hit | None, int]:
+        """The loosest safe count, with the hit and registers that set it. `floor` is known to be safe."""
+        code = self._code
+        counters = (self._counter, Counter.X) if self._counter in _IMPLY_XCNT else (self._counter,)
+        state = {queue: slots[:] for queue, slots in before.items() if queue.counter in counters}
+        idle = best = code.target.limits[self._counter]
+        culprit, units = None, 0
+        self._set(idle)
+        for hit, tokens in Screen(code, issuing=False).hits(self._block, self._entry, state):
+            if _binds(hit) and self._broken(hit, tokens, best):
+                # Counts are usually as loose as they can be, so try the lowest first.
+                counts = range(floor + 1, best)
+                if counts and not self._broken(hit, tokens, counts[0]):
+                    best = floor + bisect_left(counts, True, key=lambda n: bool(self._broken(hit, tokens, n)))
+                else:
+                    best = floor
+                culprit, units = hit, self._broken(hit, tokens, best + 1)[0].tokens & REGISTERS
+                if best == floor:
+                    break
+            self._set(idle)
+        code.blocks[self._block][self._entry] = self._original
+        return None if best == idle else best, culprit, units
+
+    def may_order_memory(self, fences_known: bool) -> bool:
+        if fences_known:
+            return False
+        return self._precedes_ordering() or any(
+            each.opcode.may_store
+            or is_copy(each.opcode)
+            or each.opcode.call
+            or any(m.ordered for m in each.memory)
+            for each in self.in_flight(0)
+        )
+
+    def _precedes_ordering(self) -> bool:
+        """Whether, on some path, a barrier, an atomic or a cache operation is the next thing to be issued."""
+        code = self._code
+        agenda = [(self._block, self._entry + 1)]
+        seen: set[int] = set()
+        while agenda:
+            block, start = agenda.pop()
+            entries = code.blocks[block]
+            for entry in range(start, len(entries)):
+                step = entries[entry][4]
+                if step.orders_memory:
+                    return True
+                if step.issues:
+                    break
+            else:
+                agenda += [(successor, 0) for successor in code.successors[block] if successor not in seen]
+                seen.update(code.successors[block])
+        return False
+
+    def _set(self, count: int) -> None:
+        position, first, reads, writes, step = self._original
+        changed = self._code.decoder.wait(step.instruction, {**(step.counts or {}), self._counter: count})
+        self._code.blocks[self._block][self._entry] = position, first, reads, writes, changed
+
+    def _broken(self, hit: Hit, tokens: int, count: int) -> list[InFlight]:
+        """What is in flight at `hit` with this count, and would not be with 0."""
+        self._set(count)
+        found = Walk(self._code, hit, tokens).run()
+        if not found:
+            return []
+        self._set(0)
+        anyway = {each.step for each in Walk(self._code, hit, tokens).run()}
+        return [each for each in found if each.step not in anyway]

@@ -1,0 +1,131 @@
+"""The verifier's picture of a wave: operations wait in queues and hold tokens that later steps need."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import NamedTuple
+
+from waitlab.isa import Counter, registers
+from waitlab.program import Instruction
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Queue:
+    """A class of operations on one counter. Other classes neither help nor harm it."""
+
+    counter: Counter
+    ordered: bool = True
+    source_rule: str = ""  # if set, its operations hold their sources, which may be read but not overwritten
+
+
+LOADS = Queue(Counter.LOAD)  # with stores before gfx10
+LEGACY_SAMPLES = Queue(Counter.LOAD)
+LEGACY_BVH = Queue(Counter.LOAD)
+STORES = Queue(Counter.STORE)
+SAMPLES = Queue(Counter.SAMPLE)
+BVH = Queue(Counter.BVH)
+LDS = Queue(Counter.DS)
+GDS = Queue(Counter.DS)
+PARAMETER_LOADS = Queue(Counter.EXP)
+COLOUR_EXPORTS = Queue(Counter.EXP, source_rule="export-sources")
+POSITION_EXPORTS = Queue(Counter.EXP, source_rule="export-sources")
+PARAMETER_EXPORTS = Queue(Counter.EXP, source_rule="export-sources")
+GDS_SOURCES = Queue(Counter.EXP, source_rule="gds-sources")
+TRANSLATIONS = Queue(Counter.X, source_rule="xcnt")
+UNORDERED_TRANSLATIONS = Queue(Counter.X, ordered=False, source_rule="xcnt")
+SCALAR_TRANSLATIONS = Queue(Counter.X, ordered=False, source_rule="xcnt")
+ASYNC_LOADS = Queue(Counter.ASYNC)
+ASYNC_STORES = Queue(Counter.ASYNC)
+TENSORS = Queue(Counter.TENSOR)
+# Only a wait for 0 completes these, so classes without order can share one queue.
+UNORDERED = {
+    counter: Queue(counter, ordered=False)
+    for counter in (
+        Counter.LOAD,
+        Counter.DS,
+        Counter.EXP,
+        Counter.STORE,
+        Counter.SAMPLE,
+        Counter.BVH,
+        Counter.KM,
+    )
+}
+_ALL = (
+    *(LOADS, LEGACY_SAMPLES, LEGACY_BVH, STORES, SAMPLES, BVH, LDS, GDS, PARAMETER_LOADS),
+    *(COLOUR_EXPORTS, POSITION_EXPORTS, PARAMETER_EXPORTS, GDS_SOURCES),
+    *(TRANSLATIONS, UNORDERED_TRANSLATIONS, SCALAR_TRANSLATIONS, ASYNC_LOADS, ASYNC_STORES, TENSORS),
+    *UNORDERED.values(),
+)
+# The expert-mode counters have no queue: they are outside the guarantee.
+QUEUES = {
+    counter: queues for counter in Counter if (queues := tuple(q for q in _ALL if q.counter == counter))
+}
+
+# Tokens are bits: the register units, and above them what else an operation can be asked about.
+REGISTERS = (1 << registers.UNIT_COUNT) - 1
+(
+    ANY,  # held by every operation
+    WORK,  # by all but cache operations
+    LDS_STORE,
+    COPY,  # a copy between memory and LDS
+    COPY_FROM_LDS,
+    PLAIN_TYPE,  # these four say whose result a load may overwrite without a wait
+    SAMPLER_TYPE,
+    BVH_TYPE,
+    MIXED_TYPE,
+    NOT_LOAD,  # these two say which counter's wait does not prove a translation
+    NOT_STORE,
+    FIRST_REGION,  # from here up, one for each part of LDS that a copy fills
+) = (1 << registers.UNIT_COUNT + bit for bit in range(12))
+TYPES = PLAIN_TYPE | SAMPLER_TYPE | BVH_TYPE | MIXED_TYPE
+PROOFS = NOT_LOAD | NOT_STORE
+
+
+class Severity(Enum):
+    HAZARD = "error"
+    WARNING = "warning"
+    UNCHECKED = "unchecked"
+
+
+class Operation(NamedTuple):
+    tokens: int
+    key: int = 0  # a later step that `proves` any of these bits shows that it is complete
+
+
+class Demand(NamedTuple):
+    """No operation on one of `counters` that holds one of `tokens` may be in flight."""
+
+    kind: str
+    rule: str
+    severity: Severity
+    tokens: int
+    counters: frozenset[Counter] = frozenset(QUEUES)
+    spared: int = 0  # how many of the youngest operations of the input may stay in flight
+    fence: Instruction | None = None  # the wait of the input that asks for it
+
+
+class Remark(NamedTuple):
+    """A finding that holds whatever is in flight."""
+
+    kind: str
+    rule: str
+    severity: Severity
+    message: str
+    counter: Counter | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    """What an instruction does, in this order: wait, need things complete, issue."""
+
+    instruction: Instruction | None  # None for the caller, and for a fence at the end of a block
+    reads: int = 0
+    writes: int = 0
+    issues: Mapping[Queue, Operation] | None = None
+    leaves: Mapping[Queue, int] | None = None  # how many operations it leaves in flight, at most
+    counts: Mapping[Counter, int] | None = None  # if it is a wait
+    demands: tuple[Demand, ...] = ()
+    follows: tuple[Queue, int] | None = None  # the queue and type of the results that it may overwrite
+    proves: tuple[Queue, int] | None = None
+    remark: Remark | None = None
+    orders_memory: bool = False  # a barrier, an atomic or a cache operation

@@ -1,0 +1,178 @@
+"""Which queues a memory instruction joins, and what it holds there."""
+
+from waitlab.isa import Counter, Opcode, Target, registers
+from waitlab.program import Instruction, memory
+from waitlab.verifier import model
+from waitlab.verifier.model import ANY, UNORDERED, WORK, Operation, Queue, Step
+
+_ALWAYS_GDS = frozenset({"DS_ORDERED_COUNT", "DS_ADD_GS_REG_RTN", "DS_SUB_GS_REG_RTN"})
+_WRITE_BACKS = frozenset({"GLOBAL_WB", "GLOBAL_WBINV"})
+FROM_LDS = frozenset(
+    {
+        "BUFFER_STORE_LDS_DWORD",
+        "TENSOR_STORE_FROM_LDS",
+        "TENSOR_STORE_FROM_LDS_D2",
+        *(f"GLOBAL_STORE_ASYNC_FROM_LDS_B{n}{form}" for n in (8, 32, 64, 128) for form in ("", "_SADDR")),
+    }
+)
+_POSITIONS, _PARAMETERS = range(12, 17), range(32, 64)  # export targets
+_BUSY = ANY | WORK
+_VCCZ = registers.units("src_vccz")
+
+
+def is_cache_operation(op: Opcode) -> bool:
+    return op.buffer_inv or (op.flat and op.vm_cnt and not op.may_load and not op.may_store)
+
+
+def is_copy(op: Opcode) -> bool:
+    """Whether it moves data between memory and LDS through no register."""
+    return op.lds_dma or op.tensor_cnt or op.name in FROM_LDS
+
+
+def is_generic(op: Opcode) -> bool:
+    """Whether it is a FLAT access proper, whose address may lie in LDS."""
+    return op.flat and op.lgkm_cnt and not op.flat_global and not op.flat_scratch
+
+
+def is_gds(instruction: Instruction) -> bool:
+    op = instruction.opcode
+    return op.gws or op.name in _ALWAYS_GDS or bool(instruction.value("gds"))
+
+
+class Classifier:
+    """Fills in what a step issues, given its reads and writes."""
+
+    def __init__(self, target: Target, rules: frozenset[str]) -> None:
+        self._target, self._rules = target, rules
+        features = target.features
+        self._store_queue = model.STORES if Counter.STORE in target.limits else model.LOADS
+        self._xcnt = Counter.X in target.limits and "xcnt" in rules
+        self.translations = model.TRANSLATIONS if "xcnt-in-order" in rules else model.UNORDERED_TRANSLATIONS
+        self._flat_in_order = target.generation >= 10 and "flat-in-order" in rules
+        self._loads_overwrite = "vmem-write-vgpr-in-order" in features and "load-overwrite" in rules
+        self._whole_registers = "d16-whole-register" in rules or "sramecc-support" in features
+        self._widened: dict[int, int] = {}
+
+    def scalar(self, step: Step) -> None:
+        """A scalar memory instruction."""
+        issues = self.message(step)
+        if self._xcnt:
+            issues[model.SCALAR_TRANSLATIONS] = Operation(step.reads | ANY)
+            if "xcnt-switch" in self._rules:
+                step.leaves = {self.translations: 0}
+
+    def message(self, step: Step, key: int = 0) -> dict[Queue, Operation]:
+        """Anything on the scalar counter."""
+        result = step.writes | _VCCZ if step.writes & registers.VCC else step.writes
+        step.issues = issues = {UNORDERED[self._target.scalar_counter]: Operation(result | _BUSY, key)}
+        return issues
+
+    def ds(self, step: Step, instruction: Instruction) -> None:
+        tokens = self._result(step.writes) | model.PLAIN_TYPE
+        if is_gds(instruction):
+            step.issues = issues = {model.GDS: Operation(tokens)}
+            if "gds-sources" in self._rules:
+                issues[model.GDS_SOURCES] = Operation(step.reads & registers.VECTOR | registers.EXEC | _BUSY)
+            return
+        step.issues = {
+            model.LDS: Operation(tokens | model.LDS_STORE if instruction.opcode.may_store else tokens)
+        }
+        if "lds-overwrite" in self._rules:
+            step.follows = model.LDS, model.PLAIN_TYPE
+
+    def parameter_load(self, step: Step) -> None:
+        step.issues = {model.PARAMETER_LOADS: Operation(self._result(step.writes) | model.PLAIN_TYPE)}
+        if "lds-overwrite" in self._rules:
+            step.follows = model.PARAMETER_LOADS, model.PLAIN_TYPE
+
+    def export(self, step: Step, instruction: Instruction) -> None:
+        family = instruction.value("tgt")
+        queue = model.POSITION_EXPORTS if family in _POSITIONS else model.COLOUR_EXPORTS
+        queue = model.PARAMETER_EXPORTS if family in _PARAMETERS else queue
+        step.issues = {queue: Operation(step.reads & registers.VECTOR | registers.EXEC | _BUSY)}
+
+    def cache(self, step: Step, op: Opcode) -> None:
+        queue = model.STORES if op.name in _WRITE_BACKS else model.LOADS
+        ordered = "cache-in-order" in self._rules
+        if op.buffer_inv:
+            if op.name not in ("BUFFER_INV", "BUFFER_WBL2") or "cache-counted" not in self._rules:
+                return
+            # gfx90a's write-back needs the same wait, but nothing says that it keeps order.
+            ordered = ordered and "gfx940-insts" in self._target.features
+        step.issues = {queue if ordered else UNORDERED[queue.counter]: Operation(ANY)}
+
+    def copy(self, step: Step, op: Opcode, region: int) -> None:
+        """`region` is the token of the part of LDS that it fills."""
+        outward = op.name in FROM_LDS
+        copy = Operation(_BUSY | model.COPY | (model.COPY_FROM_LDS if outward else region))
+        if op.tensor_cnt:
+            step.issues = {model.TENSORS: copy}
+        elif op.async_cnt:
+            step.issues = {model.ASYNC_STORES if outward else model.ASYNC_LOADS: copy}
+        else:
+            queue = model.LOADS if "cache-in-order" in self._rules else UNORDERED[Counter.LOAD]
+            step.issues = issues = {queue: copy}
+            if op.flat and "lds-dma-vmcnt-only" not in self._rules:
+                issues[model.LDS] = Operation(_BUSY)
+
+    def vector(self, step: Step, instruction: Instruction) -> None:
+        """A buffer, image, global, scratch or FLAT access."""
+        op = instruction.opcode
+        stores = op.may_store and (op.atomic_no_return or not op.may_load)
+        queue, kind = (self._store_queue, model.PLAIN_TYPE) if stores else self._load_class(op)
+        tokens = self._result(step.writes)
+        in_memory, in_lds = self.halves(instruction) if is_generic(op) else (True, False)
+        step.issues = issues = {}
+        if in_lds:
+            lds_tokens = tokens | model.MIXED_TYPE | (model.LDS_STORE if op.may_store else 0)
+            ordered = self._flat_in_order or not in_memory
+            issues[model.LDS if ordered else UNORDERED[Counter.DS]] = Operation(lds_tokens)
+            queue = queue if ordered else UNORDERED[queue.counter]
+        elif self._loads_overwrite and kind != model.MIXED_TYPE:
+            step.follows = queue, kind
+        if in_memory:
+            issues[queue] = Operation(tokens | kind)
+        if self._xcnt:
+            self._translate(step, issues)
+
+    def halves(self, instruction: Instruction) -> tuple[bool, bool]:
+        """Whether a FLAT access may reach memory, and whether it may reach LDS."""
+        if "flat-address-space" not in self._rules:
+            return True, True
+        if "tgsplit" in self._target.features:  # a split workgroup has no LDS
+            return True, False
+        spaces = {access.space for access in instruction.memory} or {memory.FLAT}
+        return spaces != {memory.LDS}, bool(spaces & {memory.FLAT, memory.LDS})
+
+    def _load_class(self, op: Opcode) -> tuple[Queue, int]:
+        if op.bvh:
+            own, legacy, kind = model.BVH, model.LEGACY_BVH, model.BVH_TYPE
+        elif op.sampler or op.msaa or op.vsample:
+            own, legacy, kind = model.SAMPLES, model.LEGACY_SAMPLES, model.SAMPLER_TYPE
+            if op.point_sample and "point-sample-accel" in self._target.features:
+                kind = model.MIXED_TYPE  # the hardware may run it as a plain load
+        else:
+            return model.LOADS, model.PLAIN_TYPE
+        if self._target.split_counters:
+            return own, kind
+        return model.LOADS if "samples-in-order" in self._rules else legacy, kind
+
+    def _translate(self, step: Step, issues: dict[Queue, Operation]) -> None:
+        tokens = step.reads | ANY | model.PROOFS
+        if "xcnt-completion" in self._rules:
+            tokens ^= (
+                model.NOT_LOAD if model.LOADS in issues else model.NOT_STORE if model.STORES in issues else 0
+            )
+        issues[self.translations] = Operation(tokens, step.reads)
+        if "xcnt-switch" in self._rules:
+            step.leaves = {model.SCALAR_TRANSLATIONS: 0}
+        if "xcnt-overwrite" in self._rules and step.writes:
+            step.proves = self.translations, step.writes
+
+    def _result(self, writes: int) -> int:
+        tokens = self._widened.get(writes)
+        if tokens is None:
+            tokens = self._widened[writes] = (
+                registers.whole(writes) if self._whole_registers else writes
+            ) | _BUSY
+        return tokens

@@ -1,0 +1,207 @@
+"""The forward pass: every place where something needed may be in flight.
+
+A state gives each queue a list of slots, the youngest last. A slot holds the tokens of the operations that
+have just so many younger ones on some path. Issuing appends a slot, a wait for N keeps the last N, and a
+join lays the lists over each other and keeps each token only at its least age. Ages only fall, so the pass
+ends; and a state's size is bounded by the tokens, so its cost is linear.
+
+It misses nothing. It reports too much only where completion depends on which operations share a path
+(XCNT, SCC, a fence that spares some), and `walk` settles those.
+"""
+
+from collections.abc import Iterator
+from functools import reduce
+from heapq import heappop, heappush
+from itertools import zip_longest
+from operator import or_
+
+from waitlab.verifier.code import Code, Hit
+from waitlab.verifier.model import (
+    LOADS,
+    NOT_LOAD,
+    NOT_STORE,
+    PROOFS,
+    STORES,
+    TRANSLATIONS,
+    TYPES,
+    Queue,
+    Step,
+)
+
+State = dict[Queue, list[int]]
+_NO_PROOFS = ~PROOFS
+
+
+def _copy(state: State) -> State:
+    return {queue: slots[:] for queue, slots in state.items()}
+
+
+def _overlay(ours: list[int], theirs: list[int]) -> list[int]:
+    slots = []
+    younger = 0
+    for a, b in zip_longest(reversed(ours), reversed(theirs), fillvalue=0):
+        tokens = a | b
+        slots.append(tokens ^ tokens & younger)
+        younger |= tokens & _NO_PROOFS
+    while slots and not slots[-1] & _NO_PROOFS:
+        slots.pop()
+    slots.reverse()
+    return slots
+
+
+def _join(into: State, state: State) -> bool:
+    """Whether `into` changed."""
+    changed = False
+    for queue, theirs in state.items():
+        ours = into.get(queue, [])
+        if ours != theirs and (slots := _overlay(ours, theirs)) != ours:
+            into[queue] = slots
+            changed = True
+    return changed
+
+
+def _keep(state: State, queue: Queue, count: int) -> None:
+    if count:
+        del state[queue][:-count]
+    else:
+        del state[queue]
+
+
+def _translated_by(state: State, other_kind: int, count: int) -> None:
+    """Drop the translations up to the youngest operation that a wait for `count` completes on every path."""
+    for age, tokens in enumerate(reversed(state.get(TRANSLATIONS, ()))):
+        if not tokens & other_kind:
+            if count == 0:
+                _keep(state, TRANSLATIONS, age)
+                return
+            count -= 1
+
+
+class Screen:
+    def __init__(self, code: Code, *, issuing: bool = True) -> None:
+        """Without `issuing`, new operations age the old ones but hold nothing themselves."""
+        self._code, self._issuing = code, issuing
+        self.before_waits: dict[tuple[int, int], State] | None = None  # filled, if set, by block and entry
+
+    def hits(self, block: int, entry: int, state: State) -> Iterator[tuple[Hit, int]]:
+        """Each hit with its tokens, from a place on. A hit comes again when its block is visited again."""
+        code = self._code
+        states: dict[int, State] = {}
+        agenda: list[int] = []
+        queued = set()
+        while True:
+            yield from self._run(block, entry, state)
+            for successor in code.successors[block]:
+                known = states.get(successor)
+                if known is None and (state or self._issuing):
+                    states[successor] = dict(state)
+                elif known is None or not _join(known, state):
+                    continue
+                if successor not in queued:
+                    queued.add(successor)
+                    heappush(agenda, code.rank[successor])
+            if not agenda:
+                return
+            block, entry = code.order[heappop(agenda)], 0
+            queued.remove(block)
+            state = _copy(states[block])
+
+    def _run(self, block: int, start: int, state: State) -> Iterator[tuple[Hit, int]]:
+        code, issuing, before_waits = self._code, self._issuing, self.before_waits
+        capacity, entries = code.capacity, code.blocks[block]
+        # Filters: all that is in flight, and perhaps more, since a wait leaves them until they next match.
+        results, sources = _held(state)
+        local = 0  # how many translations were issued in this block, and so are the same on every path
+        for entry in range(start, len(entries)):
+            position, first, reads, writes, step = entries[entry]
+            if reads & results or (writes and (writes & results or writes & sources)):
+                results, sources = _held(state)
+                if reads & results or writes & results or writes & sources:
+                    for at in range(first, position):
+                        plain = code.function.blocks[block].instructions[at]
+                        if plain.uses & results or plain.defs & results or plain.defs & sources:
+                            yield from self._meet(block, entry, at, code.decoder.steps(plain)[0], state)
+            if leaves := step.leaves:
+                if before_waits is not None and step.counts:
+                    before_waits[block, entry] = _copy(state)
+                for queue in leaves.keys() & state:
+                    _keep(state, queue, leaves[queue])
+                if TRANSLATIONS in state:
+                    if LOADS in leaves:
+                        _translated_by(state, NOT_LOAD, leaves[LOADS])
+                    if STORES in leaves:
+                        _translated_by(state, NOT_STORE, leaves[STORES])
+                if not state:
+                    if not issuing:
+                        return
+                    results = sources = 0
+            reads, writes = step.reads, step.writes
+            if step.demands or reads & results or writes & results or writes & sources:
+                results, sources = _held(state)
+                if step.demands or reads & results or writes & results or writes & sources:
+                    yield from self._meet(block, entry, position, step, state)
+                    if step.proves and writes & sources:
+                        _overwritten(state, writes, local)
+            if step.issues:
+                for queue, (tokens, _) in step.issues.items():
+                    slots = state.get(queue)
+                    if not issuing:
+                        if slots is None:
+                            continue
+                        tokens &= PROOFS
+                    if slots is None:
+                        state[queue] = [tokens]
+                    elif queue.ordered:
+                        slots.append(tokens)
+                        if len(slots) > capacity[queue.counter]:
+                            del slots[0]
+                    else:
+                        slots[0] |= tokens
+                    if queue.source_rule:
+                        sources |= tokens
+                        local += queue is TRANSLATIONS
+                    else:
+                        results |= tokens
+            if not issuing and not any(tokens & _NO_PROOFS for slots in state.values() for tokens in slots):
+                state.clear()
+                return
+
+    def _meet(
+        self, block: int, entry: int, position: int, step: Step, state: State
+    ) -> Iterator[tuple[Hit, int]]:
+        for queue, slots in state.items():
+            held = reduce(or_, slots, 0)
+            if queue.source_rule:
+                needed = 0 if step.proves and step.proves[0] is queue else step.writes
+            elif step.follows == (queue, held & TYPES):
+                needed = step.reads
+            else:
+                needed = step.reads | step.writes
+            if needed & held:
+                yield Hit(block, entry, position, step, queue, None), needed & held
+            for demand in step.demands:
+                if (
+                    demand.tokens & held
+                    and queue.counter in demand.counters
+                    and (queue.ordered or not demand.spared)
+                    and demand is not self._code.ignored
+                ):
+                    yield Hit(block, entry, position, step, queue, demand), demand.tokens & held
+
+
+def _held(state: State) -> tuple[int, int]:
+    results = sources = 0
+    for queue, slots in state.items():
+        if queue.source_rule:
+            sources = reduce(or_, slots, sources)
+        else:
+            results = reduce(or_, slots, results)
+    return results, sources
+
+
+def _overwritten(state: State, writes: int, local: int) -> None:
+    """Drop the translations up to the youngest of the `local` ones that has a source among `writes`."""
+    for age, tokens in zip(range(local), reversed(state.get(TRANSLATIONS, ())), strict=False):
+        if tokens & writes:
+            _keep(state, TRANSLATIONS, age)
+            return

@@ -1,0 +1,142 @@
+"""The backward search: which operations can really be in flight at a place, and by which path.
+
+Going back along a path, `room` says how many more operations of a queue can still be in flight. A wait for
+N cuts it to N, each operation passed uses one up, and the search ends where none is left.
+"""
+
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from waitlab.isa import Counter
+from waitlab.verifier import model
+from waitlab.verifier.code import Code, Hit
+from waitlab.verifier.model import UNORDERED, Queue, Step
+
+# Completing an operation in one of these shows that its address is translated.
+_COMPLETIONS = (model.LOADS, model.STORES, UNORDERED[Counter.LOAD], UNORDERED[Counter.STORE])
+# Beyond so many different cursors in one block, a cursor forgets what it has proved.
+_MAX_CURSORS = 256
+
+Trail = tuple[int, "Trail | None"]  # a block and those that follow it
+# By block, then in rising order: an entry, and tokens that need not be looked for before it.
+Settled = Mapping[int, Sequence[tuple[int, int]]]
+
+
+class InFlight(NamedTuple):
+    step: Step
+    tokens: int  # those wanted that it holds
+    age: int  # the least number of younger operations in its queue
+    trail: Trail  # a shortest path to the place
+
+    @property
+    def blocks(self) -> list[int]:
+        found = []
+        trail: Trail | None = self.trail
+        while trail:
+            block, trail = trail
+            found.append(block)
+        return found
+
+
+class _Cursor(NamedTuple):
+    room: tuple[int, ...]  # in the queue searched, then in those of _COMPLETIONS
+    age: int
+    spared: int
+    wanted: int
+    proved: int
+
+    def covers(self, other: "_Cursor") -> bool:
+        """Whether it finds all that `other` would, at no greater age."""
+        return (
+            self.age <= other.age
+            and self.spared <= other.spared
+            and self.wanted | other.wanted == self.wanted
+            and self.proved | other.proved == other.proved
+            and all(ours >= theirs for ours, theirs in zip(self.room, other.room, strict=True))
+        )
+
+
+class Walk:
+    """A search from `hit` for operations that hold `wanted`: the nearest on each path, or `every` one."""
+
+    def __init__(
+        self, code: Code, hit: Hit, wanted: int, *, every: bool = False, settled: Settled | None = None
+    ) -> None:
+        self._code, self._hit, self._wanted, self._every = code, hit, wanted, every
+        self._settled = settled or {}
+        by_completion = hit.queue.counter == Counter.X and "xcnt-completion" in code.decoder.rules
+        self._queues: tuple[Queue, ...] = (hit.queue, *_COMPLETIONS) if by_completion else (hit.queue,)
+        self._found: dict[Step, InFlight] = {}
+
+    def run(self) -> list[InFlight]:
+        """What is in flight, the youngest first."""
+        code, hit = self._code, self._hit
+        leaves = hit.step.leaves or {}
+        room = tuple(leaves.get(q, code.capacity[q.counter]) for q in self._queues)
+        start = _Cursor(room, 0, hit.demand.spared if hit.demand else 0, self._wanted, 0)
+        agenda: deque[tuple[Trail, int, _Cursor]] = deque([((hit.block, None), hit.entry, start)])
+        seen: dict[int, list[_Cursor]] = {}
+        while agenda:
+            trail, end, cursor = agenda.popleft()
+            above = self._cross(trail, end, cursor)
+            for block in code.predecessors[trail[0]] if above else ():
+                assert above is not None
+                earlier = seen.setdefault(block, [])
+                if len(earlier) > _MAX_CURSORS:
+                    above = above._replace(wanted=self._wanted, proved=0)
+                if block in code.rank and not any(other.covers(above) for other in earlier):
+                    earlier.append(above)
+                    agenda.append(((block, trail), len(code.blocks[block]), above))
+        return sorted(self._found.values(), key=lambda found: found.age)
+
+    def _cross(self, trail: Trail, end: int, cursor: _Cursor) -> _Cursor | None:
+        """The cursor at the top of a block, from before its entry `end`. None if the search ends in it."""
+        queues, queue, hit = self._queues, self._hit.queue, self._hit
+        entries = self._code.blocks[trail[0]]
+        limits, age, spared, wanted, proved = cursor
+        room = list(limits)
+        settled = self._settled.get(trail[0], ())
+        unread = bisect_left(settled, (end + 1, 0))
+        fence = hit.demand is not None and hit.demand.fence is not None
+        for entry in range(end - 1, -2, -1):
+            while unread and settled[unread - 1][0] > entry:
+                unread -= 1
+                wanted &= ~settled[unread][1]
+            if room[0] <= spared or not wanted:
+                return None
+            if entry < 0:
+                break
+            step = entries[entry][4]
+            if issues := step.issues:
+                complete = False
+                for index, each in enumerate(queues):
+                    if each in issues:
+                        complete |= room[index] <= 0
+                        room[index] -= each.ordered and room[index] > 0
+                if operation := issues.get(queue):
+                    if complete or operation.key & proved:
+                        if queue.ordered:
+                            return None
+                    elif fence and step.instruction in self._code.added:
+                        pass  # the input's wait knew nothing of it
+                    elif spared:
+                        spared -= 1
+                    elif tokens := self._conflict(operation.tokens, wanted):
+                        known = self._found.get(step)
+                        if known is None or age < known.age:
+                            self._found[step] = InFlight(step, tokens, age, known.trail if known else trail)
+                        wanted ^= 0 if self._every else tokens
+                    age += queue.ordered
+            if step.proves and step.proves[0] is queue:
+                proved |= step.proves[1]
+            if leaves := step.leaves:
+                room = [min(left, leaves.get(each, left)) for each, left in zip(queues, room, strict=True)]
+        return _Cursor(tuple(room), age, spared, wanted, proved)
+
+    def _conflict(self, tokens: int, wanted: int) -> int:
+        hit = self._hit
+        if hit.demand is None and hit.step.follows == (hit.queue, tokens & model.TYPES):
+            return tokens & wanted & hit.step.reads
+        return tokens & wanted
