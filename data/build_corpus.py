@@ -46,18 +46,18 @@ def select(recipes: Sequence[Recipe], families: Sequence[str], frontend: str | N
     return [r for r in recipes if r.family in (families or known) and frontend in (None, r.frontend)]
 
 
-def compressed_mir(recipe: Recipe, tools: Toolchain, cache: Path | None) -> bytes:
+def fingerprint(recipe: Recipe, tools: Toolchain) -> str:
+    """A digest of everything that decides a file's bytes."""
     source = KERNELS / recipe.source
-    inputs = [
-        source,
-        *sorted(source.parent.glob("*.h")),
-        WORKER,
-        *map(WORKER.with_name, ("toolchain.py", "respell.py")),
-    ]
-    key = hashlib.sha256(
-        f"{recipe} {tools.describe(recipe)}".encode() + b"".join(map(Path.read_bytes, inputs))
-    )
-    entry = cache / f"{key.hexdigest()}.xz" if cache else None
+    steps = map(WORKER.with_name, ("triton_worker.py", "toolchain.py", "respell.py"))
+    digest = hashlib.sha256(f"{recipe} {tools.describe(recipe)}".encode())
+    for path in (source, *sorted(source.parent.glob("*.h")), *steps):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def compressed_mir(recipe: Recipe, tools: Toolchain, cache: Path | None) -> bytes:
+    entry = cache / f"{fingerprint(recipe, tools)}.xz" if cache else None
     if entry and entry.exists():
         return entry.read_bytes()
     print(f"compiling {recipe.file}", file=sys.stderr)
@@ -80,16 +80,15 @@ def save(path: Path, data: bytes) -> None:
 def build(arguments: argparse.Namespace) -> None:
     catalogue = read_catalogue()
     recipes = select(catalogue, arguments.family, arguments.frontend)
+    output: Path = arguments.output
+    manifest_path = output / "manifest.csv"
+    old_rows = manifest.read(manifest_path) if manifest_path.exists() else []
     tools = Toolchain(arguments.triton_python)
     # Asking for the versions finds a missing compiler before any work is done.
     compilers = {recipe.file: tools.describe(recipe) for recipe in recipes}
     # Compile everything first, so that a failure leaves the files and their manifest in step.
     built = {recipe.file: compressed_mir(recipe, tools, arguments.cache) for recipe in recipes}
 
-    output: Path = arguments.output
-    output.mkdir(parents=True, exist_ok=True)
-    manifest_path = output / "manifest.csv"
-    old_rows = manifest.read(manifest_path) if manifest_path.exists() else []
     wanted = {recipe.file for recipe in catalogue}
     rows = [row for row in old_rows if row["file"] in wanted and row["file"] not in built]
     for recipe in recipes:
@@ -99,6 +98,7 @@ def build(arguments: argparse.Namespace) -> None:
         )
     for file in {row["file"] for row in old_rows} - wanted:
         (output / file).unlink(missing_ok=True)
+    output.mkdir(parents=True, exist_ok=True)
     manifest.write(manifest_path, rows)
     print(f"{len(built)} files built; the manifest lists {len(rows)} kernels")
 

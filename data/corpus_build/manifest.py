@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from .catalogue import Recipe
+from .catalogue import BuildError, Recipe
 
 Row = dict[str, str]
 COLUMNS = [
@@ -45,7 +45,11 @@ def describe(recipe: Recipe, compiler: str, mir: str) -> Iterator[Row]:
 
 def read(path: Path) -> list[Row]:
     with path.open(encoding="utf-8", newline="") as stream:
-        return list(csv.DictReader(stream))
+        reader = csv.DictReader(stream)
+        # A rebuild deletes the files of stale rows, so it must not take over somebody else's folder.
+        if reader.fieldnames != COLUMNS:
+            raise BuildError(f"{path} is not a manifest that this script wrote; choose another folder")
+        return list(reader)
 
 
 def write(path: Path, rows: Iterable[Row]) -> None:

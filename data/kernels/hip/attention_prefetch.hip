@@ -5,7 +5,8 @@
 // With REORDER the prologue reads the keys group by group, where the loop reads them step by step.
 #include "matrix.h"
 
-constexpr int WAVES = 8, THREADS = WAVES * WAVE, STEPS = HEAD / MMA_K, GROUPS = KEYS / 16, JOINED = MMA_K / 16;
+constexpr int WAVES = 8, THREADS = WAVES * WAVE;
+constexpr int STEPS = HEAD / MMA_K, GROUPS = KEYS / 16, JOINED = MMA_K / 16;
 using Quarter = vec<half, RESULTS>;
 
 // Reduce over the lanes that hold the same query.
@@ -58,7 +59,8 @@ KERNEL(THREADS) attention_prefetch(const half *__restrict q, const half *__restr
 
     // The queries come scaled by log2(e) / sqrt(HEAD).
     float next = top;
-    UNROLL for (int i = 0; i < GROUPS * RESULTS; ++i) next = __builtin_fmaxf(next, score[i / RESULTS][i % RESULTS]);
+    UNROLL for (int i = 0; i < GROUPS * RESULTS; ++i)
+      next = __builtin_fmaxf(next, score[i / RESULTS][i % RESULTS]);
     next = across_keys(next, [](float a, float b) { return __builtin_fmaxf(a, b); });
     const float decay = __builtin_amdgcn_exp2f(top - next);
     top = next, mass *= decay;

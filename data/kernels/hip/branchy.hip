@@ -8,7 +8,8 @@ KERNEL(256) bfs_level(const uint *start, const uint *edges, const uint *frontier
   const uint node = frontier[global_x()];
   for (uint e = start[node], end = start[node + 1]; e < end; ++e) {
     const uint other = edges[e];
-    if (depth[other] < 0 && __hip_atomic_exchange(&depth[other], level, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) < 0)
+    if (depth[other] < 0 &&
+        __hip_atomic_exchange(&depth[other], level, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) < 0)
       next[atomic_add(next_size, 1u)] = other;
   }
 }
@@ -21,7 +22,8 @@ struct Split {
 
 // The mean of a forest of decision trees. A negative feature marks a leaf; a missing value goes low.
 KERNEL(256) forest_predict(const Split *__restrict nodes, const uint *__restrict roots,
-                           const float *__restrict samples, float *__restrict out, uint trees, uint features) {
+                           const float *__restrict samples, float *__restrict out, uint trees,
+                           uint features) {
   float sum = 0;
   for (uint tree = 0; tree < trees; ++tree) {
     Split node = nodes[roots[tree]];
@@ -35,7 +37,8 @@ KERNEL(256) forest_predict(const Split *__restrict nodes, const uint *__restrict
 enum Operation : u8 { CONSTANT, COLUMN, ADD, MULTIPLY, GATHER, EMIT, SKIP_IF_NEGATIVE, STOP };
 
 // A stack machine that evaluates a query's expression for each row. The stack is in scratch memory.
-KERNEL(256) interpreter(const uint *program, const float *constants, const float *table, float *results, uint rows) {
+KERNEL(256) interpreter(const uint *program, const float *constants, const float *table, float *results,
+                        uint rows) {
   float stack[80];
   uint top = 0;
   for (uint word = *program++; (word & 255) != STOP;) {

@@ -27,7 +27,9 @@ CALLEE float weigh_subtree(const Node *node) {
 }
 
 // Recursion, with a stack and saved registers.
-KERNEL(256) weigh_trees(const Node *const *roots, float *out) { out[global_x()] = weigh_subtree(roots[global_x()]); }
+KERNEL(256) weigh_trees(const Node *const *roots, float *out) {
+  out[global_x()] = weigh_subtree(roots[global_x()]);
+}
 
 using Shader = float4 (*)(const float4 *surface, float4 light);
 

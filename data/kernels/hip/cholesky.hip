@@ -1,5 +1,5 @@
 // Solve one small symmetric system to a thread, wholly in registers, by Cholesky factorisation.
-// ORDER is its size. WAVES is the occupancy asked for: a high one leaves too few registers, and the rest spill.
+// ORDER is its size. WAVES is the occupancy asked for: a high one leaves too few registers and spills.
 #include "device.h"
 
 KERNEL(256) __attribute__((amdgpu_waves_per_eu(WAVES)))

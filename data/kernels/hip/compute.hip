@@ -14,7 +14,8 @@ KERNEL(256) chacha20(const uint *__restrict state, uint *__restrict message) {
   UNROLL for (int i = 0; i < 16; ++i) x[i] = start[i] = state[i] + (i == 12 ? global_x() : 0);
   ROLLED for (int round = 0; round < 10; ++round) {
     UNROLL for (int i = 0; i < 4; ++i) quarter_round(x[i], x[4 + i], x[8 + i], x[12 + i]);
-    UNROLL for (int i = 0; i < 4; ++i) quarter_round(x[i], x[4 + (i + 1) % 4], x[8 + (i + 2) % 4], x[12 + (i + 3) % 4]);
+    UNROLL for (int i = 0; i < 4; ++i)
+      quarter_round(x[i], x[4 + (i + 1) % 4], x[8 + (i + 2) % 4], x[12 + (i + 3) % 4]);
   }
   UNROLL for (int i = 0; i < 16; ++i) message[16ull * global_x() + i] ^= x[i] + start[i];
 }
@@ -41,8 +42,8 @@ KERNEL(256) kmeans_assign(const float4 *__restrict points, const float4 *__restr
 }
 
 // The best local alignment of a 16-letter query with each sequence. The scores are a table in LDS.
-KERNEL(256) smith_waterman(const u8 *__restrict query, const u8 *__restrict sequences, const int *__restrict scores,
-                           int *__restrict best, int gap, uint length) {
+KERNEL(256) smith_waterman(const u8 *__restrict query, const u8 *__restrict sequences,
+                           const int *__restrict scores, int *__restrict best, int gap, uint length) {
   SHARED int score[32 * 32];
   UNROLL for (int i = 0; i < 1024; i += 256) score[i + thread_x()] = scores[i + thread_x()];
   sync_threads();

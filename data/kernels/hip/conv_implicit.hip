@@ -17,7 +17,8 @@ struct Operands {
     UNROLL for (int tap = 0; tap < TAPS; ++tap) {
       UNROLL for (int p = 0; p < PIXELS; ++p)
         pixel[tap][p] = read_fragment(stage.pixels, 16 * (wave_id() * PIXELS + p) + tap, 0);
-      UNROLL for (int f = 0; f < FILTERS; ++f) weight[tap][f] = read_fragment(stage.weights, tap * OUTPUTS + 16 * f, 0);
+      UNROLL for (int f = 0; f < FILTERS; ++f)
+        weight[tap][f] = read_fragment(stage.weights, tap * OUTPUTS + 16 * f, 0);
     }
   }
 };
@@ -60,7 +61,8 @@ KERNEL(THREADS) conv_implicit(const half *__restrict image, const half *__restri
     pin_schedule();
     UNROLL for (int tap = 0; tap < TAPS; ++tap)
       UNROLL for (int p = 0; p < PIXELS; ++p)
-        UNROLL for (int f = 0; f < FILTERS; ++f) sum[p][f] = mma(operands.pixel[tap][p], operands.weight[tap][f], sum[p][f]);
+        UNROLL for (int f = 0; f < FILTERS; ++f)
+          sum[p][f] = mma(operands.pixel[tap][p], operands.weight[tap][f], sum[p][f]);
     pin_schedule();
     pixel_copy.commit(next.pixels);
     weight_copy.commit(next.weights);
@@ -72,5 +74,6 @@ KERNEL(THREADS) conv_implicit(const half *__restrict image, const half *__restri
   out += (block_y() * width + block_x() * SPAN + wave_id() * 16 * PIXELS) * filters + block_z() * OUTPUTS;
   UNROLL for (int p = 0; p < PIXELS; ++p)
     UNROLL for (int f = 0; f < FILTERS; ++f)
-      write_result(out + 16 * (p * filters + f), filters, __builtin_elementwise_max(sum[p][f], Accumulator(0)));
+      write_result(out + 16 * (p * filters + f), filters,
+                   __builtin_elementwise_max(sum[p][f], Accumulator(0)));
 }

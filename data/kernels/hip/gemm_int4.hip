@@ -14,8 +14,8 @@ DEVICE half8 widen(uint nibbles, half scale) {
   return (__builtin_bit_cast(half8, pairs) - half(1032)) * scale;
 }
 
-KERNEL(THREADS) gemm_int4(const half *__restrict x, const uint *__restrict packed, const half *__restrict scales,
-                          half *__restrict y, uint n, uint k) {
+KERNEL(THREADS) gemm_int4(const half *__restrict x, const uint *__restrict packed,
+                          const half *__restrict scales, half *__restrict y, uint n, uint k) {
   SHARED half inputs[2][BM][BK + 8], weights[2][BN][BK + 8];
   const uint tiles = k / BK, row = thread_x() / OWNERS, word = thread_x() % OWNERS * WORDS;
   x += block_y() * BM * k;
@@ -33,7 +33,8 @@ KERNEL(THREADS) gemm_int4(const half *__restrict x, const uint *__restrict packe
   };
   auto deposit = [&](uint tile) {
     input_copy.commit(inputs[tile % 2]);
-    UNROLL for (int w = 0; w < WORDS; ++w) store(&weights[tile % 2][row][8 * (word + w)], widen(nibbles[w], scale));
+    UNROLL for (int w = 0; w < WORDS; ++w)
+      store(&weights[tile % 2][row][8 * (word + w)], widen(nibbles[w], scale));
   };
   Fragment input[STEPS][ROWS], weight[STEPS][COLUMNS];
   auto read = [&](uint tile, bool backwards) {

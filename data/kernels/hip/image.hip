@@ -5,7 +5,9 @@ using Texture = __amdgpu_texture_t;
 using Sampler = vec<int, 4>;
 constexpr int RGBA = 15;
 
-DEVICE Texture texture(const vec<int, 8> *descriptor) { return *reinterpret_cast<const Texture *>(descriptor); }
+DEVICE Texture texture(const vec<int, 8> *descriptor) {
+  return *reinterpret_cast<const Texture *>(descriptor);
+}
 DEVICE float4 texel(Texture image, int x, int y) {
   return __builtin_amdgcn_image_load_2d_v4f32_i32(RGBA, x, y, image, 0, 0);
 }
@@ -17,7 +19,8 @@ DEVICE void put_texel(Texture image, float4 colour) {
 KERNEL(256) image_sobel(const vec<int, 8> *__restrict images) {
   float4 p[3][3];
   UNROLL for (int y = 0; y < 3; ++y)
-    UNROLL for (int x = 0; x < 3; ++x) p[y][x] = texel(texture(images), global_x() + x - 1, global_y() + y - 1);
+    UNROLL for (int x = 0; x < 3; ++x)
+      p[y][x] = texel(texture(images), global_x() + x - 1, global_y() + y - 1);
   const float4 across = p[0][2] + 2 * p[1][2] + p[2][2] - p[0][0] - 2 * p[1][0] - p[2][0];
   const float4 down = p[2][0] + 2 * p[2][1] + p[2][2] - p[0][0] - 2 * p[0][1] - p[0][2];
   put_texel(texture(images + 1), __builtin_elementwise_abs(across) + __builtin_elementwise_abs(down));
@@ -36,7 +39,8 @@ image_motion_blur(const vec<int, 8> *__restrict images, const Sampler *__restric
   _Pragma("unroll 4") for (uint t = 0; t < taps; ++t) {
     const float x = global_x() + t * motion.x, y = global_y() + t * motion.y;
     const float weight = weights[t * width + global_x()];
-    sum += weight * __builtin_amdgcn_image_sample_lz_2d_v4f32_f32(RGBA, x, y, texture(images), *sampler, true, 0, 0);
+    sum += weight *
+           __builtin_amdgcn_image_sample_lz_2d_v4f32_f32(RGBA, x, y, texture(images), *sampler, true, 0, 0);
   }
   put_texel(texture(images + 2), sum);
 }
@@ -49,7 +53,8 @@ image_volume(const vec<int, 8> *__restrict images, const Sampler *__restrict sam
   float4 at = ray[0], colour = 0;
   for (uint step = 0; step < steps && colour.w < 0.99f; ++step, at += ray[1]) {
     const float4 density =
-        __builtin_amdgcn_image_sample_lz_3d_v4f32_f32(RGBA, at.x, at.y, at.z, texture(images), *sampler, false, 0, 0);
+        __builtin_amdgcn_image_sample_lz_3d_v4f32_f32(RGBA, at.x, at.y, at.z, texture(images),
+                                                      *sampler, false, 0, 0);
     colour += (1 - colour.w) * texel(texture(images + 1), 255 * density.x, 0);
   }
   put_texel(texture(images + 2), colour);
@@ -62,7 +67,8 @@ KERNEL(64) image_ray_descent(const vec<uint, 4> *__restrict tree, const float4 *
   float total = 0;
   // The low three bits of a pointer give the node's type; boxes are 4 and 5.
   for (uint node = root; node != ~0u && (node & 6) == 4;) {
-    const auto children = __builtin_amdgcn_image_bvh_intersect_ray(node, origin.w, origin, direction, 1 / direction, *tree);
+    const auto children =
+        __builtin_amdgcn_image_bvh_intersect_ray(node, origin.w, origin, direction, 1 / direction, *tree);
     total += cost[node >> 3];
     node = children[0];
   }

@@ -4,8 +4,8 @@
 
 DEVICE int component(int q, int axis) { return (axis == 0 ? q : axis == 1 ? q / 3 : q / 9) % 3 - 1; }
 
-KERNEL(256) lattice_boltzmann(const float *__restrict before, float *__restrict after, const uint *__restrict walls,
-                              float omega, int width, int plane, int cells) {
+KERNEL(256) lattice_boltzmann(const float *__restrict before, float *__restrict after,
+                              const uint *__restrict walls, float omega, int width, int plane, int cells) {
   const int at = plane + width + 1 + global_x();
   const uint solid = walls[at];
   float f[27], density = 0, velocity[3] = {};
@@ -17,7 +17,8 @@ KERNEL(256) lattice_boltzmann(const float *__restrict before, float *__restrict 
       if (component(q, axis)) velocity[axis] += component(q, axis) * f[q];
   }
   float speed = 0;
-  UNROLL for (int axis = 0; axis < 3; ++axis) velocity[axis] /= density, speed += velocity[axis] * velocity[axis];
+  UNROLL for (int axis = 0; axis < 3; ++axis)
+    velocity[axis] /= density, speed += velocity[axis] * velocity[axis];
   UNROLL for (int q = 0; q < 27; ++q) {
     float weight = 8.f / 27, along = 0;
     UNROLL for (int axis = 0; axis < 3; ++axis)

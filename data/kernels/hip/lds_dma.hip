@@ -14,7 +14,8 @@
 DEVICE void dma(void *wave_to, const void *from) {
 #ifdef __gfx1250__
   using Piece = int __attribute__((vector_size(16)));
-  __builtin_amdgcn_global_load_async_to_lds_b128((GLOBAL Piece *)from, (LOCAL Piece *)wave_to + lane_id(), 0, 0);
+  LOCAL Piece *to = (LOCAL Piece *)wave_to + lane_id();
+  __builtin_amdgcn_global_load_async_to_lds_b128((GLOBAL Piece *)from, to, 0, 0);
 #else
   __builtin_amdgcn_global_load_lds((GLOBAL void *)from, (LOCAL void *)wave_to, DMA_BYTES, 0, 0);
 #endif
@@ -28,7 +29,8 @@ template <int LATER> DEVICE void await_dma() {
 }
 
 // A matrix times a vector, one wave to a row, through two buffers of each.
-KERNEL(WAVE) gemv_dma(const float *__restrict matrix, const float *__restrict x, float *__restrict y, uint n) {
+KERNEL(WAVE) gemv_dma(const float *__restrict matrix, const float *__restrict x, float *__restrict y,
+                      uint n) {
   constexpr int PER_LANE = DMA_BYTES / 4, CHUNK = 4 * WAVE * PER_LANE;
   SHARED float row_even[CHUNK], row_odd[CHUNK], x_even[CHUNK], x_odd[CHUNK];
   matrix += block_x() * n;
@@ -55,7 +57,8 @@ KERNEL(WAVE) gemv_dma(const float *__restrict matrix, const float *__restrict x,
 }
 
 // C = A * transpose(B) with two pairs of tiles, unrolled by two so that each access names its buffer.
-KERNEL(4 * WAVE) gemm_dma(const half *__restrict a, const half *__restrict b, float *__restrict c, uint n, uint k) {
+KERNEL(4 * WAVE) gemm_dma(const half *__restrict a, const half *__restrict b, float *__restrict c, uint n,
+                          uint k) {
   constexpr int BK = 2 * MMA_K, PER_LANE = DMA_BYTES / 2, PER_PASS = 4 * WAVE * PER_LANE;
   using Tile = half[64][BK];
   SHARED Tile a_even, a_odd, b_even, b_odd;
@@ -73,7 +76,8 @@ KERNEL(4 * WAVE) gemm_dma(const half *__restrict a, const half *__restrict b, fl
     UNROLL for (int s = 0; s < BK; s += MMA_K)
       UNROLL for (int i = 0; i < 2; ++i)
         UNROLL for (int j = 0; j < 2; ++j)
-          sum[i][j] = mma(read_fragment(left, row + 16 * i, s), read_fragment(right, column + 16 * j, s), sum[i][j]);
+          sum[i][j] =
+              mma(read_fragment(left, row + 16 * i, s), read_fragment(right, column + 16 * j, s), sum[i][j]);
   };
   request(a_even, a), request(b_even, b);
   ROLLED for (uint at = 0; at < k; at += 2 * BK) {
@@ -91,11 +95,13 @@ KERNEL(4 * WAVE) gemm_dma(const half *__restrict a, const half *__restrict b, fl
 }
 
 // Map values through a table that is copied to LDS. The table is reached by a computed index.
-KERNEL(256) lookup_dma(const float *__restrict table, const u8 *__restrict codes, float *__restrict out, uint n) {
+KERNEL(256) lookup_dma(const float *__restrict table, const u8 *__restrict codes, float *__restrict out,
+                       uint n) {
   constexpr int PER_LANE = DMA_BYTES / 4;
   SHARED float local[1024];
   UNROLL for (int i = 0; i < 1024; i += 256 * PER_LANE)
     dma(local + i + wave_id() * WAVE * PER_LANE, table + i + thread_x() * PER_LANE);
   await_dma<0>(), sync_threads();
-  for (uint i = global_x(); i < n; i += grid_threads()) store(out + 4 * i, load<float4>(local + 4 * codes[i]));
+  for (uint i =
+      global_x(); i < n; i += grid_threads()) store(out + 4 * i, load<float4>(local + 4 * codes[i]));
 }

@@ -56,8 +56,8 @@ template <class T> DEVICE void write_result(T *corner, uint pitch, Accumulator v
 
 // A buffer descriptor spares the loop 64-bit address arithmetic. Its last word selects raw 32-bit data.
 DEVICE half8 buffer_load(const half *base, uint offset) {
-  const auto buffer =
-      __builtin_amdgcn_make_buffer_rsrc(const_cast<half *>(base), 0, 0x7FFFFFFF, WAVE == 64 ? 0x20000 : 0x31004000);
+  constexpr int FORMAT = WAVE == 64 ? 0x20000 : 0x31004000;
+  const auto buffer = __builtin_amdgcn_make_buffer_rsrc(const_cast<half *>(base), 0, 0x7FFFFFFF, FORMAT);
   return __builtin_bit_cast(half8, __builtin_amdgcn_raw_buffer_load_b128(buffer, 2 * offset, 0, 0));
 }
 
@@ -68,7 +68,8 @@ template <int HEIGHT, int WIDTH, int THREADS> struct TileCopy {
   half8 piece[PIECES];
 
   METHOD static uint row(int i) {
-    if (THREADS % PER_ROW == 0 && (i + 1) * THREADS <= ALL) return thread_x() / PER_ROW + i * THREADS / PER_ROW;
+    if (THREADS % PER_ROW == 0 && (i + 1) * THREADS <= ALL)
+      return thread_x() / PER_ROW + i * THREADS / PER_ROW;
     return (thread_x() + i * THREADS) % ALL / PER_ROW;
   }
   METHOD static uint column(int i) { return (thread_x() + i * THREADS % PER_ROW) % PER_ROW * 8; }

@@ -13,8 +13,8 @@ struct Job {
 };
 
 KERNEL(THREADS) moe_gated(const half *__restrict x, const half *__restrict gate, const half *__restrict up,
-                          const uint *__restrict token_of_slot, const Job *__restrict jobs, half *__restrict out,
-                          uint job_count, uint blocks, uint hidden, uint features) {
+                          const uint *__restrict token_of_slot, const Job *__restrict jobs,
+                          half *__restrict out, uint job_count, uint blocks, uint hidden, uint features) {
   SHARED half token_tile[TOKENS][BK + 8], gate_tile[FEATURES][BK + 8], up_tile[FEATURES][BK + 8];
   const uint my_token = wave_id() % 2 * 16 * ROWS, my_feature = wave_id() / 2 * 16 * COLUMNS;
 
@@ -29,7 +29,8 @@ KERNEL(THREADS) moe_gated(const half *__restrict x, const half *__restrict gate,
     TileCopy<FEATURES, BK, THREADS> gate_copy, up_copy;
     Fragment token[DEPTH][ROWS], gating[DEPTH][COLUMNS], lifting[DEPTH][COLUMNS];
     auto fetch = [&](uint at) {
-      UNROLL for (int i = 0; i < TokenCopy::PIECES; ++i) token_copy.piece[i] = load<half8>(x + at + gathered[i]);
+      UNROLL for (int i = 0; i < TokenCopy::PIECES; ++i)
+        token_copy.piece[i] = load<half8>(x + at + gathered[i]);
       gate_copy.fetch(gate + weights + at, hidden);
       up_copy.fetch(up + weights + at, hidden);
     };
@@ -41,7 +42,8 @@ KERNEL(THREADS) moe_gated(const half *__restrict x, const half *__restrict gate,
       sync_lds();
     };
     auto read_tokens = [&](int s) {
-      UNROLL for (int r = 0; r < ROWS; ++r) token[s][r] = read_fragment(token_tile, my_token + 16 * r, s * MMA_K);
+      UNROLL for (int r = 0; r < ROWS; ++r)
+        token[s][r] = read_fragment(token_tile, my_token + 16 * r, s * MMA_K);
       if (REORDER) pin_schedule();
     };
     auto read_weights = [&](int s) {

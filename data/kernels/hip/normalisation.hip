@@ -27,7 +27,8 @@ KERNEL(256) rms_norm_residual(const half8 *__restrict x, half8 *__restrict resid
     squares += add_up(sum * sum);
   }
   const float scale = rsqrt(block_sum<256>(squares, partial) / (8 * vectors) + 1e-6f);
-  for (uint i = thread_x(); i < vectors; i += 256) y[row + i] = narrow(widen(residual[row + i]) * scale) * gain[i];
+  for (uint i = thread_x(); i < vectors; i += 256)
+    y[row + i] = narrow(widen(residual[row + i]) * scale) * gain[i];
 }
 
 // Softmax with a running maximum, one wave to a row.

@@ -2,7 +2,8 @@
 #include "device.h"
 
 // An inclusive prefix sum of 1,024 numbers to a block.
-KERNEL(256) scan_block(const vec<uint, 4> *__restrict x, vec<uint, 4> *__restrict y, uint *__restrict totals) {
+KERNEL(256) scan_block(const vec<uint, 4> *__restrict x, vec<uint, 4> *__restrict y,
+                       uint *__restrict totals) {
   SHARED uint wave_total[256 / WAVE];
   vec<uint, 4> mine = x[global_x()];
   mine.y += mine.x, mine.z += mine.y, mine.w += mine.z;
@@ -52,7 +53,8 @@ KERNEL(256) transpose(const float *__restrict from, float *__restrict to, uint r
 }
 
 // Keep the records whose flag is set; their places come from an earlier scan.
-KERNEL(256) compact(const float4 *records, const u8 *keep, const uint *place, float4 *kept, float *lengths, uint n) {
+KERNEL(256) compact(const float4 *records, const u8 *keep, const uint *place, float4 *kept, float *lengths,
+                    uint n) {
   for (uint i = global_x(); i < n; i += grid_threads()) {
     const uint flag = keep[i], to = place[i];
     const float4 record = records[i];

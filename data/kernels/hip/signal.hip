@@ -5,7 +5,8 @@ using Complex = vec<float, 2>;
 DEVICE Complex times(Complex a, Complex b) { return {a.x * b.x - a.y * b.y, a.x * b.y + a.y * b.x}; }
 
 // A bank of 16-tap filters. A thread reads its taps from LDS once and keeps them for the whole signal.
-KERNEL(256) fir_bank(const float *__restrict bank, const float *__restrict signal, float *__restrict out, uint n) {
+KERNEL(256) fir_bank(const float *__restrict bank, const float *__restrict signal, float *__restrict out,
+                     uint n) {
   SHARED float taps[16][16], samples[4096 + 16];
   taps[thread_x() / 16][thread_x() % 16] = bank[thread_x()];
   ROLLED for (uint i = thread_x(); i < n + 15; i += 256) samples[i] = signal[block_x() * n + i];
@@ -20,8 +21,8 @@ KERNEL(256) fir_bank(const float *__restrict bank, const float *__restrict signa
 }
 
 // A bank of damped oscillators: the loop stores, and uses only values loaded before it.
-KERNEL(256) oscillator_bank(const Complex *__restrict start, const Complex *__restrict turn, float *__restrict out,
-                            uint steps) {
+KERNEL(256) oscillator_bank(const Complex *__restrict start, const Complex *__restrict turn,
+                            float *__restrict out, uint steps) {
   Complex state = start[global_x()];
   const Complex step = turn[global_x()];
   ROLLED for (uint t = 0; t < steps; ++t) {

@@ -3,7 +3,8 @@
 
 // Compressed rows, one thread to a row.
 KERNEL(256) spmv_csr(const uint *__restrict start, const uint *__restrict column,
-                     const float *__restrict value, const float *__restrict x, float *__restrict y, uint rows) {
+                     const float *__restrict value, const float *__restrict x, float *__restrict y,
+                     uint rows) {
   const uint row = global_x();
   if (row >= rows) return;
   float sum = 0;

@@ -25,7 +25,8 @@ struct Product {
   }
 };
 
-KERNEL(THREADS) syr2k(const half *__restrict a, const half *__restrict b, float *__restrict c, uint n, uint k) {
+KERNEL(THREADS) syr2k(const half *__restrict a, const half *__restrict b, float *__restrict c, uint n,
+                      uint k) {
   SHARED Panel panels[2][4];
   const uint block_row = (__builtin_sqrtf(8.f * block_x() + 1) - 1) / 2;
   const uint top = block_row * BLOCK, left = (block_x() - block_row * (block_row + 1) / 2) * BLOCK;

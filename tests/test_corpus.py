@@ -1,0 +1,147 @@
+"""The bundled corpus is what its manifest, its catalogue and docs/corpus.md say it is."""
+
+import csv
+import hashlib
+import lzma
+import re
+import runpy
+import statistics
+import subprocess
+import sys
+from collections import Counter
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from waitlab.bundled import CORPUS
+
+ROOT = Path(__file__).parent.parent
+ROWS = list(csv.DictReader((CORPUS / "manifest.csv").read_text(encoding="utf-8").splitlines()))
+FILES = sorted({row["file"] for row in ROWS})
+
+
+@cache
+def text(file):
+    return lzma.decompress((CORPUS / file).read_bytes()).decode()
+
+
+def body(row):
+    function = re.split(rf"\nname: +{row['kernel']}\n", text(row["file"]))[1]
+    return function.partition("\nbody:")[2].partition("\n...\n")[0]
+
+
+def build(*arguments):
+    command = [sys.executable, ROOT / "data" / "build_corpus.py", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def test_the_manifest_describes_exactly_the_files():
+    assert sorted(path.relative_to(CORPUS).as_posix() for path in CORPUS.rglob("*.xz")) == FILES
+    for row in ROWS:
+        mir = text(row["file"])
+        assert hashlib.sha256(mir.encode()).hexdigest() == row["sha256"], row["file"]
+        assert f'"target-cpu"="{row["target"]}"' in mir
+        assert (ROOT / row["source"]).is_file()
+    assert {file: text(file).count("\nbody:") for file in FILES} == Counter(row["file"] for row in ROWS)
+
+
+def test_the_manifest_follows_the_catalogue():
+    recipes = runpy.run_path(ROOT / "data" / "corpus_build" / "catalogue.py")["read_catalogue"]()
+    assert {(row["file"], row["kind"], row["parameters"]) for row in ROWS} == {
+        (recipe.file, recipe.kind, " ".join(f"{name}={value}" for name, value in recipe.parameters.items()))
+        for recipe in recipes
+    }
+
+
+def test_size_and_breadth():
+    assert len(FILES) >= 400
+    assert len({row["family"] for row in ROWS}) >= 20
+    assert len({row["target"] for row in ROWS}) == 7
+    assert {row["frontend"] for row in ROWS} == {"hip", "triton", "gluon"}
+    assert {row["kind"] for row in ROWS} == {"typical", "probe"}
+    assert sum(path.stat().st_size for path in CORPUS.rglob("*")) < 10_000_000
+    sizes = [int(row["instructions"]) for row in ROWS]
+    assert sum(size >= 5000 for size in sizes) >= 6
+    assert 200 <= statistics.median(sizes) <= 500
+
+
+def test_no_two_kernels_share_a_name_or_their_code():
+    assert len({(row["kernel"], row["target"]) for row in ROWS}) == len(ROWS)
+    annotations = re.compile(r":: .*|\(%ir-block.*|liveins:.*|@\w+")
+    seen = {}
+    for row in ROWS:
+        code = annotations.sub("", body(row)).replace("killed ", "").replace("renamable ", "")
+        assert seen.setdefault(code, row) is row
+
+
+def test_no_file_holds_a_path_of_the_machine_that_built_it():
+    assert [file for file in FILES if '"/' in text(file) or "!DIFile" in text(file)] == []
+
+
+@pytest.mark.parametrize(
+    "mark",
+    [
+        '"amdgpu-expert-scheduling-mode"="true"',
+        " optnone ",
+        "type: spill-slot",
+        "SI_CALL",
+        "FLAT_LOAD",
+        "IMAGE_SAMPLE",
+        "IMAGE_BVH",
+        "GLOBAL_ATOMIC",
+        "GLOBAL_INV",
+        "GLOBAL_LOAD_LDS",
+        "GLOBAL_LOAD_ASYNC_TO_LDS",
+    ],
+)
+def test_the_rarer_rules_of_wait_insertion_have_kernels(mark):
+    assert any(mark in text(file) for file in FILES)
+
+
+def test_lds_dma_carries_alias_scopes():
+    assert re.search(r"GLOBAL_LOAD_LDS.*!alias\.scope", text("lds_dma/gemm_dma.gfx942.mir.xz"))
+
+
+@pytest.mark.parametrize(
+    ("newer", "older"),
+    [
+        ("fmul float %x, -1.000000e+30", "fmul float %x, 0xC6293E5940000000"),
+        ("fadd double %x, 1.000000e-01", "fadd double %x, 0x3FB999999999999A"),
+        ("<half 1.000000e+00, half -inf>", "<half 0xH3C00, half 0xHFC00>"),
+        ("(bfloat +nan(0x3F), bfloat 1.0)", "(bfloat 0xR7FFF, bfloat 0xR3F80)"),
+        ("(float f0x3F800000, float +qnan)", "(float 0x3FF0000000000000, float 0x7FF8000000000000)"),
+        ('float %x, !"version 3.9"', 'float %x, !"version 3.9"'),
+        (
+            "declare x @llvm.amdgcn.wmma.f32.16x16x32.f16.v8f32(<16 x half>, <16 x half>, i16)",
+            "declare x @llvm.amdgcn.wmma.f32.16x16x32.f16.v8f32(i1, <16 x half>, i1, <16 x half>, i16)",
+        ),
+    ],
+)
+def test_respelling_for_llvm_22_keeps_the_value(newer, older):
+    assert runpy.run_path(ROOT / "data" / "corpus_build" / "respell.py")["to_llvm22"](newer) == older
+
+
+@pytest.mark.needs("clang-22", "opt-22", "llc-22")
+def test_a_rebuild_gives_the_committed_text(tmp_path):
+    done = build("--family", "flat", "-o", tmp_path)
+    assert done.returncode == 0, done.stderr
+    rebuilt = list(csv.DictReader((tmp_path / "manifest.csv").read_text(encoding="utf-8").splitlines()))
+    committed = [row for row in ROWS if row["family"] == "flat"]
+    # Another release of LLVM 22 may schedule otherwise; it must still give the same kernels.
+    same_compiler = rebuilt[0]["compiler"] == committed[0]["compiler"]
+    columns = list(ROWS[0]) if same_compiler else ["file", "kernel"]
+    assert [[row[c] for c in columns] for row in rebuilt] == [[row[c] for c in columns] for row in committed]
+
+
+def test_the_build_names_an_unknown_family(tmp_path):
+    done = build("--family", "gem", "-o", tmp_path)
+    assert done.returncode == 1
+    assert "no family is named 'gem'; choose from" in done.stderr
+
+
+def test_the_build_leaves_a_foreign_manifest_alone(tmp_path):
+    (tmp_path / "manifest.csv").write_text("file,family\nmine.mir,mine\n")
+    (tmp_path / "mine.mir").write_text("mine")
+    assert "not a manifest that this script wrote" in build("-o", tmp_path).stderr
+    assert (tmp_path / "mine.mir").read_text() == "mine"
