@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from waitlab.program.pointers import Access, Pointers
+
 FLAT, GLOBAL, REGION, LDS, CONSTANT, PRIVATE = range(6)  # AMDGPU address spaces
 
 Scopes = frozenset[tuple[str, str]]  # (domain, scope)
@@ -20,6 +22,7 @@ class MemoryOperand(NamedTuple):
     scopes: Scopes = frozenset()
     noalias: Scopes = frozenset()
     never_private: bool = False  # by !noalias.addrspace
+    pointers: Pointers | None = None  # how `value` is computed; read only where a load into LDS may need it
 
 
 def _excluded(scopes: Scopes, noalias: Scopes) -> bool:
@@ -28,9 +31,24 @@ def _excluded(scopes: Scopes, noalias: Scopes) -> bool:
 
 
 def may_overlap(a: MemoryOperand, b: MemoryOperand, *, use_scopes: bool = True) -> bool:
-    """False only if the two accesses are known to touch different bytes."""
+    """False only if the two accesses are known to touch different bytes.
+
+    Without `use_scopes` there is no alias analysis at all, and only offsets from one pointer tell them apart.
+    """
     if a.value is None or b.value is None:
         return True
-    if a.value == b.value and a.size is not None and b.size is not None:
-        return a.offset < b.offset + b.size and b.offset < a.offset + a.size
-    return not (use_scopes and (_excluded(a.scopes, b.noalias) or _excluded(b.scopes, a.noalias)))
+    if a.value == b.value:
+        unsized = a.size is None or b.size is None
+        return unsized or (a.offset < b.offset + (b.size or 0) and b.offset < a.offset + (a.size or 0))
+    if not use_scopes:
+        return True
+    if _excluded(a.scopes, b.noalias) or _excluded(b.scopes, a.noalias):
+        return False
+    if a.pointers is None or b.pointers is None:
+        return True
+    # As LLVM does: drop the offset that both have, and stretch each access over the rest of its own.
+    shared = min(a.offset, b.offset)
+    return not a.pointers.apart(
+        Access(a.value, None if a.size is None else a.size + a.offset - shared),
+        Access(b.value, None if b.size is None else b.size + b.offset - shared),
+    )

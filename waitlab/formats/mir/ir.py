@@ -10,6 +10,7 @@ _DEFINE = re.compile(r'\n[ \t]*define [^@\n]*@("[^"\n]*"|[-\w$.]+)\(')
 _GROUP = re.compile(r"\n[ \t]*attributes #(\d+) *= *\{(.*)\}")
 _ATTRIBUTE = re.compile(r'"([^"]*)"(?: *= *"([^"]*)")?|(#?\w+)')
 _NODE = re.compile(r"\n[ \t]*(!\d+) *= *(?:distinct +)?!\{(.*)\}")
+_TYPE = re.compile(r'\n[ \t]*(%(?:"[^"]*"|[-\w$.]+)) *= *type +(.*\S)')
 _SPACE = re.compile(r"addrspace\((\d+)\)")
 
 
@@ -28,6 +29,10 @@ class Module:
     @cached_property
     def nodes(self) -> dict[str, list[str]]:
         return metadata_nodes([self._text])
+
+    @cached_property
+    def types(self) -> dict[str, str]:
+        return dict(_TYPE.findall(self._text))
 
     def definition(self, function: str) -> str:
         """The text of a function from its parameters on, or nothing if the IR lacks it."""
