@@ -8,6 +8,7 @@ import json
 import shlex
 import subprocess
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -84,15 +85,18 @@ def llvm_config(*options: str) -> list[str]:
     return shlex.split(subprocess.check_output(["llvm-config-22", *options], text=True))
 
 
-def dump() -> list[Record]:
+def dump(name: str, libraries: Sequence[str], arguments: Sequence[str] = ()) -> list[Record]:
+    """Compile a program of data/isa against LLVM's static `libraries`, and return what it prints."""
     with tempfile.TemporaryDirectory() as folder:
-        program = Path(folder, "dump_opcodes")
-        compiler = ["clang++-22", *llvm_config("--cxxflags"), str(HERE / "isa" / "dump_opcodes.cpp")]
-        archives = llvm_config(
-            "--ldflags", "--link-static", "--libs", "amdgpudesc", "amdgpuinfo", "amdgpuutils"
-        )
+        program = Path(folder, name)
+        compiler = ["clang++-22", *llvm_config("--cxxflags"), str(HERE / "isa" / f"{name}.cpp")]
+        archives = llvm_config("--ldflags", "--link-static", "--libs", *libraries)
         subprocess.run([*compiler, "-o", program, *archives, "-l:libz.so.1", "-l:libzstd.so.1"], check=True)
-        return [json.loads(line) for line in subprocess.check_output([program]).splitlines()]
+        return [json.loads(line) for line in subprocess.check_output([program, *arguments]).splitlines()]
+
+
+def save(path: Path, table: Record) -> None:
+    path.write_bytes(gzip.compress(json.dumps(table, separators=(",", ":")).encode(), mtime=0))
 
 
 def flags_of(record: Record) -> list[str]:
@@ -132,4 +136,4 @@ def pack(records: list[Record]) -> Record:
 
 
 if __name__ == "__main__":
-    TABLE.write_bytes(gzip.compress(json.dumps(pack(dump()), separators=(",", ":")).encode(), mtime=0))
+    save(TABLE, pack(dump("dump_opcodes", ["amdgpudesc", "amdgpuinfo", "amdgpuutils"])))

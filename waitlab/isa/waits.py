@@ -19,6 +19,16 @@ _COMBINED: dict[str, Layout] = {
     "S_WAITCNT_DEPCTR": {Counter.VA_VDST: ((12, 4),), Counter.VM_VSRC: ((2, 3),)},
 }
 DEPCTR_IDLE = 0xFF9F
+# Every field of S_WAITCNT_DEPCTR, as (shift, width). Waits are inserted for only two of them.
+DEPCTR_FIELDS = {
+    "hold_cnt": (7, 1),
+    "sa_sdst": (0, 1),
+    "va_vdst": (12, 4),
+    "va_sdst": (9, 3),
+    "va_ssrc": (8, 1),
+    "va_vcc": (1, 1),
+    "vm_vsrc": (2, 3),
+}
 
 # From gfx12, one instruction for each counter.
 SINGLE = {

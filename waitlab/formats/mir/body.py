@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from waitlab.errors import InputError
-from waitlab.formats.mir.syntax import BadSyntax, InstructionParser, without_comment
+from waitlab.formats.faults import BadSyntax
+from waitlab.formats.mir.syntax import InstructionParser, without_comment
 from waitlab.program import Block, Instruction
 
 _LABEL = re.compile(r"bb\.(\d+)\b.*?:(?=\s|$)\s*(.*)")

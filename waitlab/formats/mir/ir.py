@@ -34,6 +34,10 @@ class Module:
     def types(self) -> dict[str, str]:
         return dict(_TYPE.findall(self._text))
 
+    @property
+    def functions(self) -> list[str]:
+        return list(self._definitions)
+
     def definition(self, function: str) -> str:
         """The text of a function from its parameters on, or nothing if the IR lacks it."""
         if function not in self._definitions:

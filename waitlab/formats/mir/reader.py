@@ -3,38 +3,28 @@
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from waitlab import isa
 from waitlab.errors import InputError, WaitlabError
+from waitlab.formats import run_lines
 from waitlab.formats.mir.body import parse_body
 from waitlab.formats.mir.ir import Module
 from waitlab.formats.mir.syntax import InstructionParser
 from waitlab.formats.options import ReadOptions
+from waitlab.formats.run_lines import Command
 from waitlab.program import Function
 
 _SEPARATOR = re.compile(r"\n(?:---|\.\.\.)(?=\s|$)")
 _BODY = re.compile(r"\n( *)body *: *\|.*")
-_RUN = re.compile(r"\n# *RUN:((?:.*\\[ \t]*\n# *RUN:)*.*)")
 _CONTENT = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class _Command:
-    """What one RUN line tells llc."""
-
-    mcpu: str | None = None
-    mattr: str = ""
-    unoptimised: bool = False
-    expert: bool = False
 
 
 def parse_mir(text: str, file: str, options: ReadOptions) -> tuple[Function, ...]:
     text = f"\n{text}"
-    commands = _commands(text)
+    commands = run_lines.commands(text)
     module = Module()
     functions: dict[str, Function] = {}
     for line, document in _documents(text):
@@ -62,33 +52,6 @@ def _documents(text: str) -> Iterator[tuple[int, str]]:
         line += document.count("\n") + 1
 
 
-def _commands(text: str) -> list[_Command]:
-    commands = []
-    for run in _RUN.findall(text):
-        mcpu = re.search(r"-mcpu[= ]+([\w-]+)", run)
-        commands.append(
-            _Command(
-                mcpu[1] if mcpu else None,
-                ",".join(re.findall(r"-mattr[= ]+[\"']?([-+\w,.]+)", run)),
-                bool(re.search(r"\s-O=?0\b", run)),
-                bool(re.search(r"-amdgpu-expert-scheduling-mode(?:=1|=true)?(?:\s|$)", run)),
-            )
-        )
-    return [command for command in dict.fromkeys(commands) if command.mcpu] or commands[:1]
-
-
-def _command(commands: list[_Command], mcpu: str | None, mattr: str | None) -> _Command:
-    """The RUN line that applies. Several are ambiguous unless the user's options pick one."""
-    fitting = [command for command in commands if mcpu is None or command.mcpu in (mcpu, None)]
-    if len({command.mcpu for command in fitting}) > 1:
-        names = ", ".join(dict.fromkeys(str(command.mcpu) for command in fitting))
-        raise WaitlabError(f"the RUN lines name several targets ({names}); choose one with --mcpu")
-    if len(fitting) > 1:
-        # Say no more than the user did: take the line that adds nothing to their options.
-        return next((each for each in fitting if each.mattr == (mattr or "")), fitting[0])
-    return fitting[0] if fitting else _Command()
-
-
 def _header(text: str, file: str, line: int) -> dict[str, Any]:
     try:
         header = yaml.load(text, yaml.CBaseLoader)
@@ -107,7 +70,7 @@ def _setting(header: dict[str, Any], section: str, key: str) -> str:
 
 
 def _function(
-    document: str, file: str, line: int, module: Module, commands: list[_Command], options: ReadOptions
+    document: str, file: str, line: int, module: Module, commands: list[Command], options: ReadOptions
 ) -> Function:
     body = _BODY.search(document)
     start = end = len(document)
@@ -119,7 +82,7 @@ def _function(
     attributes = module.attributes(name)
     declared = attributes.get("target-cpu") or None
     try:
-        command = _command(commands, options.mcpu or declared, options.mattr)
+        command = run_lines.choose(commands, options.mcpu or declared, options.mattr)
         mcpu = options.mcpu or declared or command.mcpu
         if mcpu is None:
             raise WaitlabError(
@@ -139,7 +102,7 @@ def _function(
     if (block_size := _setting(header, "machineFunctionInfo", "dynamicVGPRBlockSize")) not in ("", "0"):
         attributes.setdefault("amdgpu-dynamic-vgpr-block-size", block_size)
     own_metadata = map(str, header.get("machineMetadataNodes") or ())
-    parser = InstructionParser(module, name, own_metadata, target.wave32)
+    parser = InstructionParser(module, name, own_metadata, target.wave32, document)
     body_line = line + document.count("\n", 0, start) + 2
     blocks = parse_body(document[start:end].split("\n")[2:], body_line, file, parser)
     if not blocks:

@@ -5,7 +5,9 @@ from collections import ChainMap
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
+from waitlab.formats.faults import BadSyntax
 from waitlab.formats.mir import ir
+from waitlab.formats.mir.values import PointerReader
 from waitlab.isa import Opcode, opcode, registers, waits
 from waitlab.program import Instruction, MemoryOperand, Operand
 from waitlab.program.memory import CONSTANT, PRIVATE
@@ -31,11 +33,8 @@ _ACCESS = re.compile(
 _TYPE = re.compile(r"<?(?:(\d+) x )?([a-z]+)(\d+)>?")
 _POINTER_BITS = {2: 32, 3: 32, 5: 32, 6: 32, 7: 160, 8: 128, 9: 192}
 _METADATA = re.compile(r"!(tbaa|alias\.scope|noalias|noalias\.addrspace) +(!\d+)")
+_LOAD_TO_LDS = re.compile(r"_LOAD_(?!ASYNC|TO_)\w*LDS")
 _ADDRSPACE = re.compile(r"addrspace (\d+)")
-
-
-class BadSyntax(Exception):
-    """The cause of a fault in one line. The reader adds the place."""
 
 
 def without_comment(line: str) -> str:
@@ -95,7 +94,12 @@ def _check(op: Opcode, operands: list[Operand]) -> None:
 class InstructionParser:
     """Parses the lines of one function. Equal lines and memory operands are parsed once."""
 
-    def __init__(self, module: ir.Module, function: str, own_metadata: Iterable[str], wave32: bool) -> None:
+    def __init__(
+        self, module: ir.Module, function: str, own_metadata: Iterable[str], wave32: bool, body: str = ""
+    ) -> None:
+        # How a pointer is computed matters only against a load into LDS that has an alias scope.
+        wanted = "!alias.scope" in body and _LOAD_TO_LDS.search(body)
+        self._pointers = PointerReader(module, function) if wanted else None
         self._module, self._function, self._own_metadata, self._wave32 = (
             module,
             function,
@@ -179,6 +183,7 @@ class InstructionParser:
             ir.scopes(self._nodes, tags["alias.scope"]) if "alias.scope" in tags else frozenset(),
             ir.scopes(self._nodes, tags["noalias"]) if "noalias" in tags else frozenset(),
             "noalias.addrspace" in tags and ir.excludes_private(self._nodes, tags["noalias.addrspace"]),
+            self._pointers.read(value) if self._pointers and value else None,
         )
 
 

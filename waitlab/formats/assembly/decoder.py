@@ -1,0 +1,194 @@
+"""One assembly instruction as MIR would hold it: the opcode, and the operands in the descriptor's order."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from waitlab.formats.assembly import immediates
+from waitlab.formats.assembly.syntax import Modifier, Word, classify, integer, join, split
+from waitlab.formats.faults import BadSyntax
+from waitlab.isa import Opcode, Target, mnemonics, opcode, waits
+from waitlab.isa.mnemonics import Form
+from waitlab.program import Instruction, Operand, register
+
+Decoded = tuple[Opcode, tuple[Operand, ...], int, int]  # with the units written and read
+Banks = tuple[int | None, ...]  # by field of s_set_vgpr_msb: which 256 VGPRs are meant; None if not known
+Signature = tuple[tuple[str, int], ...]  # the kind and width of each operand as written
+
+LOW_BANKS: Banks = (0, 0, 0, 0)
+
+_KEPT = 1 << 16  # distinct instructions; a library has millions
+_ABSENT = Operand("")
+_ZERO = Operand("", value=0)
+_DPP = frozenset({
+    "quad_perm", "row_shl", "row_shr", "row_ror", "row_bcast", "row_newbcast", "row_share", "row_xmask",
+    "row_mirror", "row_half_mirror", "wave_shl", "wave_shr", "wave_rol", "wave_ror", "dpp8",
+})  # fmt: skip
+_SDWA = frozenset({"dst_sel", "dst_unused", "src0_sel", "src1_sel"})
+
+
+class _Plan(NamedTuple):
+    """How to build every instruction that is written one way."""
+
+    opcode: Opcode
+    form: Form
+    blank: tuple[Operand, ...]  # the operands before any is filled in, with the implicit ones
+    needs_values: bool
+
+
+class Decoder:
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._seen: dict[str, Decoded] = {}
+
+    def instruction(self, text: str, line: int) -> Instruction:
+        """`text`, which holds no comment or label. An unknown mnemonic gives an unknown opcode."""
+        decoded = self._seen.get(text)
+        if decoded is None:
+            if len(self._seen) >= _KEPT:
+                self._seen.clear()
+            decoded = self._seen[text] = self.decode(text, LOW_BANKS)
+        op, operands, defs, uses = decoded
+        return Instruction(op, operands, (), text, line, defs, uses)
+
+    def decode(self, text: str, banks: Banks) -> Decoded:
+        halves = [half.split(None, 1) or [""] for half in text.split("::")]  # two, if issued as a pair
+        mnemonic = "::".join([half[0] for half in halves]).lower()
+        forms = mnemonics.forms(mnemonics.split_encoding(mnemonic)[0], self.target.generation)
+        if forms is None:
+            return unknown(text)
+        if not forms:
+            raise BadSyntax(f"{self.target.name} has no instruction {mnemonic}")
+        first, rest = opcode(forms[0].opcode), " ".join([half[1] for half in halves if len(half) > 1])
+        words, modifiers = _read(first, rest, self.target)
+        returns = "glc" in modifiers or "sc0" in modifiers or "return" in modifiers.get("th", "")
+        signature = tuple([(word.kind, word.width) for word in words])
+        plan = _plan(
+            mnemonic, signature, frozenset(modifiers), returns, self.target.generation, self.target.wave32
+        )
+        return _build(plan, words, modifiers, banks) or unknown(text, "in an unknown VGPR bank")
+
+
+def unknown(text: str, why: str = "") -> Decoded:
+    """An instruction that cannot be judged. Its name is no opcode's, since those are in capitals."""
+    return opcode(f"{text.split(None, 1)[0].lower()} {why}".strip()), (), 0, 0
+
+
+def _read(op: Opcode, text: str, target: Target) -> tuple[list[Word], dict[str, str]]:
+    """The operands and the modifiers in what follows a mnemonic, of which `op` is one meaning."""
+    if op.name in ("S_WAITCNT", "S_WAITCNT_DEPCTR"):
+        return [Word(str(immediates.wait(op.name, text, target)), "i")], {}
+    if op.branch and not op.indirect_branch:
+        return [Word(text, "i")], {}  # a label may be spelt like a modifier, as `done` is
+    words: list[Word] = []
+    modifiers = {}
+    for part in split(text):
+        word = classify(part)
+        if isinstance(word, Word):
+            words.append(word)
+        elif isinstance(word, Modifier):
+            modifiers[word.name] = word.value
+        else:
+            # An image's list of addresses is an operand for each; any other list is one register.
+            words += word if op.image and words and word[0].kind == "v" else [join(word)]
+    if op.export and words:
+        words[0] = Word(words[0].text, "i")  # `null` is a target here
+    # Two modifiers are spelt like registers.
+    if op.vmem and words and words[-1].text.lower() == ("a16" if op.image else "scc"):
+        words.pop()
+    return words, modifiers
+
+
+@lru_cache(maxsize=1 << 14)
+def _plan(
+    mnemonic: str,
+    signature: Signature,
+    modifiers: frozenset[str],
+    returns: bool,
+    generation: int,
+    wave32: bool,
+) -> _Plan:
+    stem, encoding = mnemonics.split_encoding(mnemonic)
+    if not encoding.endswith(("_dpp", "_sdwa")):
+        encoding += "_dpp" if modifiers & _DPP else "_sdwa" if modifiers & _SDWA else ""
+    forms = mnemonics.forms(stem, generation) or ()
+    keywords = modifiers & frozenset().union(*(form.keywords for form in forms))
+    fitting = [
+        fitted
+        for form in forms
+        if form.keywords == keywords and (fitted := _fit(form, signature)) is not None
+    ]
+    if not fitting:
+        raise BadSyntax(f"these operands do not fit {mnemonic}")
+
+    def distance(form: Form) -> tuple[int, ...]:
+        op = opcode(form.opcode)
+        return (
+            op.atomic_no_return if returns else op.atomic_return,
+            bool(encoding) and form.encoding != encoding,
+            sum(
+                slot.width != width
+                for slot, (kind, width) in zip(form.slots, signature, strict=False)
+                if width
+            ),
+            "offset" in modifiers and "offset" not in form.modifiers,
+        )
+
+    form = min(fitting, key=distance)
+    op = opcode(form.opcode)
+    for slot, (kind, width) in zip(form.slots, signature, strict=False):
+        if slot.accepts == "c" == kind:
+            wave32 = width == 2  # a dump does not give the size of its waves, but this does
+    blank = [_ZERO if at in form.modifiers.values() else _ABSENT for at in range(len(op.operand_names))]
+    for names, is_def in ((op.implicit_defs, True), (op.implicit_uses, False)):
+        narrowed = ("vcc_lo" if wave32 and name == "vcc" else name for name in names)
+        blank += [register(name, is_def=is_def, implicit=True) for name in narrowed]
+    return _Plan(op, form, tuple(blank), op.name in waits.ALL or op.name == "S_SET_VGPR_MSB")
+
+
+def _fit(form: Form, signature: Signature) -> Form | None:
+    """`form`, if it takes such operands. A fixed VCC and a constant at the end may be left out."""
+    for slots in (form.slots, tuple(slot for slot in form.slots if slot.accepts != "c")):
+        given, omitted = slots[: len(signature)], slots[len(signature) :]
+        if (
+            len(given) == len(signature)
+            and all(kind in slot.accepts for slot, (kind, _) in zip(given, signature, strict=True))
+            and all(slot.accepts == "i" for slot in omitted)
+        ):
+            return form._replace(slots=slots)
+    return None
+
+
+def _build(plan: _Plan, words: list[Word], modifiers: dict[str, str], banks: Banks) -> Decoded | None:
+    op, form, blank, needs_values = plan
+    operands = list(blank)
+    for (position, _, _, field), word in zip(form.slots, words, strict=False):
+        if position < 0:
+            continue
+        if word.kind == "i":
+            value = immediates.number(word.text) if needs_values else immediates.constant(op, word.text)
+            operands[position] = Operand(word.text, value=value)
+            continue
+        bank = banks[field] if word.kind == "v" and field >= 0 and word.first < 256 else 0
+        if bank is None:
+            return None
+        operands[position] = _register(word, position < op.def_count, bank)
+    if needs_values and len(words) < len(form.slots):
+        raise BadSyntax("the count is missing")
+    for name, text in modifiers.items():
+        if name in form.modifiers:
+            value = immediates.number(text) if name == "wait_exp" else integer(text)
+            operands[form.modifiers[name]] = Operand(f"{name}:{text}", value=value)
+    for position, tied in form.copies:
+        operands[position] = operands[tied]._replace(is_def=position < op.def_count)
+    defs = uses = 0
+    for operand in operands:
+        if operand.is_def:
+            defs |= operand.units
+        elif operand.units:
+            uses |= operand.units
+    return op, tuple(operands), defs, uses
+
+
+@lru_cache(maxsize=1 << 15)
+def _register(word: Word, is_def: bool, bank: int) -> Operand:
+    return Operand(word.text, *word.register(256 * bank), is_def)

@@ -1,0 +1,83 @@
+"""What `llvm-objdump -d` prints."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from waitlab.formats.assembly.decoder import Decoder, unknown
+from waitlab.formats.assembly.functions import DATA
+from waitlab.formats.assembly.listing import Label, Listing
+from waitlab.formats.faults import BadSyntax
+from waitlab.program import Instruction
+
+_SYMBOL = re.compile(r"(?:[0-9a-fA-F]{8,16} )?<(.*)>:")
+_ENCODING = re.compile(r" ?([0-9a-fA-F]{8,16}):((?: [0-9a-fA-F]{8}\b)*)")
+_SECTION = re.compile(r"disassembly of section (.*):", re.IGNORECASE)
+_RELOCATION = re.compile(r"[0-9a-fA-F]+: +R_AMDGPU_REL16\s+(\S+)")
+_MNEMONIC = re.compile(r"[a-z]+_\w+(?:\s|$)", re.IGNORECASE)
+_BANK_NOTE = re.compile(r" ?/\*[^*]*\*/")
+_DATA_SECTIONS = (".note", ".rodata", ".data", ".bss", ".dynsym", ".dynstr", ".dynamic", ".hash", ".gnu.hash")
+_LOOKS_LIKE = re.compile(r"// [0-9A-F]{12}: [0-9A-F]{8}", re.IGNORECASE)
+
+
+def is_dump(text: str) -> bool:
+    return _LOOKS_LIKE.search(text) is not None
+
+
+def listings(
+    lines: Iterable[tuple[int, str]], file: str, decoder: Decoder, sizes: Mapping[str, int]
+) -> Iterator[Listing]:
+    """The code in numbered `lines`: a listing for each section, and for each function whose size is given."""
+    listing, end, last, is_code = Listing(file), 0, None, True
+    for number, line in lines:
+        text, _, note = line.partition("//")
+        text = text.strip()
+        encoding = _ENCODING.match(note)
+        if encoding and text and is_code:
+            address = int(encoding[1], 16)
+            if end and address >= end:
+                yield from _finished(listing, last)
+                listing, end = Listing(file), 0
+            instruction, last = _instruction(text, number, decoder), encoding
+            if instruction.opcode.branch and not instruction.opcode.indirect_branch:
+                distance = (int(encoding[2][-4:] or "0", 16) ^ 0x8000) - 0x8000
+                listing.branches[len(listing.instructions)] = address + 4 + 4 * distance
+            listing.instructions.append(instruction)
+            listing.addresses.append(address)
+        elif section := _SECTION.fullmatch(text):
+            yield from _finished(listing, last)
+            listing, end, is_code = Listing(file), 0, section[1].lower() not in _DATA_SECTIONS
+        elif not is_code:
+            continue
+        elif symbol := _SYMBOL.fullmatch(line.strip()):
+            if symbol[1] in sizes:
+                yield from _finished(listing, last)
+                listing = Listing(file)
+                end = sizes[symbol[1]] and int(line.partition(" ")[0], 16) + sizes[symbol[1]]
+            listing.labels[symbol[1]] = Label(len(listing.instructions), number)
+        elif (relocation := _RELOCATION.fullmatch(text)) and len(
+            listing.instructions
+        ) - 1 in listing.branches:
+            listing.branches[len(listing.instructions) - 1] = relocation[1]
+        elif listing.addresses and (text == "..." or _MNEMONIC.match(text)):
+            # Zeros that were not printed, or a line that someone has added.
+            listing.instructions.append(_instruction(text, number, decoder))
+            listing.addresses.append(listing.addresses[-1])
+    yield from _finished(listing, last)
+
+
+def _finished(listing: Listing, last: re.Match[str] | None) -> Iterator[Listing]:
+    if listing.instructions and last:
+        listing.addresses.append(int(last[1], 16) + 4 * len(last[2].split()))
+        yield listing
+
+
+def _instruction(text: str, line: int, decoder: Decoder) -> Instruction:
+    if "/*" in text and "/*Invalid" not in text:
+        text = _BANK_NOTE.sub("", text)
+    try:
+        if text[0] not in ".<" and "/*" not in text:
+            return decoder.instruction(text, line)
+    except BadSyntax:
+        pass  # the disassembler also prints bytes that make no sense as operands
+    op, *_ = unknown(text, DATA if text in ("...", ".long 0x00000000") else "")
+    return Instruction(op, (), (), text, line, 0, 0)

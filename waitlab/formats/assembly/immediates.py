@@ -1,0 +1,93 @@
+"""Operands that assembly spells in words: wait counts, hardware registers, messages and export targets."""
+
+import re
+
+from waitlab.formats.assembly.syntax import integer
+from waitlab.formats.faults import BadSyntax
+from waitlab.isa import Counter, Opcode, Target, waits
+
+MODE, SCHED_MODE = 1, 26  # hardware registers
+
+_FIELD = re.compile(r"[\s&,]*(\w+)\s*\(([^()]*)\)[\s&,]*")
+_CALL = re.compile(r"(?:hwreg|sendmsg)\((.*)\)")
+_EXPORT = re.compile(r"([a-z_]+)(\d{0,2})")
+
+_HARDWARE_REGISTERS = {"hw_reg_mode": MODE, "hw_reg_wave_mode": MODE, "hw_reg_wave_sched_mode": SCHED_MODE}
+_MESSAGES = {
+    "msg_interrupt": 1,
+    "msg_gs": 2,
+    "msg_hs_tessfactor": 2,
+    "msg_gs_done": 3,
+    "msg_dealloc_vgprs": 3,
+    "msg_gs_alloc_req": 9,
+}
+_EXPORT_TARGETS = {"mrt": 0, "mrtz": 8, "null": 9, "pos": 12, "prim": 20, "dual_src_blend": 21, "param": 32}
+_COUNTERS = {"vmcnt": Counter.LOAD, "expcnt": Counter.EXP, "lgkmcnt": Counter.DS}
+
+
+def wait(name: str, text: str, target: Target) -> int:
+    """The immediate of `s_waitcnt` or `s_wait_alu`, given as a number or as fields such as `vmcnt(1)`."""
+    value = integer(text)
+    if value is not None:
+        return value & 0xFFFF
+    text = text.lower()
+    if not text or _FIELD.sub("", text):
+        raise BadSyntax(f"cannot read the wait '{text[:60]}'" if text else "the wait has no count")
+    fields = {field: number(count.strip()) for field, count in _FIELD.findall(text)}
+    if name == "S_WAITCNT_DEPCTR":
+        return _depctr(fields)
+    limits = waits.decode(name, -1, target)
+    counts = {}
+    for field, count in fields.items():
+        counter = _COUNTERS.get(field.removesuffix("_sat"))
+        if counter is None:
+            raise BadSyntax(f"s_waitcnt has no counter '{field}'")
+        if count < 0 or (count > limits[counter] and not field.endswith("_sat")):
+            raise BadSyntax(f"{field} goes from 0 to {limits[counter]} on {target.name}")
+        counts[counter] = min(count, limits[counter])
+    return waits.encode(name, counts, target)
+
+
+def _depctr(fields: dict[str, int]) -> int:
+    value = waits.DEPCTR_IDLE
+    for field, count in fields.items():
+        shift, width = waits.DEPCTR_FIELDS.get(field.removeprefix("depctr_"), (0, 0))
+        if not width or not 0 <= count < 1 << width:
+            raise BadSyntax(f"s_wait_alu cannot wait for {field}({count})")
+        value = value & ~((1 << width) - 1 << shift) | count << shift
+    return value
+
+
+def number(text: str) -> int:
+    """An integer whose value matters."""
+    value = integer(text)
+    if value is None:
+        raise BadSyntax(f"expected a number, found '{text[:60]}'")
+    return value
+
+
+def constant(op: Opcode, text: str) -> int | None:
+    """The value of a constant operand of `op`; None for a float, a symbol or a name of no use to waits."""
+    text = text.lower()
+    value = integer(text[text.index("(") + 1 : -1] if text.startswith(("lit(", "lit64(")) else text)
+    if value is not None:
+        return value
+    if op.export and (found := _EXPORT.fullmatch(text)) and found[1] in _EXPORT_TARGETS:
+        return _EXPORT_TARGETS[found[1]] + int(found[2] or 0)
+    call = _CALL.fullmatch(text)
+    if call is None:
+        return None
+    name, *rest = (part.strip() for part in call[1].split(","))
+    if text.startswith("sendmsg"):
+        return _MESSAGES.get(name, integer(name))
+    register = _HARDWARE_REGISTERS.get(name, integer(name))
+    if register is None or len(rest) not in (0, 2):
+        return None
+    offset, size = map(number, rest) if rest else (0, 32)
+    return register | offset << 6 | (size - 1) << 11
+
+
+def hardware_bits(simm16: int) -> tuple[int, int, int]:
+    """What the operand of `s_setreg` selects: the register, its lowest bit, and a mask of the bits."""
+    offset, size = simm16 >> 6 & 31, (simm16 >> 11 & 31) + 1
+    return simm16 & 63, offset, ((1 << size) - 1) << offset

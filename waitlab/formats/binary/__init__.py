@@ -1,0 +1,1 @@
+"""Code objects, alone or bundled in a library."""

@@ -1,0 +1,110 @@
+"""Clang's offload bundles: a code object for each target. A library has a bundle for each source file."""
+
+import io
+import struct
+import zlib
+from collections.abc import Iterator
+from typing import IO, NamedTuple
+
+from waitlab.errors import WaitlabError
+from waitlab.formats.options import too_large
+from waitlab.formats.target_ids import TargetId
+
+PLAIN, COMPRESSED = b"__CLANG_OFFLOAD_BUNDLE__", b"CCOB"
+
+_CUT_OFF = "an offload bundle is cut off or damaged"
+# After the version and the method: the size of it all (not in version 1), the size when expanded, and a hash.
+_SIZES = {1: "<I8x", 2: "<II8x", 3: "<QQ8x"}
+_ZLIB, _ZSTD = 0, 1
+_CHUNK = 1 << 16
+
+
+class Entry(NamedTuple):
+    target: TargetId
+    stream: IO[bytes]
+    start: int
+    size: int
+
+    def read(self, limit: int) -> bytes:
+        if self.size > limit:
+            raise WaitlabError(too_large(limit))
+        self.stream.seek(self.start)
+        return self.stream.read(self.size)
+
+
+def entries(stream: IO[bytes], start: int, end: int, limit: int) -> Iterator[Entry]:
+    """The GPU code in the bundles that lie, with zeros between them, from `start` to `end`."""
+    while (start := _skip_zeros(stream, start, end)) < end:
+        if _magic(stream, start) == COMPRESSED:
+            data, start = _expand(stream, end, limit)
+            yield from _plain(io.BytesIO(data), 0, len(data))[0]
+        else:
+            found, start = _plain(stream, start, end)
+            yield from found
+
+
+def _magic(stream: IO[bytes], start: int) -> bytes:
+    stream.seek(start)
+    return stream.read(len(COMPRESSED))
+
+
+def _skip_zeros(stream: IO[bytes], start: int, end: int) -> int:
+    stream.seek(start)
+    while start < end and (chunk := stream.read(min(_CHUNK, end - start))):
+        if rest := chunk.lstrip(b"\0"):
+            return start + len(chunk) - len(rest)
+        start += len(chunk)
+    return end
+
+
+def _unpack(stream: IO[bytes], layout: str) -> tuple[int, ...]:
+    data = stream.read(struct.calcsize(layout))
+    if len(data) < struct.calcsize(layout):
+        raise WaitlabError(_CUT_OFF)
+    return struct.unpack(layout, data)
+
+
+def _plain(stream: IO[bytes], start: int, end: int) -> tuple[list[Entry], int]:
+    """The entries of one bundle, and where it ends."""
+    stream.seek(start)
+    if stream.read(len(PLAIN)) != PLAIN:
+        raise WaitlabError(_CUT_OFF)
+    found, last = [], start
+    for _ in range(*_unpack(stream, "<Q")):
+        offset, size, length = _unpack(stream, "<QQQ")
+        if not 0 < length < _CHUNK or start + offset + size > end:
+            raise WaitlabError(_CUT_OFF)
+        target = TargetId.within(stream.read(length).decode(errors="replace"))
+        if target and size:
+            found.append(Entry(target, stream, start + offset, size))
+        last = max(last, start + offset + size)
+    return found, max(last, stream.tell())
+
+
+def _expand(stream: IO[bytes], end: int, limit: int) -> tuple[bytes, int]:
+    """The bundle within a compressed one, whose magic has just been read, and where that ends."""
+    import zstandard
+
+    start = stream.tell() - len(COMPRESSED)
+    version, method = _unpack(stream, "<HH")
+    if version not in _SIZES or method not in (_ZLIB, _ZSTD):
+        raise WaitlabError(
+            f"an offload bundle is compressed in an unknown way (version {version}, method {method})"
+        )
+    *total, size = _unpack(stream, _SIZES[version])
+    stop = start + total[0] if total else end  # version 1 takes up all that is left
+    if max(size, stop - start) > limit:
+        raise WaitlabError(too_large(limit))
+    if not stream.tell() < stop <= end:
+        raise WaitlabError(_CUT_OFF)
+    packed = stream.read(stop - stream.tell())
+    try:
+        if method == _ZLIB:
+            data = zlib.decompressobj().decompress(packed, size + 1)
+        else:
+            data = zstandard.ZstdDecompressor().stream_reader(packed).read(size + 1)
+    except (zlib.error, zstandard.ZstdError):
+        raise WaitlabError(_CUT_OFF) from None
+    if len(data) != size:
+        raise WaitlabError(_CUT_OFF)
+    return data, stop

@@ -1,0 +1,51 @@
+"""The RUN lines with which LLVM's tests say how a file is compiled."""
+
+import re
+from dataclasses import dataclass
+
+from waitlab.errors import WaitlabError
+
+_CONTINUATION = re.compile(r"\\[ \t]*\n[ \t]*(?:#+|;+|//) *RUN:")
+_RUN = re.compile(r"RUN:(.*)")
+
+
+@dataclass(frozen=True)
+class Command:
+    """What one RUN line tells llc."""
+
+    mcpu: str | None = None
+    mattr: str = ""
+    triple: str | None = None
+    unoptimised: bool = False
+    expert: bool = False
+
+
+def commands(text: str) -> list[Command]:
+    if "RUN:" not in text:
+        return []
+    found = []
+    for run in _RUN.findall(_CONTINUATION.sub(" ", text)):
+        mcpu = re.search(r"-mcpu[= ]+([\w-]+)", run)
+        triple = re.search(r"-m?triple[= ]+(amdgcn[\w-]*)", run)
+        found.append(
+            Command(
+                mcpu[1] if mcpu else None,
+                ",".join(re.findall(r"-mattr[= ]+[\"']?([-+\w,.]+)", run)),
+                triple[1] if triple else None,
+                bool(re.search(r"\s-O=?0\b", run)),
+                bool(re.search(r"-amdgpu-expert-scheduling-mode(?:=1|=true)?(?:\s|$)", run)),
+            )
+        )
+    return [command for command in dict.fromkeys(found) if command.mcpu] or found[:1]
+
+
+def choose(found: list[Command], mcpu: str | None, mattr: str | None) -> Command:
+    """The RUN line that applies. Several are ambiguous unless the user's options pick one."""
+    fitting = [command for command in found if mcpu is None or command.mcpu in (mcpu, None)]
+    if len({command.mcpu for command in fitting}) > 1:
+        names = ", ".join(dict.fromkeys(str(command.mcpu) for command in fitting))
+        raise WaitlabError(f"the RUN lines name several targets ({names}); choose one with --mcpu")
+    if len(fitting) > 1:
+        # Say no more than the user did: take the line that adds nothing to their options.
+        return next((each for each in fitting if each.mattr == (mattr or "")), fitting[0])
+    return fitting[0] if fitting else Command()
