@@ -6,8 +6,8 @@ from typing import NamedTuple
 from waitlab.isa import Counter
 from waitlab.program import Block, Function, Instruction
 from waitlab.verifier import fences, rules
-from waitlab.verifier.decode import LDS_STORE_AT_BARRIER, Decoder
-from waitlab.verifier.model import Demand, Queue, Remark, Severity, Step
+from waitlab.verifier.decode import INDIRECT_JUMP, LDS_STORE_AT_BARRIER, Decoder
+from waitlab.verifier.model import Demand, Queue, Remark, Step, unchecked
 
 # The position of a step's instruction, where the plain ones before it start, what they read and write.
 Entry = tuple[int, int, int, int, Step]
@@ -78,15 +78,15 @@ class Code:
                     self.remarks.append((instruction, step.remark))
         entries.append((len(block.instructions), first, reads, writes, _NOTHING))
         if indexing:
-            self._unchecked(indexing, "indexed-register", "register indexing stays on beyond this block")
-        if block.instructions and not block.successors:
-            last = next((each for each in reversed(block.instructions) if not each.opcode.meta), None)
-            if last and (last.opcode.branch or last.opcode.name in ("S_RFE_B64", "S_RFE_RESTORE_B64")):
-                self._unchecked(last, "indirect-jump", "cannot tell where this jump leads")
+            reason = "register indexing stays on beyond this block"
+            self.remarks.append((indexing, unchecked("indexed-register", reason)))
+        if not block.successors:
+            self.remarks += [
+                (each, INDIRECT_JUMP)
+                for each in block.instructions[block.first_terminator :]
+                if each.opcode.indirect_branch
+            ]
         return entries
-
-    def _unchecked(self, instruction: Instruction, kind: str, message: str) -> None:
-        self.remarks.append((instruction, Remark(kind, "incomplete", Severity.UNCHECKED, message)))
 
 
 def _with_fences(entries: list[Entry], placed: dict[int, tuple[Demand, ...]], block: Block) -> list[Entry]:

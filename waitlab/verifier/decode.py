@@ -1,6 +1,6 @@
 """From an instruction to its steps: what it waits for, needs and issues."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from waitlab.isa import Counter, Opcode, registers, waits
 from waitlab.program import Function, Instruction
@@ -12,15 +12,16 @@ from waitlab.verifier.model import (
     WORK,
     Demand,
     Operation,
-    Queue,
-    Remark,
     Severity,
     Step,
+    unchecked,
 )
 from waitlab.verifier.operations import Classifier, is_cache_operation, is_copy, is_gds, is_generic
 from waitlab.verifier.regions import Regions
+from waitlab.verifier.waiting import EVERYTHING, Waits, is_wait
 
 Steps = tuple[Step, ...]
+Handler = Callable[[Instruction], Steps]
 
 _ENDS = frozenset({"S_ENDPGM", "S_ENDPGM_SAVED", "S_ENDPGM_ORDERED_PS_DONE", "S_CODE_END"})
 _MESSAGES = frozenset(
@@ -49,6 +50,9 @@ _INDEXED = frozenset(
         ),
     }
 )
+_HIDDEN_JUMPS = frozenset(
+    {"S_RFE_B64", "S_RFE_RESTORE_B64", "S_CBRANCH_G_FORK", "S_CBRANCH_I_FORK", "S_CBRANCH_JOIN"}
+)
 _ASM = frozenset({"INLINEASM", "INLINEASM_BR"})
 _SGPRS = sum(registers.units(f"sgpr{index}") for index in range(106))
 _GENERAL = _SGPRS | registers.VECTOR
@@ -58,6 +62,7 @@ _COPY_COUNTERS = frozenset({Counter.ASYNC, Counter.TENSOR})
 _CALLEE_COUNTERS = frozenset(QUEUES) - _COPY_COUNTERS - {Counter.STORE}
 
 LDS_STORE_AT_BARRIER = Demand("barrier", "lds-store-at-barrier", Severity.WARNING, model.LDS_STORE)
+INDIRECT_JUMP = unchecked("indirect-jump", "cannot tell where this jump leads")
 _DRAIN_AT_BARRIER = Demand(
     "barrier", "barrier-drain", Severity.HAZARD, ANY, frozenset(QUEUES) - _COPY_COUNTERS - {Counter.X}
 )
@@ -92,10 +97,6 @@ def _access(instruction: Instruction) -> Step:
     return Step(instruction, *_accessed(instruction))
 
 
-def _unchecked(kind: str, message: str) -> Remark:
-    return Remark(kind, "incomplete", Severity.UNCHECKED, message)
-
-
 def _barrier_key(instruction: Instruction) -> int:
     number = instruction.operands[0].value if instruction.operands else None
     return 0 if number is None else 1 << number % 256
@@ -106,44 +107,23 @@ class Decoder:
 
     def __init__(self, function: Function, rules: frozenset[str]) -> None:
         self.target, self.rules = function.target, rules
-        self._final = function.final
+        self.waits = Waits(function.target, rules)
         self._classify = Classifier(function.target, rules)
         self._regions = Regions(function)
         self._branches_drain = Counter.X in self.target.limits and "xcnt-outlives-branches" not in rules
-        self._handlers: dict[Opcode, Callable[[Instruction], Steps] | None] = {}
-        self._leaves: dict[tuple[tuple[Counter, int], ...], dict[Queue, int]] = {}
+        self._handlers: dict[Opcode, Handler | None] = {}
         self.plain: set[Opcode] = set()  # the opcodes seen so far that only read and write registers
         self.decoded: dict[Instruction, Steps] = {}
-
-    def is_plain(self, op: Opcode) -> bool:
-        if op not in self._handlers:
-            self._handlers[op] = self._handler(op)
-            if self._handlers[op] is None:
-                self.plain.add(op)
-        return op in self.plain
 
     def steps(self, instruction: Instruction) -> Steps:
         steps = self.decoded.get(instruction)
         if steps is None:
-            self.is_plain(instruction.opcode)
-            handler = self._handlers[instruction.opcode]
+            op = instruction.opcode
+            handler = self._handlers[op] if op in self._handlers else self._learn(op)
             steps = handler(instruction) if handler else (_access(instruction),)
             if not instruction.inserted:  # those are new in every result
                 self.decoded[instruction] = steps
         return steps
-
-    def wait(self, instruction: Instruction | None, counts: Mapping[Counter, int]) -> Step:
-        """A wait. A count that the counter cannot exceed waits for nothing."""
-        limits = self.target.limits
-        counts = {c: count for c, count in counts.items() if c in QUEUES and count < limits.get(c, 0)}
-        key = tuple(counts.items())
-        leaves = self._leaves.get(key)
-        if leaves is None:
-            leaves = {q: n for counter, n in key for q in QUEUES[counter] if q.ordered or n == 0}
-            if counts.get(Counter.KM) == 0 and "xcnt-completion" in self.rules:
-                leaves[model.SCALAR_TRANSLATIONS] = 0
-            self._leaves[key] = leaves
-        return Step(instruction, 0, 0, None, leaves, counts)
 
     def caller(self) -> Step:
         """What a caller may have left in flight."""
@@ -169,22 +149,30 @@ class Decoder:
         doubt = Demand("indexed-register", "incomplete", Severity.UNCHECKED, bank & -(named & -named))
         return (Step(instruction, instruction.uses, instruction.defs, demands=(doubt,)),)
 
-    def _handler(self, op: Opcode) -> Callable[[Instruction], Steps] | None:
+    def _learn(self, op: Opcode) -> Handler | None:
+        handler = self._handlers[op] = self._handler(op)
+        if handler is None:
+            self.plain.add(op)
+        return handler
+
+    def _handler(self, op: Opcode) -> Handler | None:
         name = op.name
         if does_nothing(op) or name == waits.LDS_DIRECT:
             return lambda _: ()
-        if name in waits.ALL or name == "S_WAIT_IDLE":
-            return self._wait
+        if is_wait(op):
+            return self.waits.decode
         if op.vmem or op.ds or op.smem or op.export or op.ldsdir or op.tensor_cnt:
             return self._memory
         if not op.known or ((op.may_load or op.may_store) and name not in _NO_ACCESS):
             return self._unknown
         if op.vinterp:
-            return lambda each: (self.wait(each, each.counts(self.target)), _access(each))
+            return lambda each: (self.waits.step(each, each.counts(self.target)), _access(each))
         if op.call:
             return self._call
         if op.returns:
             return self._return
+        if name in _HIDDEN_JUMPS:
+            return lambda each: (Step(each, each.uses, each.defs, remark=INDIRECT_JUMP),)
         if name in _ASM:
             return self._asm
         if name in _INDEXED:
@@ -199,34 +187,11 @@ class Decoder:
         op = instruction.opcode
         step = _access(instruction)
         if op.known:
-            step.remark = _unchecked(
+            step.remark = unchecked(
                 "unknown-opcode", f"{op.name} stands for memory accesses not yet spelt out"
             )
         else:
-            step.remark = _unchecked("unknown-opcode", f"unknown instruction {op.name}")
-        return (step,)
-
-    def _idle(self, name: str) -> bool:
-        """Whether it waits for everything. From gfx12, the old s_waitcnt does, whatever its operand."""
-        return name == "S_WAIT_IDLE" or (name == "S_WAITCNT" and self.target.split_counters)
-
-    def _wait(self, instruction: Instruction) -> Steps:
-        name = waits.SOFT.get(instruction.opcode.name, instruction.opcode.name)
-        if self._idle(name):
-            return (self.wait(instruction, dict.fromkeys(QUEUES, 0)),)
-        counts = instruction.counts(self.target)
-        counter = _ONE_COUNTER.get(name)
-        count = instruction.value("simm16")
-        if counter is None or count is None or counter not in self.target.limits:
-            return (self.wait(instruction, counts),)
-        limit = self.target.limits[counter]
-        step = self.wait(instruction, counts if 0 <= count < limit else {})
-        if not 0 <= count < limit:
-            spelt = self.target.counter_name(counter)
-            severity, fault = Severity.HAZARD, f"does not fit {spelt}, which holds 0 to {limit}"
-            if count == limit:
-                severity, fault = Severity.WARNING, f"fills the field of {spelt}, so it waits for nothing"
-            step.remark = Remark("range", "count-range", severity, f"the count {count} {fault}", counter)
+            step.remark = unchecked("unknown-opcode", f"unknown instruction {op.name}")
         return (step,)
 
     def _memory(self, instruction: Instruction) -> Steps:
@@ -275,11 +240,12 @@ class Decoder:
         after = Step(instruction)
         if "callee-drains" in self.rules:
             # The callee waits for the arguments; the jump itself needs only its address and link register.
-            masks = [0, 0]
+            jump = Step(instruction)
             for operand in instruction.operands:
-                if not operand.implicit:
-                    masks[operand.is_def] |= operand.units
-            jump = Step(instruction, *masks[:2])  # type: ignore[arg-type]
+                if not operand.implicit and operand.is_def:
+                    jump.writes |= operand.units
+                elif not operand.implicit:
+                    jump.reads |= operand.units
             after.leaves = {queue: 0 for counter in _CALLEE_COUNTERS for queue in QUEUES[counter]}
         else:
             jump = Step(instruction, instruction.uses, instruction.defs)
@@ -308,7 +274,7 @@ class Decoder:
         elif name == "S_BARRIER_WAIT" and "barrier-settles-scc" in self.rules:
             step.proves = UNORDERED[Counter.KM], key
         if name == "S_BARRIER" and "auto-waitcnt-before-barrier" in self.target.features:
-            step.leaves = self.wait(None, dict.fromkeys(QUEUES, 0)).leaves
+            step.leaves = self.waits.step(None, EVERYTHING).leaves
         elif name == "S_BARRIER" and self.target.drains_at_barrier and "barrier-drain" in self.rules:
             step.demands = (_DRAIN_AT_BARRIER,)
         elif name in _BARRIERS and name not in ("S_BARRIER_WAIT", "S_BARRIER_LEAVE"):
@@ -318,19 +284,16 @@ class Decoder:
     def _asm(self, instruction: Instruction) -> Steps:
         steps: list[Step] = []
         operands = Step(instruction, instruction.uses, instruction.defs)
-        for text, op, counts, named in inline_asm.statements(instruction, self.target):
+        for text, op, counts, reads, writes in inline_asm.statements(instruction, self.target):
             if counts is not None:
-                idle = op is not None and self._idle(op.name)
-                steps.append(self.wait(instruction, dict.fromkeys(QUEUES, 0) if idle else counts))
+                idle = op is not None and self.waits.until_idle(op.name)
+                steps.append(self.waits.step(instruction, EVERYTHING if idle else counts))
                 continue
-            step = Step(instruction, instruction.uses | named, instruction.defs)
+            step = Step(instruction, instruction.uses | reads, instruction.defs | writes)
             if op is not None and op.name in _BARRIERS - _LATE_SCC:
                 self._control(step, op, 0)
-            elif op is not None and not (op.salu and not op.branch and self.is_plain(op)):
-                step.remark = _unchecked("inline-asm", f"cannot tell what the inline assembly '{text}' does")
+            elif op is not None and not (op.salu and not op.branch and self._handler(op) is None):
+                step.remark = unchecked("inline-asm", f"cannot tell what the inline assembly '{text}' does")
             steps.append(step)
         # With no statement to use them, operands are taken to be needed once the text's waits are done.
         return (*steps, operands) if all(step.counts is not None for step in steps) else tuple(steps)
-
-
-_ONE_COUNTER = {name: counter for counter, name in waits.SINGLE.items()} | waits.WITH_REGISTER

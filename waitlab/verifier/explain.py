@@ -1,14 +1,14 @@
 """What each wait is for, and how far it could be loosened with the others as they are."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from waitlab.isa import Counter, registers
 from waitlab.program import Function, Instruction
 from waitlab.verifier.code import Code, Hit
 from waitlab.verifier.model import ANY, QUEUES, REGISTERS, Demand, Severity, Step
-from waitlab.verifier.operations import is_copy
+from waitlab.verifier.operations import is_cache_operation, is_copy
 from waitlab.verifier.screen import Screen, State
 from waitlab.verifier.walk import InFlight, Walk
 
@@ -46,14 +46,16 @@ def explain_waits(
     for block, entries in enumerate(code.blocks):
         for entry, (*_, step) in enumerate(entries):
             wait = step.instruction
-            if not (step.counts and wait and (wait.is_wait or wait.opcode.vinterp)):
+            if step.counts is None or wait is None or not (wait.is_wait or wait.opcode.vinterp):
                 continue
-            for counter, count in step.counts.items():
+            for counter, count in (step.counts or wait.counts(code.target)).items():
+                if counter not in QUEUES:
+                    continue
                 trial = _Trial(code, block, entry, counter)
                 producers = trial.in_flight(count)
                 loosest, hit, units = trial.loosest(states.get((block, entry), {}), count if sound else 0)
                 fenced = hit is not None and hit.demand is not None and hit.demand.fence is not None
-                orders = fenced or trial.may_order_memory(fences_known=against is not None)
+                orders = fenced or (against is None and trial.may_order_memory())
                 consumer = None if hit is None else hit.step.instruction
                 removable = loosest is None and complete and not orders
                 register = registers.describe(units)
@@ -67,6 +69,12 @@ def explain_waits(
 
 def _binds(hit: Hit) -> bool:
     return hit.demand is None or hit.demand.severity != Severity.WARNING
+
+
+def _is_awaited_for_memory(instruction: Instruction) -> bool:
+    op = instruction.opcode
+    ordered = any(access.ordered for access in instruction.memory)
+    return op.may_store or op.call or ordered or is_copy(op) or is_cache_operation(op)
 
 
 class _Trial:
@@ -113,19 +121,20 @@ class _Trial:
         code.blocks[self._block][self._entry] = self._original
         return None if best == idle else best, culprit, units
 
-    def may_order_memory(self, fences_known: bool) -> bool:
-        if fences_known:
-            return False
-        return self._precedes_ordering() or any(
-            each.opcode.may_store
-            or is_copy(each.opcode)
-            or each.opcode.call
-            or any(m.ordered for m in each.memory)
-            for each in self.in_flight(0)
+    def may_order_memory(self) -> bool:
+        """Whether it looks like part of a fence, for code whose fences are not known."""
+        in_flight = self.in_flight(0)
+        if any(map(_is_awaited_for_memory, in_flight)):
+            return True
+        # A scalar load must have read an address before a vector store to it is issued.
+        scalar_load = any(each.opcode.smem for each in in_flight)
+        return any(
+            step.orders_memory or (scalar_load and step.instruction and step.instruction.opcode.may_store)
+            for step in self._issued_next()
         )
 
-    def _precedes_ordering(self) -> bool:
-        """Whether, on some path, a barrier, an atomic or a cache operation is the next thing to be issued."""
+    def _issued_next(self) -> Iterator[Step]:
+        """The first barrier or memory instruction on each path from the wait."""
         code = self._code
         agenda = [(self._block, self._entry + 1)]
         seen: set[int] = set()
@@ -134,18 +143,18 @@ class _Trial:
             entries = code.blocks[block]
             for entry in range(start, len(entries)):
                 step = entries[entry][4]
-                if step.orders_memory:
-                    return True
-                if step.issues:
+                if step.orders_memory or step.issues:
+                    yield step
                     break
             else:
                 agenda += [(successor, 0) for successor in code.successors[block] if successor not in seen]
                 seen.update(code.successors[block])
-        return False
 
     def _set(self, count: int) -> None:
         position, first, reads, writes, step = self._original
-        changed = self._code.decoder.wait(step.instruction, {**(step.counts or {}), self._counter: count})
+        changed = self._code.decoder.waits.step(
+            step.instruction, {**(step.counts or {}), self._counter: count}
+        )
         self._code.blocks[self._block][self._entry] = position, first, reads, writes, changed
 
     def _broken(self, hit: Hit, tokens: int, count: int) -> list[InFlight]:

@@ -159,6 +159,8 @@ def match(function: Function, against: Function) -> Match:
     target = against.target
     outlines = against.memo((_Outline, against.blocks), lambda: [_outline(b, target) for b in against.blocks])
     try:
+        if function.final != against.final:
+            raise _Mismatch("one is MIR and the other is assembled code, and later passes lie between")
         if function.target.name != target.name:
             raise _Mismatch(f"it is for {function.target.name}, and the input is for {target.name}")
         if named := _by_name(function, against):

@@ -114,6 +114,10 @@ class Remark(NamedTuple):
     counter: Counter | None = None
 
 
+def unchecked(kind: str, reason: str) -> Remark:
+    return Remark(kind, "incomplete", Severity.UNCHECKED, reason)
+
+
 @dataclass(eq=False, slots=True)
 class Step:
     """What an instruction does, in this order: wait, need things complete, issue."""

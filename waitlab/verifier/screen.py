@@ -121,8 +121,8 @@ class Screen:
                         plain = code.function.blocks[block].instructions[at]
                         if plain.uses & results or plain.defs & results or plain.defs & sources:
                             yield from self._meet(block, entry, at, code.decoder.steps(plain)[0], state)
-            if leaves := step.leaves:
-                if before_waits is not None and step.counts:
+            if (leaves := step.leaves) is not None:
+                if before_waits is not None and step.counts is not None:
                     before_waits[block, entry] = _copy(state)
                 for queue in leaves.keys() & state:
                     _keep(state, queue, leaves[queue])

@@ -1,0 +1,56 @@
+"""What a wait leaves in flight."""
+
+from collections.abc import Mapping
+
+from waitlab.isa import Counter, Opcode, Target, waits
+from waitlab.program import Instruction
+from waitlab.verifier.model import QUEUES, SCALAR_TRANSLATIONS, Remark, Severity, Step
+
+_ONE_COUNTER = {name: counter for counter, name in waits.SINGLE.items()} | waits.WITH_REGISTER
+EVERYTHING = dict.fromkeys(QUEUES, 0)
+
+
+def is_wait(op: Opcode) -> bool:
+    return op.name in waits.ALL or op.name == "S_WAIT_IDLE"
+
+
+class Waits:
+    def __init__(self, target: Target, rules: frozenset[str]) -> None:
+        self._target, self._rules = target, rules
+        self._by_text: dict[str, Step] = {}
+
+    def decode(self, instruction: Instruction) -> tuple[Step]:
+        like = self._by_text.get(instruction.text)
+        if like is None:
+            like = self._by_text[instruction.text] = self._decode(instruction)
+        return (Step(instruction, 0, 0, None, like.leaves, like.counts, (), None, None, like.remark),)
+
+    def step(self, instruction: Instruction | None, counts: Mapping[Counter, int]) -> Step:
+        """A wait with these counts. One that its counter cannot exceed waits for nothing."""
+        limits = self._target.limits
+        counts = {c: count for c, count in counts.items() if c in QUEUES and 0 <= count < limits.get(c, 0)}
+        leaves = {q: n for counter, n in counts.items() for q in QUEUES[counter] if q.ordered or n == 0}
+        if counts.get(Counter.KM) == 0 and "xcnt-completion" in self._rules:
+            leaves[SCALAR_TRANSLATIONS] = 0
+        return Step(instruction, leaves=leaves, counts=counts)
+
+    def until_idle(self, name: str) -> bool:
+        """Whether it waits for everything. From gfx12, the old s_waitcnt does, whatever its operand."""
+        return name == "S_WAIT_IDLE" or (name == "S_WAITCNT" and self._target.split_counters)
+
+    def _decode(self, instruction: Instruction) -> Step:
+        target = self._target
+        name = waits.SOFT.get(instruction.opcode.name, instruction.opcode.name)
+        if self.until_idle(name):
+            return self.step(instruction, EVERYTHING)
+        counter, count = _ONE_COUNTER.get(name), instruction.value("simm16")
+        if counter not in target.limits or counter is None or count is None:
+            return self.step(instruction, instruction.counts(target))
+        limit, spelt = target.limits[counter], target.counter_name(counter)
+        if 0 <= count < limit:
+            return self.step(instruction, instruction.counts(target))
+        severity, fault = Severity.HAZARD, f"does not fit {spelt}, which holds 0 to {limit}"
+        if count == limit:
+            severity, fault = Severity.WARNING, f"fills the field of {spelt}, so it waits for nothing"
+        remark = Remark("range", "count-range", severity, f"the count {count} {fault}", counter)
+        return Step(instruction, leaves={}, counts={}, remark=remark)
