@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Self, TypeVar
 
 from waitlab.isa import Target
-from waitlab.program.cfg import Cfg
+from waitlab.program.cfg import Cfg, Loop
 from waitlab.program.instruction import Instruction
 
 T = TypeVar("T")
@@ -25,6 +25,10 @@ class Block:
         return Block(
             self.name, tuple(instructions), self.successors, self.probabilities, self.line, self.liveins
         )
+
+    @property
+    def last_line(self) -> int:
+        return self.instructions[-1].line if self.instructions else self.line
 
     @property
     def first_terminator(self) -> int:
@@ -74,6 +78,20 @@ class Function:
 
     def with_blocks(self, blocks: Iterable[Block]) -> Self:
         return replace(self, blocks=tuple(blocks))
+
+    def with_instructions(self, block: int, instructions: Iterable[Instruction]) -> Self:
+        """With other instructions in the block at position `block`."""
+        changed = self.blocks[block].with_instructions(instructions)
+        return self.with_blocks((*self.blocks[:block], changed, *self.blocks[block + 1 :]))
+
+    def loop(self, header: str) -> Loop:
+        """The loop whose header has this name."""
+        return {self.blocks[loop.header].name: loop for loop in self.cfg.loops}[header]
+
+    @cached_property
+    def content(self) -> Hashable:
+        """Equal for two results of one function only if they hold the same code."""
+        return tuple((block.name, block.instructions, block.successors) for block in self.blocks)
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
         """`compute()`, kept under `key` for this function and all made from it by `with_blocks`.

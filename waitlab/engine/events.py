@@ -1,0 +1,222 @@
+"""What an instruction starts, as LLVM 22 sees it: which counters it raises and which registers it holds."""
+
+from typing import NamedTuple
+
+from waitlab.engine.rules import Rules
+from waitlab.isa import Counter, Opcode, registers
+from waitlab.program import Function, Instruction
+from waitlab.program.memory import FLAT, LDS, PRIVATE
+
+# Kinds of event, as bits. A counter with two kinds pending completes in no known order.
+(
+    READ,
+    INVALIDATE,
+    SAMPLER,
+    RAY,
+    WRITE,
+    SCRATCH_WRITE,
+    LOCAL,
+    GDS,
+    SMEM,
+    MESSAGE,
+    SCC_WRITE,
+    GDS_LOCK,
+    EXPORT,
+    EXPORT_POSITION,
+    EXPORT_PARAMETER,
+    LDS_DIRECT,
+    X_VMEM,
+    X_SMEM,
+    VALU_XDL,
+    VALU_TRANS,
+    VALU_DOUBLE,
+    VALU_OTHER,
+    SOURCE_FLAT,
+    SOURCE_LDS,
+    SOURCE_VMEM,
+) = (1 << bit for bit in range(25))
+
+# Places that are tracked like registers. Each alias scope of LDS takes a bit from FIRST_SLOT up.
+LAST_FLAT, LAST_GDS, ANY_LDS, FIRST_SLOT = (1 << registers.UNIT_COUNT + bit for bit in range(4))
+
+# The ways into a VGPR. Loads that take the same one land in order.
+PLAIN_PATH, SAMPLER_PATH, RAY_PATH = range(3)
+
+_ALWAYS_GDS = ("DS_ORDERED_COUNT", "DS_ADD_GS_REG_RTN", "DS_SUB_GS_REG_RTN")
+_CACHE_EVENTS = {
+    "GLOBAL_INV": (Counter.LOAD, INVALIDATE),
+    "GLOBAL_WB": (Counter.STORE, WRITE),
+    "GLOBAL_WBINV": (Counter.STORE, WRITE),
+}
+_COUNTED_CACHE_OPERATIONS = ("BUFFER_INV", "BUFFER_WBL2")
+_SCC_WRITERS = ("S_BARRIER_SIGNAL_ISFIRST_IMM", "S_BARRIER_SIGNAL_ISFIRST_M0", "S_BARRIER_LEAVE")
+_MESSAGES = ("S_SENDMSG", "S_SENDMSGHALT", "S_SENDMSG_RTN_B32", "S_SENDMSG_RTN_B64")
+_BARRIER_STATE = ("S_GET_BARRIER_STATE_IMM", "S_GET_BARRIER_STATE_M0")
+_NAMED = frozenset((*_SCC_WRITERS, *_MESSAGES, *_BARRIER_STATE))
+
+
+class Event(NamedTuple):
+    counter: Counter
+    kind: int
+    units: int  # what may not be touched until it completes
+
+
+def starts_nothing(op: Opcode) -> bool:
+    """Whether `op` raises no counter outside expert scheduling mode."""
+    return not (op.vmem or op.ds or op.smem or op.ldsdir or op.export or op.name in _NAMED)
+
+
+def always_gds(op: Opcode) -> bool:
+    return op.gws or op.name in _ALWAYS_GDS
+
+
+def writes_lds_by_dma(op: Opcode) -> bool:
+    return op.lds_dma and op.name != "BUFFER_STORE_LDS_DWORD"
+
+
+def is_pure_vmem(op: Opcode) -> bool:
+    """Buffer, image, global or scratch: an access that cannot reach LDS instead."""
+    return op.vmem and (not op.flat or op.flat_global or op.flat_scratch)
+
+
+def reaches_vmem(instruction: Instruction) -> bool:
+    """Whether this is a buffer or image operation, or a FLAT encoding that may leave LDS."""
+    op, memory = instruction.opcode, instruction.memory
+    if not op.flat:
+        return op.vmem
+    return op.vm_cnt and (not memory or any(access.space != LDS for access in memory))
+
+
+def return_path(op: Opcode) -> int:
+    return RAY_PATH if op.bvh else SAMPLER_PATH if op.sampler or op.msaa or op.vsample else PLAIN_PATH
+
+
+def tracked(units: int, function: Function) -> int:
+    """`units` as the scoreboard holds them: where a 16-bit load writes both halves, a half is the whole."""
+    return registers.whole(units) if "d16-write-vgpr32" in function.target.features else units
+
+
+def results(instruction: Instruction) -> int:
+    """The units of the explicit defs."""
+    units = 0
+    for operand in instruction.operands:
+        if not operand.is_def or operand.implicit:
+            break
+        units |= operand.units
+    return units
+
+
+def events_of(instruction: Instruction, function: Function, rules: Rules) -> list[Event]:
+    found = _memory_events(instruction, function, rules)
+    if function.expert_scheduling and (event := _scheduling_event(instruction, function)):
+        found.insert(0, event)
+    return [Event(counter, kind, tracked(units, function) | units) for counter, kind, units in found]
+
+
+def _memory_events(instruction: Instruction, function: Function, rules: Rules) -> list[Event]:
+    op, target = instruction.opcode, function.target
+    written = results(instruction)
+    sources = instruction.uses & ~registers.SCC
+    if op.ds and op.lgkm_cnt:
+        written |= ANY_LDS if op.may_store else 0
+        if not (always_gds(op) or instruction.value("gds")):
+            return [Event(Counter.DS, LOCAL, written)]
+        held = (
+            instruction.named(name) for name in (("addr", "data0", "data1") if op.may_store else ("addr",))
+        )
+        locked = 0
+        for operand in filter(None, held):
+            locked |= operand.units
+        return [Event(Counter.DS, GDS, written | LAST_GDS), Event(Counter.EXP, GDS_LOCK, locked)]
+    if op.name in _CACHE_EVENTS:
+        return [Event(*_CACHE_EVENTS[op.name], 0)]
+    if op.buffer_inv:
+        counted = op.name in _COUNTED_CACHE_OPERATIONS and (
+            rules.count_cache_operations or instruction.inserted
+        )
+        return [Event(Counter.LOAD, READ, 0)] if counted else []
+    if op.vmem:
+        return _vector_memory_events(instruction, function, rules)
+    if op.smem:
+        translation = [Event(Counter.X, X_SMEM, sources)] if Counter.X in target.limits else []
+        return [Event(target.scalar_counter, SMEM, written), *translation]
+    if op.ldsdir:
+        return [Event(Counter.EXP, LDS_DIRECT, written)]
+    if op.export:
+        to = instruction.value("tgt") or 0
+        kind = EXPORT_PARAMETER if 32 <= to <= 63 else EXPORT_POSITION if 12 <= to <= 16 else EXPORT
+        return [Event(Counter.EXP, kind, (instruction.uses | instruction.defs) & registers.VECTOR)]
+    if op.name in _SCC_WRITERS:
+        return [Event(Counter.KM, SCC_WRITE, registers.SCC)]
+    if op.name in _MESSAGES or op.name in _BARRIER_STATE:
+        return [Event(target.scalar_counter, MESSAGE if op.name in _MESSAGES else SMEM, written)]
+    return []
+
+
+def _vector_memory_events(instruction: Instruction, function: Function, rules: Rules) -> list[Event]:
+    op, target = instruction.opcode, function.target
+    written = results(instruction) & registers.VECTOR
+    if writes_lds_by_dma(op) and op.may_store:
+        written |= ANY_LDS
+    in_vmem = reaches_vmem(instruction)
+    in_lds = (
+        op.flat
+        and op.lgkm_cnt
+        and "tgsplit" not in target.features
+        and not (op.lds_dma and rules.lds_dma_on_vmcnt_only)
+        and (not instruction.memory or any(access.space in (FLAT, LDS) for access in instruction.memory))
+    )
+    if in_vmem and in_lds and not op.lds_dma:
+        written |= LAST_FLAT
+    found = []
+    if in_vmem:
+        counter, kind = _vmem_kind(instruction, function)
+        found.append(Event(counter, kind, 0 if counter is Counter.STORE else written))
+        if Counter.X in target.limits:
+            found.append(Event(Counter.X, X_VMEM, instruction.uses & ~registers.SCC))
+    if in_lds:
+        found.append(Event(Counter.DS, LOCAL, written))
+    return found
+
+
+def _vmem_kind(instruction: Instruction, function: Function) -> tuple[Counter, int]:
+    op, target = instruction.opcode, function.target
+    if Counter.STORE not in target.limits or writes_lds_by_dma(op):
+        return Counter.LOAD, READ
+    if op.may_store and (not op.may_load or op.atomic_no_return):
+        return Counter.STORE, SCRATCH_WRITE if _may_touch_scratch(instruction, function) else WRITE
+    if target.split_counters and op.image and return_path(op) != PLAIN_PATH:
+        return (Counter.BVH, RAY) if op.bvh else (Counter.SAMPLE, SAMPLER)
+    return Counter.LOAD, READ
+
+
+def _may_touch_scratch(instruction: Instruction, function: Function) -> bool:
+    op = instruction.opcode
+    if op.flat_scratch:
+        return True
+    if op.flat_global or op.image or "amdgpu-no-flat-scratch-init" in function.attributes:
+        return False
+    return not instruction.memory or any(
+        access.space == PRIVATE or (access.space == FLAT and not access.never_private)
+        for access in instruction.memory
+    )
+
+
+def _scheduling_event(instruction: Instruction, function: Function) -> Event | None:
+    op = instruction.opcode
+    if op.valu:
+        xdl = (op.wmma or op.swmmac) and (op.wmma_xdl or "gfx1250-insts" not in function.target.features)
+        kind = (
+            VALU_XDL
+            if xdl or op.dot
+            else VALU_TRANS
+            if op.trans
+            else VALU_DOUBLE
+            if op.dpmacc
+            else VALU_OTHER
+        )
+        return Event(Counter.VA_VDST, kind, instruction.defs & registers.VECTOR)
+    if op.vmem or op.ds:
+        kind = SOURCE_FLAT if op.flat else SOURCE_LDS if op.ds else SOURCE_VMEM
+        return Event(Counter.VM_VSRC, kind, instruction.uses & registers.VECTOR)
+    return None

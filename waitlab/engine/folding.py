@@ -1,0 +1,112 @@
+"""Settling a request with the waits that already stand before an instruction.
+
+A hard wait is never weakened. A soft one may be pruned, and becomes hard if it survives. Whatever a
+surviving wait can hold is retired and leaves the request; the caller emits the rest.
+"""
+
+from collections.abc import Sequence
+
+from waitlab.engine import events
+from waitlab.engine.scoreboard import DS, LOAD, STORE, VA_VDST, VM_VSRC, Counts, Scoreboard, tighten
+from waitlab.engine.spelling import COMBINED, PACKED, Speller
+from waitlab.isa import Counter, waits
+from waitlab.program import Instruction
+
+_DEPCTR = "S_WAITCNT_DEPCTR"
+
+
+def fold(
+    standing: Sequence[Instruction], request: Counts, board: Scoreboard, speller: Speller, prune_soft: bool
+) -> list[Instruction]:
+    """What is left of `standing`. Changes `request` and `board`."""
+    folder = _Folder(standing, request, board, speller, prune_soft)
+    if board.target.split_counters:
+        folder.fold_split()
+    else:
+        folder.fold_packed()
+    return [instruction for instruction in folder.kept if instruction is not None]
+
+
+class _Folder:
+    def __init__(
+        self,
+        standing: Sequence[Instruction],
+        request: Counts,
+        board: Scoreboard,
+        speller: Speller,
+        prune: bool,
+    ) -> None:
+        self.kept: list[Instruction | None] = list(standing)
+        self.request, self.board, self.speller = request, board, speller
+        self.first: dict[str, tuple[int, Instruction]] = {}  # the one wait of each form that may survive
+        self.waits = [
+            (position, wait, waits.SOFT.get(wait.opcode.name, wait.opcode.name), wait.is_soft and prune)
+            for position, wait in enumerate(standing)
+            if not wait.opcode.meta
+        ]
+
+    def fields(self, wait: Instruction) -> Counts:
+        return waits.decode(wait.opcode.name, wait.value("simm16") or 0, self.board.target)
+
+    def fold_packed(self) -> None:
+        request, board = self.request, self.board
+        forms = {"S_WAITCNT": PACKED, "S_WAITCNT_VSCNT": (STORE,)}
+        for position, wait, name, soft in self.waits:
+            if name == waits.LDS_DIRECT:
+                self.kept[position] = None
+                if copies := board.demand(LOAD, events.ANY_LDS):
+                    tighten(request, {LOAD: copies.wanted})
+            elif name in forms:
+                self.kept[position] = None
+                tighten(request, board.prune(self.fields(wait)) if soft else self.fields(wait))
+                if not soft or any(counter in request for counter in forms[name]):
+                    self.first.setdefault(name, (position, wait))
+        for name, counters in forms.items():
+            self.carry(name, counters)
+
+    def fold_split(self) -> None:
+        request, board = self.request, self.board
+        required: Counts = {}
+        for position, wait, name, soft in self.waits:
+            if name in ("S_WAITCNT", "S_WAITCNT_VSCNT"):
+                continue
+            self.kept[position] = None
+            if name == waits.LDS_DIRECT:
+                continue
+            tighten(request if soft or name == _DEPCTR else required, self.fields(wait))
+            if self.first.setdefault(name, (position, wait))[0] != position and name == _DEPCTR:
+                self.put(position, wait, name, {})
+        together = dict(request)
+        if board.rules.xcnt != "draft":
+            tighten(together, required)
+        if board.rules.xcnt == "before":
+            board.retire_translations(together)
+        pruned = board.prune(request, together)
+        request.clear()
+        tighten(request, pruned)
+        tighten(request, required)
+
+        for name, partner in COMBINED.items():
+            if DS in request and partner in request:
+                self.carry(name, (partner, DS))
+        # Two single waits give way to the combined form, which the caller emits.
+        pair = next(
+            ((DS, partner) for partner in COMBINED.values() if DS in request and partner in request), ()
+        )
+        for counter in sorted(request):
+            if counter in waits.SINGLE and counter not in pair:
+                self.carry(waits.SINGLE[counter], (counter,))
+        self.carry(_DEPCTR, (VA_VDST, VM_VSRC))
+
+    def carry(self, name: str, counters: Sequence[Counter]) -> None:
+        """Let the first wait of the form `name`, if there is one, take these counters of the request."""
+        if name in self.first:
+            counts = {counter: self.request.pop(counter) for counter in counters if counter in self.request}
+            self.put(*self.first[name], name, counts)
+            self.board.retire_all(counts)
+
+    def put(self, position: int, wait: Instruction, name: str, counts: Counts) -> None:
+        others = (wait.value("simm16") or 0) if name == _DEPCTR else 0
+        value = waits.encode(name, counts, self.board.target, others)
+        if name != _DEPCTR or value != waits.DEPCTR_IDLE:
+            self.kept[position] = self.speller.rewrite(wait, value)

@@ -1,0 +1,82 @@
+"""The five places where a policy can act, and what it is shown there."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
+
+from waitlab.engine.scoreboard import Counts, Scoreboard
+from waitlab.errors import PolicyError
+from waitlab.program import Function, Instruction, Loop
+
+if TYPE_CHECKING:
+    from waitlab.engine.run import Run
+
+
+class Preheader(NamedTuple):
+    """A loop's preheader on the solver's first visit."""
+
+    function: Function
+    loop: Loop
+    state: Scoreboard  # at its first terminator, or its end; a copy
+
+
+class Request(NamedTuple):
+    """What the solver wants before an instruction, on one visit."""
+
+    function: Function
+    block: int
+    instruction: Instruction
+    counts: Counts
+    state: Scoreboard  # ask it, never change it
+
+
+class Hooks:
+    """Override any of these. Each may return None to leave things as they are."""
+
+    adjusts_idle: ClassVar[bool] = False  # whether `adjust` also sees instructions that want no wait
+
+    def rules(self, run: "Run") -> Mapping[str, object] | None:
+        """Fields of `Rules` to set. It is an error for two policies to set one differently."""
+        return None
+
+    def prepare(self, run: "Run", function: Function) -> Function | None:
+        """Rewrite the function before the solver. `run.trial` tries a rewrite out."""
+        return None
+
+    def flush(self, preheader: Preheader) -> Counts | None:
+        """A wait for the end of a preheader. It is asked once, and the answer is kept for later visits."""
+        return None
+
+    def adjust(self, request: Request) -> Counts | None:
+        """Counts to use in place of `request.counts`. Waits already in the code are merged in afterwards."""
+        return None
+
+    def finish(self, run: "Run", function: Function) -> Function | None:
+        """Rewrite the function after the fixed point."""
+        return None
+
+
+class Active(NamedTuple):
+    """A policy's hooks for one kernel."""
+
+    name: str
+    hooks: Hooks
+
+    def has(self, hook: str) -> bool:
+        return getattr(type(self.hooks), hook) is not getattr(Hooks, hook)
+
+
+@contextmanager
+def blaming(policy: str, function: Function) -> Iterator[None]:
+    """Name the policy and the kernel in anything that a hook raises."""
+    try:
+        yield
+    except PolicyError:
+        raise
+    except Exception as error:
+        raise failure(policy, function, error) from error
+
+
+def failure(policy: str, function: Function, error: Exception) -> PolicyError:
+    where = f"{function.name} ({function.file})"
+    return PolicyError(f"the policy {policy} failed on {where}: {type(error).__name__}: {error}")

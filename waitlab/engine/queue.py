@@ -1,0 +1,75 @@
+"""The events outstanding on one counter."""
+
+from waitlab.program import Instruction
+
+# The count of events issued up to this one, the units it holds, and the instructions that may have issued it.
+Entry = tuple[int, int, tuple[Instruction, ...]]
+
+
+class Queue:
+    __slots__ = ("done", "entries", "issued", "kinds", "units")
+
+    def __init__(self) -> None:
+        self.issued = 0
+        self.done = 0
+        self.kinds = 0  # only a wait for 0 clears them
+        self.units = 0  # of all entries
+        self.entries: list[Entry] = []  # oldest first; an event that holds nothing has none
+
+    def copy(self) -> "Queue":
+        other = Queue()
+        other.issued, other.done, other.kinds, other.units = self.issued, self.done, self.kinds, self.units
+        other.entries = self.entries.copy()
+        return other
+
+    @property
+    def outstanding(self) -> int:
+        return self.issued - self.done
+
+    def push(self, kind: int, units: int, producer: Instruction) -> None:
+        self.issued += 1
+        self.kinds |= kind
+        if units:
+            self.units |= units
+            self.entries.append((self.issued, units, (producer,)))
+
+    def newest(self, units: int) -> Entry:
+        """The newest entry that holds any of `units`, which must be pending."""
+        for entry in reversed(self.entries):
+            if entry[1] & units:
+                return entry
+        raise LookupError("nothing pending holds these units")
+
+    def keep(self, count: int) -> None:
+        """Complete all but the newest `count` events."""
+        if count >= self.issued - self.done:
+            return
+        self.done = done = self.issued - count
+        self.entries = [entry for entry in self.entries if entry[0] > done] if count else []
+        units = 0
+        for entry in self.entries:
+            units |= entry[1]
+        self.units = units
+
+    def merge(self, other: "Queue") -> bool:
+        """Take each unit's smaller age. True if a kind is new or an age fell; more events alone do not count."""
+        changed = bool(other.kinds & ~self.kinds)
+        self.kinds |= other.kinds
+        self.units |= other.units
+        aged = [(self.issued - stamp, False, units, producers) for stamp, units, producers in self.entries]
+        aged += [(other.issued - stamp, True, units, producers) for stamp, units, producers in other.entries]
+        aged.sort(key=lambda entry: entry[:2])
+        self.issued = self.done + max(self.outstanding, other.outstanding)
+        entries: list[Entry] = []
+        seen = 0
+        for age, incoming, units, producers in aged:
+            if not units & ~seen:
+                continue
+            seen |= units
+            changed |= incoming
+            if entries and entries[-1][0] == self.issued - age:
+                _, held, others = entries.pop()
+                units, producers = units | held, others + producers
+            entries.append((self.issued - age, units, producers))
+        self.entries = entries[::-1]
+        return changed

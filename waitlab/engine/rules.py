@@ -1,0 +1,22 @@
+"""The mechanisms among which policies choose."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Rules:
+    # Soft waits, which come from fences.
+    prune_soft_waits: bool = False  # delete those that cover nothing pending
+    defer_erasure: bool = False  # one that looked idle is asked again on every later visit
+    delay_promotion: bool = False  # one that looked needed is also decided again on every later visit
+
+    # How a wait on KM or LOAD stands in for one on XCNT.
+    xcnt: Literal["none", "merged", "draft", "before"] = "none"
+    xcnt_mixed_joins: bool = False  # it may not while both groups are pending
+
+    # Events and their order.
+    timelines: bool = False  # LDS results keep their ages while scalar loads share the counter
+    count_cache_operations: bool = False  # BUFFER_INV and BUFFER_WBL2 raise vmcnt; inserted pads always do
+    lds_dma_on_vmcnt_only: bool = False
+    merge_lds_slots: bool = False  # a slot means the same alias scope on every path

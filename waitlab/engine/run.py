@@ -1,0 +1,183 @@
+"""One kernel through one pipeline."""
+
+import copy
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from waitlab.engine import demands
+from waitlab.engine.demands import Reasons
+from waitlab.engine.hooks import Active, blaming
+from waitlab.engine.pipeline import Pipeline
+from waitlab.engine.policy import Policy
+from waitlab.engine.rules import Rules
+from waitlab.engine.scoreboard import Counts, Scoreboard
+from waitlab.engine.solver import Solution, solve, step_of
+from waitlab.engine.spelling import Speller
+from waitlab.engine.steps import Site
+from waitlab.engine.thresholds import Region, Threshold, fill
+from waitlab.errors import InputError, PolicyError
+from waitlab.program import Function, Instruction
+
+
+@dataclass(frozen=True)
+class Decision:
+    """Why a policy took or refused a loop or a join."""
+
+    policy: str
+    block: str  # the name of the loop's header, or of the join
+    taken: bool
+    reason: str
+    parameter: str = ""  # the one that caused a refusal, if one did
+    facts: Mapping[str, float] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Insertion:
+    original: Function
+    function: Function  # with its waits
+    pipeline: Pipeline
+    reasons: Mapping[Instruction, Reasons]  # by wait; a count with no reason was in the input or placed whole
+    region: Region  # the settings of the thresholds that would give this same result
+    blank_decisions: tuple[Decision, ...]  # with blanks where their reasons quote a threshold
+    visits: int
+
+    @property
+    def decisions(self) -> tuple[Decision, ...]:
+        values = self.pipeline.values()
+        return tuple(replace(each, reason=fill(each.reason, values)) for each in self.blank_decisions)
+
+
+class Run:
+    """What the hooks can do besides answering."""
+
+    def __init__(self, function: Function) -> None:
+        self.function = function  # as it came in
+        self.rules = Rules()
+        self._policies: list[Active] = []
+        self._set_by: dict[str, str] = {}
+        self._decisions: dict[tuple[str, str], Decision] = {}
+        self._current = ""
+
+    def decide(self, block: str, taken: bool, reason: str, parameter: str = "", **facts: float) -> None:
+        """Record what became of the loop or join at `block`. A later word on it replaces an earlier."""
+        self._decisions[self._current, block] = Decision(
+            self._current, block, taken, reason, parameter, facts
+        )
+
+    def require(self, **rules: Any) -> None:
+        """Set fields of `Rules` for this kernel."""
+        for name, value in rules.items():
+            other = self._set_by.setdefault(name, self._current)
+            if other != self._current and getattr(self.rules, name) != value:
+                raise PolicyError(
+                    f"{other} and {self._current} conflict: they set the rule '{name}' differently"
+                )
+        self.rules = replace(self.rules, **rules)
+
+    def trial(self, function: Function, **rules: Any) -> Solution:
+        """Run the solver on `function`, with the pipeline's `flush` and `adjust` hooks and any other `rules`."""
+        chosen = replace(self.rules, **rules) if rules else self.rules
+        policies = tuple(policy for policy in self._policies if policy.has("flush") or policy.has("adjust"))
+        if not all(map(_repeatable, policies)):
+            return solve(function, chosen, policies)
+        key = (Solution, function.content, chosen, policies)
+        return function.memo(key, lambda: solve(function, chosen, policies))
+
+    def waits(self, counts: Counts, before: Instruction | int) -> list[Instruction]:
+        """Hard waits to put before an instruction, or to give a line number."""
+        place = (before, False) if isinstance(before, int) else (before.line, before.bundled)
+        return Speller.of(self.function).new(counts, *place)
+
+    def with_flush(self, function: Function, block: int, counts: Counts) -> Function:
+        """`function` with a wait at the true end of a block: before its first terminator, if it has one."""
+        old = function.blocks[block]
+        at = old.first_terminator
+        flush = self.waits(counts, old.instructions[at] if at < len(old.instructions) else old.last_line)
+        return function.with_instructions(block, (*old.instructions[:at], *flush, *old.instructions[at:]))
+
+    def operands(self, instruction: Instruction) -> int:
+        """The register units for which the solver makes an instruction wait, for walking a block by hand."""
+        if instruction.opcode.meta or instruction.opcode.name == "BUNDLE":
+            return 0
+        step = step_of(Site(instruction, (), -1), self.function, self.rules)
+        return step.defs | step.uses if demands.scans_operands(instruction, self.function) else 0
+
+    def issue(self, instruction: Instruction, state: Scoreboard) -> None:
+        """Update `state` with what an instruction waits for and starts, for walking a block by hand."""
+        if instruction.is_wait:
+            state.retire_all(instruction.counts(self.function.target))
+        elif instruction.opcode.call:
+            state.retire_all(demands.drain(self.function))
+        elif self.operands(instruction):
+            for event in step_of(Site(instruction, (), -1), self.function, self.rules).events:
+                state.record(event, instruction)
+
+
+def insert(function: Function, pipeline: Pipeline) -> Insertion:
+    """`function` with the waits that `pipeline` gives it."""
+    _refuse_unsupported(function)
+    run = Run(function)
+    thresholds: list[Threshold] = []
+    for policy in pipeline:
+        with _acting(run, policy.name):
+            if (hooks := _traced(policy, thresholds).start(run)) is not None:
+                run._policies.append(Active(policy.name, hooks))
+                run.require(**hooks.rules(run) or {})
+    result = function
+    for active in run._policies:
+        if active.has("prepare"):
+            with _acting(run, active.name):
+                result = _function_or(active.hooks.prepare(run, result), result)
+    solution = run.trial(result)
+    result = solution.function
+    for active in run._policies:
+        if active.has("finish"):
+            with _acting(run, active.name):
+                result = _function_or(active.hooks.finish(run, result), result)
+    region = {each.name: (each.low, each.high) for each in thresholds}
+    decisions = tuple(run._decisions.values())
+    return Insertion(function, result, pipeline, solution.reasons, region, decisions, solution.visits)
+
+
+def _acting(run: Run, policy: str) -> Any:
+    run._current = policy
+    return blaming(policy, run.function)
+
+
+def _function_or(returned: object, otherwise: Function) -> Function:
+    if not isinstance(returned, Function | None):
+        raise TypeError(f"the hook must return a Function or None, not {type(returned).__name__}")
+    return returned or otherwise
+
+
+def _traced(policy: Policy, thresholds: list[Threshold]) -> Policy:
+    """`policy` with a `Threshold` in place of each threshold's value. They are added to `thresholds`."""
+    names = [name for name, declared in policy.parameters().items() if declared.is_threshold]
+    traced = copy.copy(policy) if names else policy
+    for name in names:
+        thresholds.append(Threshold(f"{policy.name}.{name}", getattr(policy, name)))
+        object.__setattr__(traced, name, thresholds[-1])
+    return traced
+
+
+def _repeatable(policy: Active) -> bool:
+    """Whether these hooks answer alike every time, so that a solution can be kept."""
+    hooks: Hashable = policy.hooks
+    return (
+        isinstance(hooks, Policy)
+        and hooks.is_builtin()
+        and not any(p.is_threshold for p in hooks.parameters().values())
+    )
+
+
+def _refuse_unsupported(function: Function) -> None:
+    if function.final:
+        cause = "fences are invisible in assembly, so waits can be inserted into MIR and LLVM IR only"
+    elif function.attributes.get("amdgpu-expand-waitcnt-profiling", "false") != "false":
+        cause = (
+            f"'{function.name}' asks for amdgpu-expand-waitcnt-profiling, a mode that waitlab does not model"
+        )
+    else:
+        return
+    raise InputError(function.file, function.line, cause)

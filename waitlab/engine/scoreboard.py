@@ -1,0 +1,259 @@
+"""What is in flight at one point of a function. `demand` and `prune` only ask; the rest change it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from waitlab.engine import events
+from waitlab.engine.events import Event
+from waitlab.engine.queue import Queue
+from waitlab.engine.rules import Rules
+from waitlab.isa import Counter, Target, registers
+from waitlab.program import Instruction
+
+Counts = dict[Counter, int]
+
+LOAD, DS, EXP, STORE, SAMPLE, BVH, KM, X, VA_VDST, VM_VSRC = list(Counter)[:10]
+_EMPTY = Queue()
+_NO_WAIT = 1 << 32
+
+
+class Reason(NamedTuple):
+    """Why the solver asked for a count."""
+
+    wanted: int
+    rule: str  # such as "register", "lds-dma", "return" or "flush"
+    producer: Instruction | None = None
+    units: int = 0
+    policy: str = ""  # the policy that asked for this count or changed it
+
+
+def tighten(counts: Counts, more: Mapping[Counter, int]) -> None:
+    for counter, count in more.items():
+        if count < counts.get(counter, _NO_WAIT):
+            counts[counter] = count
+
+
+class Scoreboard:
+    __slots__ = (
+        "lanes",
+        "lds_slots",
+        "paths",
+        "queues",
+        "rules",
+        "scc_stamp",
+        "scc_writer",
+        "target",
+        "watched",
+    )
+
+    def __init__(self, target: Target, rules: Rules) -> None:
+        self.target, self.rules = target, rules
+        self.queues: dict[Counter, Queue] = {}
+        self.lanes: dict[int, Queue] = {}  # with timelines: the DS counter again, one queue for each kind
+        self.paths = [0, 0, 0]  # the units written by each return path since they were last waited for
+        self.lds_slots: tuple[Instruction, ...] = ()  # for each slot, the first store of its alias scope
+        self.scc_stamp = 0
+        self.scc_writer: Instruction | None = None
+        self.watched = 0  # at least all the units above: an instruction that touches none needs no look
+
+    def copy(self) -> "Scoreboard":
+        other = Scoreboard(self.target, self.rules)
+        other.queues = {counter: queue.copy() for counter, queue in self.queues.items()}
+        other.lanes = {kind: lane.copy() for kind, lane in self.lanes.items()}
+        other.paths, other.lds_slots, other.watched = self.paths.copy(), self.lds_slots, self.watched
+        other.scc_stamp, other.scc_writer = self.scc_stamp, self.scc_writer
+        return other
+
+    def __repr__(self) -> str:
+        busy = (
+            f"{self.target.counter_name(counter)}: {queue.outstanding} in flight"
+            + (f" ({registers.describe(self.pending(counter))})" if self.pending(counter) else "")
+            for counter, queue in sorted(self.queues.items())
+            if queue.outstanding
+        )
+        return f"<{'; '.join(busy) or 'nothing in flight'}>"
+
+    # Questions
+
+    def outstanding(self, counter: Counter) -> int:
+        return self.queues.get(counter, _EMPTY).outstanding
+
+    def pending(self, counter: Counter) -> int:
+        """The register units that something outstanding on `counter` holds."""
+        return self.queues.get(counter, _EMPTY).units & events.LAST_FLAT - 1
+
+    def kinds(self, counter: Counter) -> int:
+        return self.queues.get(counter, _EMPTY).kinds
+
+    @property
+    def idle(self) -> bool:
+        return not any(queue.kinds for queue in self.queues.values())
+
+    def unordered(self, counter: Counter) -> bool:
+        kinds = self.kinds(counter) & ~events.INVALIDATE
+        return bool(kinds & (kinds - 1 | events.SMEM | events.X_SMEM))
+
+    def demand(self, counter: Counter, units: int, rule: str = "register") -> Reason | None:
+        """The count on `counter` at which all of `units` are free, if any of them is pending."""
+        queue = self.queues.get(counter, _EMPTY)
+        if not queue.units & units:
+            return None
+        stamp, held, producers = queue.newest(units)
+        count = queue.issued - stamp
+        if counter is DS and self.rules.timelines and self.unordered(DS):
+            ages = [
+                lane.issued - lane.newest(units)[0] if kind in (events.LOCAL, events.GDS) else 0
+                for kind, lane in self.lanes.items()
+                if lane.units & units
+            ]
+            if not ages:
+                return None
+            count = min(ages)
+        elif self.unordered(counter):
+            count = 0
+        if self.target.generation == 9 and counter in (LOAD, DS) and self._flat_pending():
+            count = 0
+        producer = next((each for each in producers if (each.defs | each.uses) & held & units), producers[0])
+        return Reason(min(count, self.target.limits[counter] - 1), rule, producer, held & units)
+
+    def _flat_pending(self) -> bool:
+        return bool(
+            (self.queues.get(LOAD, _EMPTY).units | self.queues.get(DS, _EMPTY).units) & events.LAST_FLAT
+        )
+
+    def prune(self, counts: Counts, beside: Counts | None = None) -> Counts:
+        """`counts` without those that cannot block, or that the others imply.
+
+        The others are `beside` if given, and otherwise what is left of `counts`.
+        """
+        kept = {counter: count for counter, count in counts.items() if count < self.outstanding(counter)}
+        others = kept if beside is None else beside
+        if X in kept and self._implies_translation(others):
+            del kept[X]
+        if VM_VSRC in kept and others[VM_VSRC] >= min(
+            others.get(c, _NO_WAIT) for c in (LOAD, STORE, SAMPLE, BVH, DS)
+        ):
+            del kept[VM_VSRC]
+        return kept
+
+    def _implies_translation(self, counts: Counts) -> bool:
+        groups = self.kinds(X)
+        if self.rules.xcnt not in ("merged", "draft"):
+            return False
+        if self.rules.xcnt_mixed_joins and groups == events.X_SMEM | events.X_VMEM:
+            return False
+        if counts.get(KM) == 0 and groups & events.X_SMEM:
+            return True
+        return LOAD in counts and self._loads_cover_translation() and counts[X] >= counts[LOAD]
+
+    def _loads_cover_translation(self) -> bool:
+        return bool(self.kinds(X) & events.X_VMEM) and not self.kinds(STORE)
+
+    # Changes
+
+    def record(self, event: Event, producer: Instruction, slot: int = 0) -> None:
+        counter, kind, units = event
+        queue = self.queues.get(counter)
+        if queue is None:
+            queue = self.queues[counter] = Queue()
+        if counter is X and queue.kinds & ~kind:
+            # Hardware drains one group before it translates for the other.
+            queue.keep(0)
+            queue.kinds = 0
+        if units & events.ANY_LDS:
+            units |= slot
+        queue.push(kind, units, producer)
+        self.watched |= units
+        if counter is EXP:
+            queue.keep(self.target.limits[EXP])
+        elif kind == events.SCC_WRITE:
+            self.scc_stamp, self.scc_writer = queue.issued, producer
+        elif counter is DS and self.rules.timelines and not producer.opcode.lds_dma:
+            self.lanes.setdefault(kind, Queue()).push(kind, units, producer)
+
+    def assume_stores(self) -> None:
+        """Another function ran, and may have left any number of stores in flight."""
+        if STORE in self.target.limits:
+            queue = self.queues.setdefault(STORE, Queue())
+            queue.issued += self.target.limits[STORE]
+            queue.kinds |= events.WRITE | events.SCRATCH_WRITE
+
+    def retire(self, counter: Counter, count: int) -> None:
+        """Apply a wait."""
+        queue = self.queues.get(counter, _EMPTY)
+        if count >= queue.issued:
+            return
+        if counter is DS and self.lanes:
+            self._retire_lanes(count)
+        if count == 0:
+            queue.kinds = 0
+        elif self.unordered(counter):
+            return
+        queue.keep(count)
+        if self.rules.xcnt in ("merged", "draft") and counter in (LOAD, KM) and X in self.queues:
+            self.retire_translations({counter: count})
+        self._rewatch()
+
+    def retire_all(self, counts: Mapping[Counter, int]) -> None:
+        for counter in sorted(counts):
+            self.retire(counter, counts[counter])
+
+    def _retire_lanes(self, count: int) -> None:
+        if count == 0:
+            self.lanes = {}
+        for kind in self.lanes.keys() & {events.LOCAL, events.GDS}:
+            self.lanes[kind].keep(count)
+
+    def retire_translations(self, counts: Counts) -> None:
+        """Apply to XCNT what waiting for `counts` implies about it."""
+        groups = self.kinds(X)
+        if counts.get(KM) == 0 and groups & events.X_SMEM:
+            group, covered, count = events.X_SMEM, 0, 0
+        elif LOAD in counts and self._loads_cover_translation():
+            group, covered = events.X_VMEM, counts[LOAD]
+            count = min(covered, counts.get(X, covered))
+        else:
+            return
+        if groups == group:
+            self.retire(X, count)
+        elif covered == 0:
+            self.queues[X].kinds &= ~group
+
+    def forget_paths(self, units: int) -> None:
+        paths = self.paths
+        if (paths[0] | paths[1] | paths[2]) & units:
+            self.paths = [path & ~units for path in paths]
+            self._rewatch()
+
+    def settle_scc(self) -> None:
+        """The barrier that the pending SCC write belongs to was waited for."""
+        if self.kinds(KM) == events.SCC_WRITE:
+            self.queues[KM].keep(0)
+        self.queues[KM].kinds &= ~events.SCC_WRITE
+        self.scc_writer = None
+
+    def _rewatch(self) -> None:
+        watched = self.paths[0] | self.paths[1] | self.paths[2]
+        for queue in self.queues.values():
+            watched |= queue.units
+        self.watched = watched
+
+    def merge(self, other: "Scoreboard") -> bool:
+        """Join `other` into this. True if the blocks that follow must be visited again."""
+        if other.kinds(KM) & events.SCC_WRITE:
+            if not self.kinds(KM) & events.SCC_WRITE:
+                self.scc_writer = other.scc_writer
+            elif self.scc_writer is not other.scc_writer:
+                self.scc_writer = None
+        changed = False
+        for counter, queue in other.queues.items():
+            changed |= self.queues.setdefault(counter, Queue()).merge(queue)
+        for kind, lane in other.lanes.items():
+            changed |= self.lanes.setdefault(kind, Queue()).merge(lane)
+        scalar = self.queues.get(KM, _EMPTY)
+        self.scc_stamp = scalar.newest(registers.SCC)[0] if scalar.units & registers.SCC else 0
+        paths = [own | incoming for own, incoming in zip(self.paths, other.paths, strict=True)]
+        changed |= paths != self.paths
+        self.paths = paths
+        self.watched |= other.watched
+        return changed

@@ -1,0 +1,58 @@
+"""Thresholds that remember how they were compared, so that one run can stand for many settings."""
+
+import math
+from collections.abc import Mapping
+from typing import NoReturn
+
+# For each threshold, named "policy.parameter", the closed range of values that give the same result.
+Region = Mapping[str, tuple[float, float]]
+
+
+class Threshold:
+    """Stands in for a number while its policy runs. It can be compared and printed, and nothing else."""
+
+    __slots__ = ("_value", "high", "low", "name")
+
+    def __init__(self, name: str, value: float) -> None:
+        self.name, self._value = name, value
+        self.low, self.high = -math.inf, math.inf
+
+    def __ge__(self, other: float) -> bool:
+        if self._value >= other:
+            self.low = max(self.low, other)
+            return True
+        self.high = min(self.high, math.nextafter(other, -math.inf))
+        return False
+
+    def __gt__(self, other: float) -> bool:
+        return self >= math.nextafter(other, math.inf)
+
+    def __le__(self, other: float) -> bool:
+        return not self > other
+
+    def __lt__(self, other: float) -> bool:
+        return not self >= other
+
+    def __format__(self, spec: str) -> str:
+        """A blank for the value, since the text must serve for every setting in the region."""
+        return f"{{{self.name}}}"
+
+    def __repr__(self) -> str:
+        return format(self)
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError(
+            f"{self.name} is a threshold: compare it with <, <=, > or >=, or declare it a parameter"
+        )
+
+    __bool__ = __eq__ = __index__ = __float__ = __add__ = __radd__ = __sub__ = __rsub__ = _refuse
+    __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
+    __hash__ = object.__hash__
+
+
+def fill(text: str, values: Mapping[str, object]) -> str:
+    """`text` with the blanks that thresholds left in it filled from `values`."""
+    if "{" in text:
+        for name, value in values.items():
+            text = text.replace(f"{{{name}}}", f"{value:g}" if isinstance(value, float) else str(value))
+    return text

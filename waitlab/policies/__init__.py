@@ -1,0 +1,43 @@
+"""The heuristics, one a file, and the pipeline that is LLVM 22."""
+
+from waitlab.engine import Pipeline, Policy
+from waitlab.policies.branch_padding import BranchPadding
+from waitlab.policies.ds_flush import DsFlush
+from waitlab.policies.ds_relax import DsRelax
+from waitlab.policies.force_zero import ForceZero
+from waitlab.policies.llvm_fixes import LlvmFixes
+from waitlab.policies.soft_waits import SoftWaits
+from waitlab.policies.timelines import Timelines
+from waitlab.policies.vmem_flush import VmemFlush
+from waitlab.policies.xcnt import Xcnt
+
+LLVM22 = Pipeline([DsFlush, VmemFlush, Xcnt, SoftWaits])
+
+BUILTIN: dict[str, type[Policy]] = {
+    policy.name: policy
+    for policy in (
+        DsRelax,
+        DsFlush,
+        VmemFlush,
+        BranchPadding,
+        Xcnt,
+        SoftWaits,
+        Timelines,
+        LlvmFixes,
+        ForceZero,
+    )
+}
+
+__all__ = [
+    "BUILTIN",
+    "LLVM22",
+    "BranchPadding",
+    "DsFlush",
+    "DsRelax",
+    "ForceZero",
+    "LlvmFixes",
+    "SoftWaits",
+    "Timelines",
+    "VmemFlush",
+    "Xcnt",
+]

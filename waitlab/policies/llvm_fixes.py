@@ -1,0 +1,35 @@
+"""One switch for each wait that LLVM 22 is known to miss."""
+
+from dataclasses import dataclass
+
+from waitlab.engine import Policy, Run, parameter
+
+_RULES = {
+    "loop_fence": "defer_erasure",
+    "lds_dma_counter": "lds_dma_on_vmcnt_only",
+    "cache_operations": "count_cache_operations",
+    "lds_dma_joins": "merge_lds_slots",
+    "xcnt_joins": "xcnt_mixed_joins",
+}
+
+
+@dataclass(frozen=True)
+class LlvmFixes(Policy):
+    """Add the waits that LLVM 22 is known to miss."""
+
+    loop_fence: bool = parameter(True, "Keep a fence's wait that only the back edge of a loop needs")
+    lds_dma_counter: bool = parameter(
+        True, "Do not count global_load_lds on lgkmcnt, which it does not raise"
+    )
+    cache_operations: bool = parameter(
+        True, "Count buffer_wbl2 and buffer_inv on vmcnt, so the wait after them stays"
+    )
+    lds_dma_joins: bool = parameter(
+        True, "Keep the alias scopes of copies into LDS from every arm of a branch"
+    )
+    xcnt_joins: bool = parameter(
+        True, "Keep an XCNT wait where scalar and vector translations are both pending"
+    )
+
+    def rules(self, run: Run) -> dict[str, object]:
+        return {rule: True for switch, rule in _RULES.items() if getattr(self, switch)}

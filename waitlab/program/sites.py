@@ -1,0 +1,60 @@
+"""Waits by where they stand in the input, so that two results of one function can be compared."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from waitlab.isa import Counter
+from waitlab.program.function import Block, Function
+from waitlab.program.instruction import Instruction
+
+PAD = "BUFFER_INV"
+
+
+class Site(NamedTuple):
+    block: str
+    line: int  # of the input's instruction; 0 for the end of the block
+    counter: Counter
+
+
+class Wait(NamedTuple):
+    value: int
+    instruction: Instruction  # the wait that holds the count
+    before: Instruction | None  # None at the end of a block
+
+
+def waits_by_site(function: Function, blocks: Iterable[int] | None = None) -> dict[Site, Wait]:
+    """The strictest count on each counter before each instruction of the input, and at each block's end."""
+    found: dict[Site, Wait] = {}
+    for block in function.blocks if blocks is None else (function.blocks[number] for number in blocks):
+        found.update(_block_waits(function, block))
+    return found
+
+
+def pads(function: Function) -> list[Instruction]:
+    return [each for each in function.instructions() if each.inserted and each.opcode.name == PAD]
+
+
+def _block_waits(function: Function, block: Block) -> dict[Site, Wait]:
+    return function.memo((Site, block.name, block.instructions), lambda: _scan(function, block))
+
+
+def _scan(function: Function, block: Block) -> dict[Site, Wait]:
+    found: dict[Site, Wait] = {}
+    standing: list[Instruction] = []
+
+    def place(before: Instruction | None) -> None:
+        for wait in standing:
+            for counter, count in wait.counts(function.target).items():
+                site = Site(block.name, before.line if before else 0, counter)
+                if site not in found or count < found[site].value:
+                    found[site] = Wait(count, wait, before)
+        standing.clear()
+
+    for instruction in block.instructions:
+        is_wait = instruction.is_wait
+        if is_wait or instruction.opcode.vinterp:
+            standing.append(instruction)
+        if standing and not (is_wait or instruction.inserted or instruction.opcode.meta):
+            place(instruction)
+    place(None)
+    return found
