@@ -1,1 +1,80 @@
+"""A workbench for research on AMD GPU wait counts. docs/api.md describes these names.
+
+Each is imported when it is first used, so that a command pays only for what it needs.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from waitlab import policies
+    from waitlab.analysis import compare, insert
+    from waitlab.engine import Policy, parameter, threshold
+    from waitlab.errors import WaitlabError
+    from waitlab.isa import Counter
+    from waitlab.report import export
+    from waitlab.study import load, open_study, sweep
+    from waitlab.study.heuristics import compare_heuristics
+    from waitlab.study.inspection import example, explain, verify
+    from waitlab.study.measured import join_measured
+    from waitlab.study.sensitivity import sensitivity
+    from waitlab.study.statistics import across_profiles, funnel, summary
+    from waitlab.study.tuning import tune
+    from waitlab.widgets import Workbench
+
+__all__ = [
+    "Counter",
+    "Policy",
+    "WaitlabError",
+    "Workbench",
+    "across_profiles",
+    "compare",
+    "compare_heuristics",
+    "example",
+    "explain",
+    "export",
+    "funnel",
+    "insert",
+    "join_measured",
+    "load",
+    "open_study",
+    "parameter",
+    "policies",
+    "sensitivity",
+    "summary",
+    "sweep",
+    "threshold",
+    "tune",
+    "verify",
+]
+
+_HOMES = {
+    "analysis": ("compare", "insert"),
+    "engine": ("Policy", "parameter", "threshold"),
+    "errors": ("WaitlabError",),
+    "isa": ("Counter",),
+    "report": ("export",),
+    "study": ("load", "open_study", "sweep"),
+    "study.heuristics": ("compare_heuristics",),
+    "study.inspection": ("example", "explain", "verify"),
+    "study.measured": ("join_measured",),
+    "study.sensitivity": ("sensitivity",),
+    "study.statistics": ("across_profiles", "funnel", "summary"),
+    "study.tuning": ("tune",),
+    "widgets": ("Workbench",),
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "policies":
+        return importlib.import_module(f"{__name__}.policies")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

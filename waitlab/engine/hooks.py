@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from waitlab.engine.scoreboard import Counts, Scoreboard
-from waitlab.errors import PolicyError
+from waitlab.errors import InputError, PolicyError
 from waitlab.program import Function, Instruction, Loop
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def blaming(policy: str, function: Function) -> Iterator[None]:
     """Name the policy and the kernel in anything that a hook raises."""
     try:
         yield
-    except PolicyError:
+    except (PolicyError, InputError):
         raise
     except Exception as error:
         raise failure(policy, function, error) from error

@@ -15,6 +15,8 @@ class Rules:
     xcnt: Literal["none", "merged", "draft", "before"] = "none"
     xcnt_mixed_joins: bool = False  # it may not while both groups are pending
 
+    unflushed: frozenset[str] = frozenset()  # headers of the loops about which no flush hook is asked
+
     # Events and their order.
     timelines: bool = False  # LDS results keep their ages while scalar loads share the counter
     count_cache_operations: bool = False  # BUFFER_INV and BUFFER_WBL2 raise vmcnt; inserted pads always do

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Hashable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -40,6 +41,7 @@ class Insertion:
     reasons: Mapping[Instruction, Reasons]  # by wait; a count with no reason was in the input or placed whole
     region: Region  # the settings of the thresholds that would give this same result
     blank_decisions: tuple[Decision, ...]  # with blanks where their reasons quote a threshold
+    rewritten_by: tuple[str, ...]  # the policies that changed the function before or after the solver
     visits: int
 
     @property
@@ -75,11 +77,14 @@ class Run:
                 )
         self.rules = replace(self.rules, **rules)
 
-    def trial(self, function: Function, **rules: Any) -> Solution:
-        """Run the solver on `function`, with the pipeline's `flush` and `adjust` hooks and any other `rules`."""
+    def trial(self, function: Function, *, keep: bool = True, **rules: Any) -> Solution:
+        """Run the solver on `function`, with the pipeline's `flush` and `adjust` hooks and any other `rules`.
+
+        The solution is kept for as long as the kernel is, unless `keep` is false.
+        """
         chosen = replace(self.rules, **rules) if rules else self.rules
         policies = tuple(policy for policy in self._policies if policy.has("flush") or policy.has("adjust"))
-        if not all(map(_repeatable, policies)):
+        if not (keep and all(map(_repeatable, policies))):
             return solve(function, chosen, policies)
         key = (Solution, function.content, chosen, policies)
         return function.memo(key, lambda: solve(function, chosen, policies))
@@ -124,31 +129,38 @@ def insert(function: Function, pipeline: Pipeline) -> Insertion:
             if (hooks := _traced(policy, thresholds).start(run)) is not None:
                 run._policies.append(Active(policy.name, hooks))
                 run.require(**hooks.rules(run) or {})
-    result = function
-    for active in run._policies:
-        if active.has("prepare"):
-            with _acting(run, active.name):
-                result = _function_or(active.hooks.prepare(run, result), result)
-    solution = run.trial(result)
-    result = solution.function
-    for active in run._policies:
-        if active.has("finish"):
-            with _acting(run, active.name):
-                result = _function_or(active.hooks.finish(run, result), result)
-    region = {each.name: (each.low, each.high) for each in thresholds}
-    decisions = tuple(run._decisions.values())
-    return Insertion(function, result, pipeline, solution.reasons, region, decisions, solution.visits)
+    rewritten_by: list[str] = []
+
+    def rewritten(current: Function, hook: str) -> Function:
+        for active in run._policies:
+            if active.has(hook):
+                with _acting(run, active.name):
+                    returned = getattr(active.hooks, hook)(run, current)
+                    if not isinstance(returned, Function | None):
+                        raise TypeError(
+                            f"{hook} must return a Function or None, not {type(returned).__name__}"
+                        )
+                if returned not in (None, current):
+                    current = returned
+                    rewritten_by.append(active.name)
+        return current
+
+    solution = run.trial(rewritten(function, "prepare"))
+    return Insertion(
+        function,
+        rewritten(solution.function, "finish"),
+        pipeline,
+        solution.reasons,
+        {each.name: (each.low, each.high) for each in thresholds},
+        tuple(run._decisions.values()),
+        tuple(dict.fromkeys(rewritten_by)),
+        solution.visits,
+    )
 
 
-def _acting(run: Run, policy: str) -> Any:
+def _acting(run: Run, policy: str) -> AbstractContextManager[None]:
     run._current = policy
     return blaming(policy, run.function)
-
-
-def _function_or(returned: object, otherwise: Function) -> Function:
-    if not isinstance(returned, Function | None):
-        raise TypeError(f"the hook must return a Function or None, not {type(returned).__name__}")
-    return returned or otherwise
 
 
 def _traced(policy: Policy, thresholds: list[Threshold]) -> Policy:

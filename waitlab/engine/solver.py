@@ -248,7 +248,9 @@ class _Solver:
         loop = (
             self.function.cfg.loop_of.get(successors[0]) if self.flushers and len(successors) == 1 else None
         )
-        return loop if loop and loop.preheader == block else None
+        if loop is None or self.function.blocks[loop.header].name in self.rules.unflushed:
+            return None
+        return loop if loop.preheader == block else None
 
     def _flush_site(self, block: int) -> int:
         sites = self.sites[block]

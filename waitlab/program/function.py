@@ -61,6 +61,7 @@ class Function:
     has_calls: bool = False
     alias_scopes: bool = True  # false matches a bare `llc -run-pass`, which has no alias analysis
     final: bool = False  # read from assembly or a binary: fences and memory operands are gone
+    source: str = ""  # the text of the MIR file that its lines refer to
     _memo: dict[Hashable, Any] = field(default_factory=dict)
 
     @cached_property

@@ -30,8 +30,13 @@ def waits_by_site(function: Function, blocks: Iterable[int] | None = None) -> di
     return found
 
 
-def pads(function: Function) -> list[Instruction]:
-    return [each for each in function.instructions() if each.inserted and each.opcode.name == PAD]
+def pads(function: Function) -> dict[str, int]:
+    """How many pads were put in each block that has any."""
+    counts = (
+        (block.name, sum(each.inserted and each.opcode.name == PAD for each in block.instructions))
+        for block in function.blocks
+    )
+    return {name: count for name, count in counts if count}
 
 
 def _block_waits(function: Function, block: Block) -> dict[Site, Wait]:

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import yaml
@@ -23,7 +24,7 @@ _CONTENT = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)
 
 
 def parse_mir(text: str, file: str, options: ReadOptions) -> tuple[Function, ...]:
-    text = f"\n{text}"
+    source, text = text, f"\n{text}"
     commands = run_lines.commands(text)
     module = Module()
     functions: dict[str, Function] = {}
@@ -31,7 +32,7 @@ def parse_mir(text: str, file: str, options: ReadOptions) -> tuple[Function, ...
         if document.lstrip(" ").startswith("|"):
             module = Module(document)
             continue
-        function = _function(document, file, line, module, commands, options)
+        function = replace(_function(document, file, line, module, commands, options), source=source)
         if functions.setdefault(function.name, function) is not function:
             raise InputError(file, function.line, f"the function '{function.name}' is defined twice")
     if not functions:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from waitlab.engine import Hooks, Policy, Run, parameter, threshold
-from waitlab.errors import PolicyError
 from waitlab.policies.ds_relax.safe import AllOrNothing, WaitByWait
 from waitlab.policies.ds_relax.shape import Shape, shape_of
 from waitlab.policies.ds_relax.stages import AsProposed
@@ -53,11 +52,6 @@ class DsRelax(Policy):
         False, "Take innermost loops of any number of blocks (flush form only)", label="Multi-block"
     )
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.multi_block and self.form != "flush":
-            raise PolicyError(f"ds_relax.multi_block needs ds_relax.form=flush, not {self.form}")
-
     def start(self, run: Run) -> Hooks | None:
         function = run.function
         accepted = []
@@ -78,15 +72,17 @@ class DsRelax(Policy):
             return f"{function.target.name} has no separate DS counter", ""
         if not loop.innermost:
             return "not an innermost loop", ""
-        if len(loop.blocks) > 1 and not self.multi_block:
-            return f"{len(loop.blocks)} blocks, needs 1", "multi_block"
+        any_shape = self.multi_block and self.form == "flush"
+        if len(loop.blocks) > 1 and not any_shape:
+            hint = " (multi_block applies to the flush form only)" if self.multi_block else ""
+            return f"{len(loop.blocks)} blocks, needs 1{hint}", "multi_block"
         if shape.ds_loads < self.min_ds_loads:
             return f"{shape.ds_loads} DS loads, needs {self.min_ds_loads}", "min_ds_loads"
         if shape.matrix_ops < self.min_matrix_ops:
             return f"{shape.matrix_ops} matrix operations, needs {self.min_matrix_ops}", "min_matrix_ops"
         if shape.density < self.min_density:
             return f"density {shape.density:.3f}, needs {self.min_density}", "min_density"
-        if shape.tail_fault and not self.multi_block:
+        if shape.tail_fault and not any_shape:
             return shape.tail_fault, ""
         if loop.preheader is None and self.form in ("safe", "flush"):
             return "no preheader to flush in", ""

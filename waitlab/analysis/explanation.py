@@ -1,0 +1,129 @@
+"""What each wait is for, how loose it could safely be, and what it costs in the model."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+from waitlab import verifier
+from waitlab.analysis.result import ProfileChoice, loop_headers, modelled
+from waitlab.program import Function
+
+
+@dataclass(frozen=True)
+class Explanation:
+    COLUMNS: ClassVar = (
+        *(
+            "file",
+            "kernel",
+            "target",
+            "line",
+            "block",
+            "loop",
+            "wait",
+            "counter",
+            "count",
+            "loosest",
+            "removable",
+        ),
+        *("may_order_memory", "advice", "register", "producer_lines", "consumer_line", "consumer"),
+        *("modelled_stall", "profile", "trips"),
+    )
+
+    function: Function
+    use: verifier.WaitUse
+    loop: str  # the header of the innermost loop around it, if any
+    stall: float  # modelled cycles over the whole run, of the whole instruction
+    profile: str
+    trips: int
+
+    @property
+    def counter(self) -> str:
+        return self.function.target.counter_name(self.use.counter)
+
+    @property
+    def advice(self) -> str:
+        use = self.use
+        if use.loosest is not None and use.loosest < use.count:
+            return f"too loose: it must be {use.loosest} or less"
+        if use.removable:
+            return "can go altogether"
+        if use.loosest == use.count:
+            return "as loose as it can be"
+        registers = "no register needs it" if use.loosest is None else f"could be {use.loosest}"
+        if use.may_order_memory:
+            return f"{registers}, but it may be ordering memory"
+        return registers if use.loosest is not None else "could not be judged"
+
+    def to_dict(self) -> dict[str, Any]:
+        function, use = self.function, self.use
+        return {
+            "file": function.file,
+            "kernel": function.name,
+            "target": function.target.name,
+            "line": use.wait.line,
+            "block": function.blocks[use.block].name,
+            "loop": self.loop,
+            "wait": use.wait.text,
+            "counter": self.counter,
+            "count": use.count,
+            "loosest": use.loosest,
+            "removable": use.removable,
+            "may_order_memory": use.may_order_memory,
+            "advice": self.advice,
+            "register": use.register,
+            "producer_lines": sorted({producer.line for producer in use.producers}),
+            "consumer_line": use.consumer.line if use.consumer else None,
+            "consumer": use.consumer.text if use.consumer else None,
+            "modelled_stall": round(self.stall, 2),
+            "profile": self.profile,
+            "trips": self.trips,
+        }
+
+    def __str__(self) -> str:
+        use = self.use
+        where = f" in the loop at {self.loop}" if self.loop else ""
+        lines = [
+            f"{self.function.file}:{use.wait.line}: {self.counter} {use.count}{where}: {self.advice}; "
+            f"modelled stall {self.stall:,.0f} cycles"
+        ]
+        producers = sorted(use.producers, key=lambda producer: producer.line)
+        lines += [f"    waits for  {each.line:>6} | {each.text}" for each in producers[:_PRODUCERS_SHOWN]]
+        if len(producers) > _PRODUCERS_SHOWN:
+            lines.append(f"    and {len(producers) - _PRODUCERS_SHOWN} more")
+        if use.consumer:
+            lines.append(f"    needed by  {use.consumer.line:>6} | {use.consumer.text}")
+        return "\n".join(lines)
+
+
+_PRODUCERS_SHOWN = 4
+_PROGRAMMED = ("S_WAIT_ASYNCCNT", "S_WAIT_TENSORCNT")  # the pass never writes these
+
+
+def explain(
+    function: Function,
+    against: Function | None = None,
+    profile: ProfileChoice = None,
+    trips: int | None = None,
+    without: Iterable[str] = (),
+) -> list[Explanation]:
+    """An entry for each counter of each wait in `function`, the largest modelled stall first."""
+    cycles = modelled(function, profile, trips)
+    loops = loop_headers(function)
+    explanations = [
+        Explanation(
+            function,
+            use,
+            loops.get(function.blocks[use.block].name, ""),
+            cycles.stalls.get(use.wait, 0.0),
+            cycles.profile,
+            cycles.trips,
+        )
+        for use in verifier.explain_waits(function, against, without=without)
+    ]
+    return sorted(explanations, key=lambda explanation: -explanation.stall)
+
+
+def awaits_insertion(function: Function) -> bool:
+    """Whether this is plainly MIR from before the pass: it has a soft wait, or no wait at all."""
+    found = [each for each in function.instructions() if each.is_wait and each.opcode.name not in _PROGRAMMED]
+    return not function.final and (not found or any(wait.is_soft for wait in found))

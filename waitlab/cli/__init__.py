@@ -1,0 +1,62 @@
+"""The command line. Each command is a module, imported only when it is run."""
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from waitlab import __version__
+from waitlab.errors import WaitlabError
+
+COMMANDS = {
+    "lab": "copy the notebooks to a folder and open the first in JupyterLab",
+    "insert": "write a file with its waits",
+    "verify": "find hazards in code that has its waits",
+    "explain": "say what each wait is for, how loose it could be, and its modelled stall",
+    "sweep": "tabulate wait changes over kernels and parameter values",
+    "report": "run the standard study: every table and figure, and an HTML page",
+    "policies": "list every policy and parameter",
+    "parity": "compare waitlab's baseline with llc",
+    "reduce": "shrink a function that differs from llc, or has a hazard, to a few lines",
+}
+BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    parser = argparse.ArgumentParser(prog="waitlab", description="A workbench for AMD GPU wait counts.")
+    parser.add_argument("--version", action="version", version=f"waitlab {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parsers = {
+        name: commands.add_parser(name, help=text, description=text) for name, text in COMMANDS.items()
+    }
+    if not arguments or arguments[0] not in COMMANDS:
+        parser.parse_args(arguments)
+    name, rest = arguments[0], arguments[1:]
+    command = importlib.import_module(f"{__name__}.{name}")
+    command.add_arguments(parsers[name])
+    if getattr(command, "PASSES_THROUGH", False):
+        options, options.extra = parsers[name].parse_known_args(rest)
+    else:
+        options = parsers[name].parse_intermixed_args(rest)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"warning: {message}")
+            status: int = command.run(options)
+        sys.stdout.flush()
+        return status
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`. Keep Python from complaining again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (WaitlabError, OSError) as error:
+        note(f"error: {error}")
+        return BAD_INPUT
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def note(message: str) -> None:
+    print(f"waitlab: {message}", file=sys.stderr)

@@ -1,0 +1,47 @@
+"""waitlab explain"""
+
+import argparse
+import json
+from pathlib import Path
+
+from waitlab import analysis, formats
+from waitlab.analysis.checking import Checker
+from waitlab.cli import note, options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, help="code that has its waits: MIR, assembly, IR or a binary")
+    parser.add_argument(
+        "--insert", action="store_true", help="the file has no waits yet: explain the candidate's"
+    )
+    options.add_verifying(parser)
+    options.add_reading(parser)
+    options.add_policies(parser)
+    options.add_model(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    _, candidate = options.pipelines(args)
+    inserts = args.insert or any((args.without, args.base, args.policy, args.set))
+    checker = Checker(options.read_options(args, with_waits=not inserts), args.against)
+    records = []
+    for function in formats.stream(args.file, checker.options):
+        against = checker.input_of(function)
+        if inserts or (against is None and analysis.awaits_insertion(function)):
+            if not inserts:
+                note(f"'{function.name}' has not had its waits yet; explaining those that LLVM 22 gives it")
+            function, against = analysis.insert(function, candidate).function, function
+        explanations = analysis.explain(function, against, args.profile, args.trips, args.without_rule)
+        if args.format == "json":
+            records += [explanation.to_dict() for explanation in explanations]
+            continue
+        cycles = analysis.modelled(function, args.profile, args.trips)
+        print(
+            f"{function.name} on {function.target.name}: {len(explanations)} waits, {cycles.cycles:,.0f} modelled "
+            f"cycles (profile {cycles.profile}, {cycles.trips} trips); largest stall first"
+        )
+        for explanation in explanations:
+            print(explanation)
+    if args.format == "json":
+        print(json.dumps(records, indent=1))
+    return 0

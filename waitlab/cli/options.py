@@ -1,0 +1,90 @@
+"""Options that several commands share."""
+
+import argparse
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from waitlab import formats
+from waitlab.errors import WaitlabError
+
+if TYPE_CHECKING:
+    from waitlab.engine import Pipeline
+
+
+def count(text: str) -> int:
+    if not (text.isdecimal() and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"expected a whole number from 1, not '{text}'")
+    return int(text)
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("reading")
+    group.add_argument("--mcpu", help="the target, such as gfx942; otherwise it comes from the file")
+    group.add_argument("--mattr", help="target features, such as --mattr=+wavefrontsize64")
+    group.add_argument(
+        "--alias",
+        choices=("scopes", "none"),
+        default="scopes",
+        help="scopes matches a real compile; none matches a bare llc -run-pass",
+    )
+
+
+def read_options(args: argparse.Namespace, *, with_waits: bool = False) -> formats.ReadOptions:
+    return formats.ReadOptions(args.mcpu, args.mattr, args.alias, with_waits=with_waits)
+
+
+def add_policies(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("policies", "Each may be repeated; `waitlab policies` lists the names.")
+    for flag, metavar, text in (
+        ("--without", "NAME", "take a policy out of the baseline"),
+        ("--base", "NAME[.PARAM=VALUE]", "add a policy to the baseline, or set a parameter there"),
+        ("--policy", "NAME", "add a policy to make the candidate; path.py:Name is one of your own"),
+        ("--set", "NAME.PARAM=VALUE", "set a parameter of the candidate, which turns its policy on"),
+    ):
+        group.add_argument(flag, action="append", default=[], metavar=metavar, help=text)
+
+
+def pipelines(args: argparse.Namespace) -> tuple["Pipeline", "Pipeline"]:
+    """The baseline and the candidate."""
+    from waitlab.analysis import choose_pipelines
+
+    for setting in args.set:
+        if "=" not in setting:
+            raise WaitlabError(f"--set takes NAME.PARAM=VALUE, not '{setting}'")
+    return choose_pipelines(args.without, args.base, [*args.policy, *args.set])
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the cycle model")
+    group.add_argument("--profile", help="latencies: low, typical (the default), high, or a TOML file")
+    group.add_argument("--trips", type=count, help="how many trips each loop makes (default 16)")
+
+
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("running")
+    group.add_argument("--jobs", type=count, metavar="N", help="local processes; large jobs use every core")
+    group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    group.add_argument("--no-cache", action="store_true", help="neither read nor write the disk cache")
+
+
+def add_verifying(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--against", type=Path, metavar="IN", help="the MIR before insertion, whose waits must hold"
+    )
+    parser.add_argument(
+        "--without-rule",
+        action="append",
+        default=[],
+        metavar="RULE",
+        help="drop one of the verifier's assumptions; `waitlab policies` lists them",
+    )
+    parser.add_argument("--format", choices=("text", "json"), default="text")
+
+
+def emit(text: str, out: Path | None) -> None:
+    """Write a result to `out`, whole or not at all, or to standard output."""
+    if out is None or str(out) == "-":
+        sys.stdout.write(text)
+    else:
+        formats.write_atomically(out, text)

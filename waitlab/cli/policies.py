@@ -1,0 +1,42 @@
+"""waitlab policies"""
+
+import argparse
+import inspect
+import textwrap
+
+from waitlab.analysis import resolve_policy
+from waitlab.engine import Policy
+from waitlab.policies import BUILTIN, LLVM22
+from waitlab.verifier import RULES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help="only these; path.py:Name is one of your own"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    for name in args.names or BUILTIN:
+        print(_describe(resolve_policy(name)), end="\n\n")
+    if not args.names:
+        print("Assumptions of the verifier, for --without-rule")
+        for rule in RULES.values():
+            print(f"    {rule.name}\n{_wrapped(rule.help, 8)}")
+    return 0
+
+
+def _describe(policy: type[Policy]) -> str:
+    summary = (inspect.getdoc(policy) or "").partition("\n\n")[0]
+    lines = [f"{policy.name} ({'on' if policy in LLVM22 else 'off'} by default)", _wrapped(summary, 4)]
+    for each in policy.parameters().values():
+        default = "unlimited" if each.default is None else str(each.default)
+        lines.append(
+            f"    {policy.name}.{each.name} = {default.lower() if each.kind is bool else default}  ({each.accepts})"
+        )
+        lines.append(_wrapped(each.help, 8))
+    return "\n".join(filter(None, lines))
+
+
+def _wrapped(text: str, indent: int) -> str:
+    return textwrap.fill(text, 100, initial_indent=" " * indent, subsequent_indent=" " * indent)
