@@ -1,6 +1,7 @@
 """The heuristics, one a file, and the pipeline that is LLVM 22."""
 
 from waitlab.engine import Pipeline, Policy
+from waitlab.policies.best import Best
 from waitlab.policies.branch_padding import BranchPadding
 from waitlab.policies.ds_flush import DsFlush
 from waitlab.policies.ds_relax import DsRelax
@@ -25,12 +26,14 @@ BUILTIN: dict[str, type[Policy]] = {
         Timelines,
         LlvmFixes,
         ForceZero,
+        Best,
     )
 }
 
 __all__ = [
     "BUILTIN",
     "LLVM22",
+    "Best",
     "BranchPadding",
     "DsFlush",
     "DsRelax",

@@ -57,6 +57,7 @@ class Profile:
 
     name: str
     digest: str  # changes when a figure does
+    origin: str = field(compare=False, repr=False)  # the name or path that `load_profile` takes for it
     _files: tuple[_Sections, ...] = field(compare=False, repr=False)  # each laid over the one before
 
     def figures(self, target: Target | str) -> dict[str, Figure]:
@@ -81,7 +82,7 @@ def load_profile(profile: str | Path | Profile = DEFAULT_PROFILE) -> Profile:
         return _shipped(str(profile))
     if isinstance(profile, Path) or str(profile).lower().endswith(".toml") or Path(str(profile)).is_file():
         path = Path(profile).expanduser()
-        return _read(path, str(path) if path.name in PROFILES else path.name, DEFAULT_PROFILE)
+        return _read(path, f"{path.name} (file)" if path.name in PROFILES else path.name, DEFAULT_PROFILE)
     raise WaitlabError(f"{_unknown('latency profile', str(profile), PROFILES)}, or the path of a TOML file")
 
 
@@ -117,7 +118,8 @@ def _read(path: Path, name: str, default_base: str | None) -> Profile:
         for file in files
         for section in sorted(file)
     ]
-    return Profile(name, hashlib.sha256(repr(values).encode()).hexdigest()[:16], files)
+    digest = hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+    return Profile(name, digest, name if name in PROFILES else str(path.absolute()), files)
 
 
 def _section(section: str, table: object, file: str) -> Iterator[tuple[str, Figure]]:

@@ -1,0 +1,314 @@
+"""The yardstick: flushes, pads and timelines, each taken only where the cycle model says that it pays.
+
+The search changes one loop or join at a time, runs the solver, times the result, and keeps what is faster.
+It ends at a local optimum, so it shows a gain that can be had and not the most that could.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple
+
+from waitlab import timing
+from waitlab.engine import Policy, Run, Scoreboard, Solution, parameter
+from waitlab.isa import Counter
+from waitlab.policies import loops
+from waitlab.policies.branch_padding.planner import plan
+from waitlab.policies.branch_padding.policy import why_not
+from waitlab.policies.branch_padding.rewrite import Join, pad
+from waitlab.policies.llvm_fixes import LlvmFixes
+from waitlab.program import Function, Instruction, Loop
+from waitlab.program.sites import waits_by_site
+
+_LEAST_GAIN = 1.0  # cycles
+_ROUNDS = 3
+_COUNTS_AT_ONCE = 6  # of a flush's possible counts; the search then narrows around the fastest
+
+
+@dataclass(frozen=True)
+class Best(Policy):
+    """Choose flushes, pads and timelines for each loop and join by modelled cycles."""
+
+    order: ClassVar[int] = 100  # it judges what the others leave
+
+    profile: str = parameter(timing.DEFAULT_PROFILE, "The latency profile to choose with, or a TOML file")
+    trips: int = parameter(
+        timing.DEFAULT_TRIPS, "The trip count to choose with", span=(1, 256), bounds=(1, 1e9)
+    )
+
+    def __post_init__(self) -> None:
+        if isinstance(self.profile, timing.Profile):
+            object.__setattr__(self, "profile", self.profile.origin)
+        super().__post_init__()
+        timing.load_profile(self.profile)
+
+    def prepare(self, run: Run, function: Function) -> Function | None:
+        search = _Search(run, function, timing.load_profile(self.profile), self.trips)
+        untouched = timing.model(run.trial(function).function, search.profile, self.trips).cycles
+        search.improve()
+        if search.choice == _Choice() or search.best.cycles > untouched - _LEAST_GAIN:
+            search.choice = _Choice()
+        search.report(untouched)
+        if search.choice == _Choice():
+            return None
+        run.require(**search.rules(search.choice))
+        return search.rewritten(search.choice)
+
+
+class _Flush(NamedTuple):
+    place: str  # the loop's header, or the arm
+    blocks: tuple[str, ...]  # at whose ends it goes
+    counter: Counter
+    value: int
+
+
+@dataclass(frozen=True)
+class _Choice:
+    pads: frozenset[Join] = frozenset()
+    flushes: frozenset[_Flush] = frozenset()
+    unflushed: frozenset[str] = frozenset()  # loops at which the other policies may not flush
+    timelines: bool = False
+    one_timeline: frozenset[str] = frozenset()  # loops and blocks that keep the waits they have without
+
+
+class _Outcome(NamedTuple):
+    cycles: float
+    solution: Solution
+
+
+class _Search:
+    def __init__(self, run: Run, function: Function, profile: timing.Profile, trips: int) -> None:
+        self.run, self.function, self.profile, self.trips = run, function, profile, trips
+        self.choice = _Choice()
+        steps = () if why_not(function) else plan(function, ignore_idle_waits=True)
+        self._joins = [step for step in steps if isinstance(step, Join)]
+        self._outcomes: dict[_Choice, _Outcome] = {}
+
+    # From a choice to its cycles
+
+    def rules(self, choice: _Choice) -> dict[str, Any]:
+        # LLVM 22's missing waits are often covered by another wait, which a change here could move or remove.
+        rules = LlvmFixes().rules(self.run)
+        if choice.timelines:
+            rules["timelines"] = True
+        if choice.unflushed:
+            rules["unflushed"] = choice.unflushed
+        return rules
+
+    def rewritten(self, choice: _Choice) -> Function:
+        function = self.function
+        if choice.pads:
+            function = pad(function, [join for join in self._joins if join in choice.pads])
+        counts: defaultdict[str, dict[Counter, int]] = defaultdict(dict)
+        for flush in sorted(choice.flushes, key=lambda flush: -flush.value):
+            for name in flush.blocks:
+                counts[name][flush.counter] = flush.value
+        for position, block in enumerate(function.blocks):
+            if choice.one_timeline and _region(function, position) in choice.one_timeline:
+                function = self._with_waits_of(function, position, _without_timelines(choice))
+            if block.name in counts:
+                function = self.run.with_flush(function, position, counts[block.name])
+        return function
+
+    def _with_waits_of(self, function: Function, block: int, choice: _Choice) -> Function:
+        waits = waits_by_site(self.outcome(choice).solution.function, [block])
+        counts = {site.line: wait.value for site, wait in waits.items() if site.counter is Counter.DS}
+        instructions: list[Instruction] = []
+        for instruction in function.blocks[block].instructions:
+            if instruction.line in counts and not instruction.inserted:
+                instructions += self.run.waits({Counter.DS: counts[instruction.line]}, instruction)
+            instructions.append(instruction)
+        return function.with_instructions(block, instructions)
+
+    def outcome(self, choice: _Choice) -> _Outcome:
+        if choice not in self._outcomes:
+            solution = self.run.trial(self.rewritten(choice), keep=False, **self.rules(choice))
+            cycles = timing.model(solution.function, self.profile, self.trips).cycles
+            self._outcomes[choice] = _Outcome(cycles, solution)
+        return self._outcomes[choice]
+
+    @property
+    def best(self) -> _Outcome:
+        return self.outcome(self.choice)
+
+    def _consider(self, choice: _Choice) -> None:
+        if self.outcome(choice).cycles <= self.best.cycles - _LEAST_GAIN:
+            self.choice = choice
+
+    def _changed_blocks(self, one: _Choice, other: _Choice, counter: Counter | None = None) -> set[str]:
+        first, second = (
+            {
+                (site, wait.value)
+                for site, wait in waits_by_site(self.outcome(choice).solution.function).items()
+                if counter in (None, site.counter)
+            }
+            for choice in (one, other)
+        )
+        return {site.block for site, _ in first ^ second}
+
+    # The moves
+
+    def improve(self) -> None:
+        for _ in range(_ROUNDS):
+            before = self.choice
+            self._choose_timelines()
+            self._choose_pads()
+            for loop in self.function.cfg.loops:
+                self._choose_loop_flushes(loop)
+            self._choose_arm_flushes()
+            if self.choice == before:
+                return
+
+    def _choose_timelines(self) -> None:
+        if self.function.target.split_counters or self.run.rules.timelines:
+            return
+        without = _without_timelines(self.choice)
+        choice = replace(without, timelines=True)
+        changed = self._changed_blocks(without, choice)
+        result = self.outcome(choice).solution.function
+        regions = {_region(result, at) for at, block in enumerate(result.blocks) if block.name in changed}
+        for region in sorted(regions) if len(regions) > 1 else ():
+            fewer = replace(choice, one_timeline=choice.one_timeline | {region})
+            if self.outcome(fewer).cycles < self.outcome(choice).cycles:
+                choice = fewer
+        self._consider(without)
+        self._consider(choice)
+
+    def _choose_pads(self) -> None:
+        # A wait may gain only once several joins are padded, so start from all and take away.
+        choice = replace(self.choice, pads=frozenset(self._joins))
+        bare = replace(self.choice, pads=frozenset())
+        if not self._changed_blocks(bare, choice, Counter.LOAD):
+            return
+        for join in reversed(self._joins):
+            fewer = replace(choice, pads=choice.pads - {join})
+            if self.outcome(fewer).cycles <= self.outcome(choice).cycles:
+                choice = fewer
+        survivors = choice.pads
+        self._consider(bare)
+        self._consider(choice)
+        for join in self._joins:
+            if join in survivors - self.choice.pads:
+                self._consider(replace(self.choice, pads=self.choice.pads | {join}))
+
+    def _choose_loop_flushes(self, loop: Loop) -> None:
+        function = self.function
+        header = function.blocks[loop.header].name
+        entries = [at for at in function.cfg.predecessors[loop.header] if at in function.cfg.rank]
+        names = tuple(function.blocks[at].name for at in entries if at not in loop.blocks)
+        if not names:
+            return
+        bare = replace(
+            self.choice,
+            flushes=frozenset(flush for flush in self.choice.flushes if flush[:2] != (header, names)),
+            unflushed=self.choice.unflushed - {header},
+        )
+        starts = [bare]
+        if self._is_flushed(bare, names[0]):
+            starts.append(replace(bare, unflushed=bare.unflushed | {header}))
+        inside = {function.blocks[at].name for at in loop.blocks}
+        for choice in starts:
+            for counter in function.target.limits:
+                state = self._state_after(choice, names)
+                if not state.outstanding(counter):
+                    continue
+                flush = _Flush(header, names, counter, 0)
+                if self._changed_blocks(choice, _with(choice, flush), counter) & inside:
+                    counts = sorted({0, *_demands(state, counter, loops.body(function, loop))})
+                    choice = self._fastest_count(choice, flush, counts)
+            self._consider(choice)
+
+    def _is_flushed(self, choice: _Choice, block: str) -> bool:
+        solution = self.outcome(choice).solution
+        waits = next(each for each in solution.function.blocks if each.name == block).instructions
+        return any(why.rule == "flush" for wait in waits for why in solution.reasons.get(wait, {}).values())
+
+    def _state_after(self, choice: _Choice, names: Sequence[str]) -> Scoreboard:
+        solution = self.outcome(choice).solution
+        blocks = enumerate(solution.function.blocks)
+        state, *others = (solution.state_after(at) for at, block in blocks if block.name in names)
+        for other in others:
+            state.merge(other)
+        return state
+
+    def _fastest_count(self, choice: _Choice, flush: _Flush, counts: Sequence[int]) -> _Choice:
+        """`choice` with `flush` at the fastest of `counts`, or as it is if no count gains."""
+
+        def at(index: int) -> _Choice:
+            return _with(choice, flush._replace(value=counts[index]))
+
+        low, high = 0, len(counts) - 1
+        while True:
+            step = 1 + (high - low) // _COUNTS_AT_ONCE
+            index = min([*range(low, high, step), high], key=lambda index: self.outcome(at(index)).cycles)
+            if step == 1:
+                break
+            low, high = max(low, index - step + 1), min(high, index + step - 1)
+        gains = self.outcome(at(index)).cycles <= self.outcome(choice).cycles - _LEAST_GAIN
+        return at(index) if gains else choice
+
+    def _choose_arm_flushes(self) -> None:
+        """Wait at the end of an arm for what only it loads, so that the other paths do not wait at all."""
+        solution = self.best.solution
+        result, cfg = solution.function, solution.function.cfg
+        block_of = {each: at for at in cfg.order for each in result.blocks[at].instructions}
+        own = {block.name for block in self.function.blocks}
+        flushes = set()
+        for wait, reasons in solution.reasons.items():
+            for counter, reason in reasons.items():
+                arm = None if reason.producer is None else block_of.get(reason.producer)
+                if arm is None or wait not in block_of or cfg.dominates(arm, block_of[wait]):
+                    continue
+                name = result.blocks[arm].name
+                if name in own and (needed := solution.state_after(arm).demand(counter, reason.units)):
+                    flushes.add(_Flush(name, (name,), counter, needed.wanted))
+        for flush in sorted(flushes):
+            self._consider(_with(self.choice, flush))
+
+    def report(self, untouched: float) -> None:
+        function, choice = self.function, self.choice
+        taken: defaultdict[str, list[str]] = defaultdict(list)
+        for header in sorted(choice.unflushed):
+            taken[header].append("the pipeline's own flush left out")
+        for flush in sorted(choice.flushes):
+            where = "at its end" if flush.blocks == (flush.place,) else "on entry"
+            taken[flush.place].append(f"{function.target.counter_name(flush.counter)}({flush.value}) {where}")
+        for join in self._joins:
+            if join in choice.pads:
+                taken[join.block].append(f"{join.pads} pad{'s' if join.pads > 1 else ''}")
+        if choice.timelines:
+            but = f", except in {', '.join(sorted(choice.one_timeline))}" if choice.one_timeline else ""
+            taken[function.blocks[0].name].append(f"timelines{but}")
+        basis = f"profile {self.profile.name}, {self.trips} trips"
+        headers = [function.blocks[loop.header].name for loop in function.cfg.loops]
+        for name in dict.fromkeys([*headers, *(join.block for join in self._joins), *taken]):
+            if name in taken:
+                saved = f"all choices together save {untouched - self.best.cycles:,.0f} modelled cycles"
+                self.run.decide(name, True, f"{', '.join(taken[name])}; {saved} ({basis})")
+            else:
+                self.run.decide(name, False, f"no flush or pad saves modelled cycles ({basis})")
+
+
+def _with(choice: _Choice, flush: _Flush) -> _Choice:
+    others = {each for each in choice.flushes if each[:3] != flush[:3]}
+    return replace(choice, flushes=frozenset({*others, flush}))
+
+
+def _without_timelines(choice: _Choice) -> _Choice:
+    return replace(choice, timelines=False, one_timeline=frozenset())
+
+
+def _region(function: Function, block: int) -> str:
+    """The name of the innermost loop's header or, outside loops, of the block itself."""
+    loop = function.cfg.loop_of.get(block)
+    return function.blocks[loop.header if loop else block].name
+
+
+def _demands(state: Scoreboard, counter: Counter, body: Iterator[Instruction]) -> Iterator[int]:
+    """The count that would settle each use in `body` of what is pending in `state`."""
+    pending = state.pending(counter)
+    for instruction in body:
+        if (units := (instruction.uses | instruction.defs) & pending) and (
+            why := state.demand(counter, units)
+        ):
+            yield why.wanted
