@@ -1,0 +1,124 @@
+"""What each column is called in words, and how many digits its numbers get."""
+
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from waitlab.policies import BUILTIN
+
+MISSING = "\N{EN DASH}"
+
+# exact: as typed, like a threshold or a line number. change: a percentage with its sign.
+Digits = Literal["amount", "exact", "ratio", "percent", "change"]
+
+
+class Heading(NamedTuple):
+    group: str  # spans neighbouring columns
+    header: str
+    digits: Digits = "amount"
+
+    @property
+    def words(self) -> str:
+        """The heading on one line, for an axis of a figure or a table without spanning headers."""
+        text = f"{self.group} {self.header}".strip()
+        return text[:1].upper() + text[1:]
+
+
+_CHANGES = ("relaxed", "tightened", "added", "removed")
+_HEADINGS = {
+    "kernels": Heading("Kernels", "in all"),
+    "kernels_changed": Heading("Kernels", "changed"),
+    "helped": Heading("Kernels", "helped"),
+    "hurt": Heading("Kernels", "hurt"),
+    "kernels_left_out": Heading("Kernels", "left out"),
+    "kernels_incomplete": Heading("Kernels", "not fully checked"),
+    "kernels_unsafe_base": Heading("Unsafe kernels", "before"),
+    "kernels_unsafe": Heading("Unsafe kernels", "after"),
+    "loops_changed": Heading("Loops", "changed"),
+    "loop_drains_removed": Heading("Loops", "waits of 0 removed"),
+    **{change: Heading("Waits", change) for change in _CHANGES},
+    **{f"{change}_in_loops": Heading("Waits in loops", change) for change in _CHANGES},
+    "cycles_base": Heading("Modelled cycles", "before"),
+    "cycles": Heading("Modelled cycles", "after"),
+    "cycles_per_trip_base": Heading("Modelled cycles a trip", "before"),
+    "cycles_per_trip": Heading("Modelled cycles a trip", "after"),
+    "stall_per_trip_base": Heading("Modelled stall a trip", "before"),
+    "stall_per_trip": Heading("Modelled stall a trip", "after"),
+    "stall": Heading("Modelled", "stall"),
+    "speedup": Heading("Modelled", "speed-up", "ratio"),
+    "speedup_low": Heading("Modelled", "interval from", "ratio"),
+    "speedup_high": Heading("Modelled", "interval to", "ratio"),
+    "worst_regression": Heading("Modelled", "worst regression", "percent"),
+    "share": Heading("Modelled", "share of best's gain", "percent"),
+    "break_even_trips": Heading("Modelled", "break-even trips"),
+    "modelled_change": Heading("Modelled", "change", "change"),
+    "measured_change": Heading("Measured", "change", "change"),
+    "verdict_base": Heading("Verdict", "before"),
+    "verdict": Heading("Verdict", "after"),
+    "before": Heading("Count", "before"),
+    "after": Heading("Count", "after"),
+    "line": Heading("", "Line", "exact"),
+    "producer_line": Heading("", "Producer's line", "exact"),
+    "trips": Heading("", "Trips", "exact"),
+    "ds_loads": Heading("", "DS loads"),
+    "matrix_ops": Heading("", "Matrix operations"),
+    "parameter": Heading("", "Refused by"),
+    "step": Heading("", "Test"),
+    "refused": Heading("Loops", "refused"),
+    "left": Heading("Loops", "left"),
+}
+_FROM_THE_MODEL = ("cycles", "stall", "speedup", "regression", "break_even", "modelled", "helped", "hurt")
+
+
+def heading(name: str) -> Heading:
+    if name in _HEADINGS:
+        return _HEADINGS[name]
+    policy, dot, parameter = name.partition(".")
+    if dot and policy.isidentifier() and parameter.isidentifier():
+        declared = BUILTIN[policy].parameters().get(parameter) if policy in BUILTIN else None
+        words = declared.label if declared else parameter.replace("_", " ")
+        return Heading("", words[:1].upper() + words[1:], "exact")
+    words = name.replace("speedup", "speed-up").replace("_", " ")
+    return Heading("", words[:1].upper() + words[1:], "ratio" if "speedup" in name else "amount")
+
+
+def is_modelled(name: str) -> bool:
+    """Whether a column's figures come from the cycle model."""
+    return name == "share" or any(word in name for word in _FROM_THE_MODEL)
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool)
+
+
+def format_cells(values: Sequence[object], digits: Digits = "amount", missing: str = MISSING) -> list[str]:
+    """A column's values as text. Its numbers all get the same decimals, so flush right they line up."""
+    scale, unit = (100, "%") if digits in ("percent", "change") else (1, "")
+    shown = {scale * value for value in values if isinstance(value, int | float) and is_number(value)}
+    decimals = _decimals({value for value in shown if math.isfinite(value)}, digits)
+    style = f"{'+' if digits == 'change' else ''}z{'' if digits == 'exact' else ','}.{decimals}f"
+
+    def cell(value: object) -> str:
+        if value is None:
+            return missing
+        if isinstance(value, bool):
+            return "yes" if value else "no"
+        if isinstance(value, int | float):
+            return f"{scale * value:{style}}{unit}" if math.isfinite(value) else str(value)
+        return str(value)
+
+    return [cell(value) for value in values]
+
+
+def _decimals(values: set[float], digits: Digits) -> int:
+    if digits == "ratio":
+        return 4 if 0 < max((abs(value - 1) for value in values), default=0) < 0.01 else 3
+    sizes = [abs(value) for value in values if value]
+    if digits in ("percent", "change"):
+        return 2 if min(sizes, default=1) < 0.1 else 1
+    needed = next((n for n in range(6) if all(math.isclose(v, round(v, n)) for v in sizes)), 6)
+    if digits == "exact" or not sizes:
+        return needed
+    # Three digits of the largest, and enough that the smallest does not pass for zero.
+    return min(needed, max(0, 2 - math.floor(math.log10(max(sizes))), -math.floor(math.log10(min(sizes)))))

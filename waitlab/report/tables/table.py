@@ -1,0 +1,214 @@
+"""One description of a table, from which every format for reading is made."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from itertools import groupby
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from waitlab.report.tables.columns import (
+    MISSING,
+    Heading,
+    format_cells,
+    heading,
+    is_modelled,
+    is_number,
+)
+
+UNSAFE, INCOMPLETE, DEFAULT = "unsafe", "incomplete", "default"
+_MEANINGS = {
+    UNSAFE: "the verifier found a hazard",
+    INCOMPLETE: "the verifier could not check everything",
+    DEFAULT: "the policy's own setting",
+}
+# Columns that say which row this is, beside the axes.
+_KEYS = ("threshold", "values", "heuristic", "step", "kind", "family", "kernel", "target", "loop", "line")
+_MODEL_SETTINGS = ("profile", "trips")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    heading: Heading
+    cells: tuple[str, ...]
+    numeric: bool
+    is_key: bool  # repeated in each part of a table that is split
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[Column, ...]
+    marks: tuple[tuple[str, ...], ...]  # of each row: UNSAFE, INCOMPLETE, DEFAULT
+    caption: str  # says "modelled", with the profile and trips, if any column is
+    provenance: Mapping[str, str]
+    constants: tuple[Column, ...] = ()  # folded out of the body
+
+    def __len__(self) -> int:
+        return len(self.marks)
+
+    def folded(self) -> Self:
+        """Narrower: a column that says the same in every row moves to a note."""
+        same = [each for each in self.columns if len(set(each.cells)) == 1]
+        rest = tuple(each for each in self.columns if len(set(each.cells)) != 1)
+        return replace(self, columns=rest, constants=tuple(same)) if rest else self
+
+    def upright(self) -> Self:
+        """A table of one row, as a row for each of its columns."""
+        names = tuple(each.heading.words for each in self.columns)
+        values = tuple(each.cells[0] for each in self.columns)
+        columns = (
+            Column("quantity", Heading("", "Quantity"), names, False, True),
+            Column("value", Heading("", "Value"), values, True, False),
+        )
+        warning = "".join(f" {mark.capitalize()}: {_MEANINGS[mark]}." for mark in self.marks[0])
+        return replace(self, columns=columns, marks=((),) * len(names), caption=self.caption + warning)
+
+    def legend(self) -> dict[str, str]:
+        """The marks in use, with what they mean."""
+        used = {mark for row in self.marks for mark in row}
+        return {mark: meaning for mark, meaning in _MEANINGS.items() if mark in used}
+
+    def notes(self) -> list[str]:
+        """The folded columns and the provenance, as sentences."""
+        same = [f"{each.heading.words}: {each.cells[0]}" for each in self.constants if each.cells[0]]
+        notes = [f"In every row. {'; '.join(same)}."] if same else []
+        return notes + ([provenance_note(self.provenance)] if self.provenance else [])
+
+
+def describe(frame: pd.DataFrame, caption: str | None = None) -> Table:
+    frame = flat(frame)
+    data = columns_of(frame)
+    by_name = dict(data)
+    provenance = provenance_of(frame)
+    labels = frame.attrs.get("labels", {})
+    axes = {*frame.attrs.get("axes", ()), *(name for name in by_name if re.fullmatch(r"\w+\.\w+", name))}
+    columns = []
+    for name, values in data:
+        settled = name in (*_MODEL_SETTINGS, *provenance) and name not in axes and len(set(values)) == 1
+        if settled and (name in _MODEL_SETTINGS or str(values[0]) == provenance[name]) and len(data) > 1:
+            provenance[name] = str(values[0])
+        elif name not in (UNSAFE, DEFAULT) or not _is_flag(values) or len(data) == 1:
+            named = heading(name)
+            if name in labels and labels[name] != named.words:
+                named = named._replace(group="", header=labels[name])
+            if name == "verdict" and "verdict_base" not in by_name:
+                named = Heading("", "Verdict")
+            columns.append(_column(name, named, values, name in axes))
+    text = frame.attrs.get("caption", "") if caption is None else caption
+    if any(is_modelled(name) for name in by_name):
+        varied = {
+            name: ", ".join(map(str, dict.fromkeys(by_name[name])))
+            for name in by_name.keys() & _MODEL_SETTINGS
+        }
+        text = with_model_note(text, provenance | {name: value for name, value in varied.items() if value})
+    return Table(_grouped(columns), marks_of(frame), one_line(text), provenance)
+
+
+def _column(name: str, named: Heading, values: list[Any], is_axis: bool) -> Column:
+    cells = format_cells(values, "exact" if is_axis else named.digits, "unlimited" if is_axis else MISSING)
+    numeric = any(map(is_number, values)) or all(value is None for value in values)
+    is_key = is_axis or name in (*_KEYS, *_MODEL_SETTINGS)
+    return Column(name, named, tuple(map(one_line, cells)), numeric, is_key)
+
+
+def _grouped(columns: list[Column]) -> tuple[Column, ...]:
+    """The columns in their order, but with those of one group side by side."""
+    first: dict[object, int] = {}
+    places = [first.setdefault(each.heading.group or place, place) for place, each in enumerate(columns)]
+    return tuple(each for _, each in sorted(zip(places, columns, strict=True), key=lambda pair: pair[0]))
+
+
+def spans(columns: Iterable[Column]) -> list[tuple[str, int]]:
+    """Each group's name, and how many columns it covers."""
+    return [(group, len(list(members))) for group, members in groupby(c.heading.group for c in columns)]
+
+
+def flat(frame: pd.DataFrame) -> pd.DataFrame:
+    """With one level of text headers, and an index that means something as columns."""
+    result = frame.set_axis([_flat_name(name) for name in frame.columns], axis="columns")
+    counts_rows = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
+    if not (counts_rows or (frame.empty and frame.index.names == [None])):
+        repeated = set(frame.index.names) <= set(result.columns)
+        result = result.reset_index(drop=repeated, allow_duplicates=True)
+    result.attrs = frame.attrs
+    return result
+
+
+def _flat_name(name: object) -> str:
+    return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
+
+
+def columns_of(frame: pd.DataFrame) -> list[tuple[str, list[Any]]]:
+    """Each column as numbers, truth values and text, with None for whatever is missing."""
+    return [
+        (
+            str(name),
+            [
+                None if gone else _plain(v)
+                for v, gone in zip(each.tolist(), each.isna().tolist(), strict=True)
+            ],
+        )
+        for name, each in frame.items()
+    ]
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value))
+    return value if isinstance(value, bool | int | float | str) else str(value)
+
+
+def _is_flag(values: list[Any]) -> bool:
+    return all(isinstance(value, bool | None) for value in values)
+
+
+def marks_of(frame: pd.DataFrame) -> tuple[tuple[str, ...], ...]:
+    telling = frame.columns.isin([UNSAFE, DEFAULT, "verdict", "kernels_unsafe", "kernels_unsafe_base"])
+    data = dict(columns_of(frame.loc[:, telling]))
+
+    def marks(row: Mapping[str, Any]) -> tuple[str, ...]:
+        # The counts stand in for the flag where a user's choice of columns has dropped it.
+        gained = (row.get("kernels_unsafe") or 0) > (row.get("kernels_unsafe_base") or 0)
+        found = {
+            UNSAFE: row.get(UNSAFE, gained) or row.get("verdict") == "hazard",
+            INCOMPLETE: row.get("verdict") == INCOMPLETE,
+            DEFAULT: row.get(DEFAULT) is True,
+        }
+        return tuple(mark for mark, present in found.items() if present)
+
+    return tuple(marks({name: values[row] for name, values in data.items()}) for row in range(len(frame)))
+
+
+def provenance_of(frame: pd.DataFrame) -> dict[str, str]:
+    return {str(key): str(value) for key, value in frame.attrs.get("provenance", {}).items()}
+
+
+def provenance_note(provenance: Mapping[str, str]) -> str:
+    facts = "; ".join(f"{key.replace('_', ' ')} {value}" for key, value in provenance.items() if value)
+    return one_line(re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}\b", r"\1", f"Made by waitlab: {facts}."))
+
+
+def model_note(settings: Mapping[str, object]) -> str:
+    """Such as "profile typical, 16 trips a loop"."""
+    wording = {"profile": "profile {}", "trips": "{} trips a loop"}
+    return ", ".join(form.format(settings[key]) for key, form in wording.items() if settings.get(key))
+
+
+def with_model_note(caption: str, settings: Mapping[str, object]) -> str:
+    """`caption`, saying that cycles are modelled and how, unless it does already."""
+    needed = ("modelled", "profile", "trip", *(str(settings.get(key, "")) for key in _MODEL_SETTINGS))
+    if all(word.lower() in caption.lower() for word in needed):
+        return caption
+    how = model_note(settings)
+    lead = caption.strip() + ("" if caption.strip().endswith((".", "?", "!")) or not caption.strip() else ".")
+    return f"{lead} Cycles are modelled, not measured{f' ({how})' if how else ''}.".strip()
+
+
+def one_line(text: str) -> str:
+    return _CONTROL.sub(" ", text).strip()
