@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: lab test lint corpus
+
+lab: $(READY)
+	$(BIN)/waitlab lab lab
+
+test: $(READY)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs clang-22 and llvm-22. Triton takes about 1 GB, so it gets an environment of its own.
+corpus: $(READY)
+	$(PYTHON) -m venv build/triton
+	build/triton/bin/pip install triton==3.9.0
+	$(BIN)/python data/build_corpus.py --triton-python build/triton/bin/python --cache build/corpus
+
+.uv/bin/uv:
+	$(PYTHON) -m venv .uv
+	.uv/bin/pip install --quiet uv
+
+$(READY): pyproject.toml uv.lock | .uv/bin/uv
+	.uv/bin/uv sync --frozen --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	touch $@
