@@ -17,12 +17,12 @@ from waitlab.isa import mnemonics, waits
 
 # A processor for each set of encodings, and how the names of opcodes that are their own encoding end there.
 FAMILIES = {
+    "gfx90a": "90a",  # before the others of gfx9, since its memory instructions take AGPRs too
+    "gfx942": "940",
+    "gfx950": "950",
     "gfx900": "",
     "gfx906": "9",
     "gfx908": "908",
-    "gfx90a": "90a",
-    "gfx942": "940",
-    "gfx950": "950",
     "gfx1030": "10",
     "gfx1100": "11",
     "gfx1150": "11",

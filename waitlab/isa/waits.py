@@ -20,7 +20,7 @@ _COMBINED: dict[str, Layout] = {
 }
 DEPCTR_IDLE = 0xFF9F
 # Every field of S_WAITCNT_DEPCTR, as (shift, width). Waits are inserted for only two of them.
-DEPCTR_FIELDS = {
+_DEPCTR_FIELDS = {
     "hold_cnt": (7, 1),
     "sa_sdst": (0, 1),
     "va_vdst": (12, 4),
@@ -80,3 +80,13 @@ def encode(name: str, counts: Mapping[Counter, int], target: Target, others: int
             immediate = immediate & ~(ones << shift) | (count & ones) << shift
             count >>= width
     return immediate
+
+
+def decode_depctr(immediate: int) -> dict[str, int]:
+    return {field: immediate >> shift & (1 << width) - 1 for field, (shift, width) in _DEPCTR_FIELDS.items()}
+
+
+def encode_depctr(fields: Mapping[str, int]) -> int:
+    """The immediate of an S_WAITCNT_DEPCTR that waits for `fields` and nothing else."""
+    counts = decode_depctr(DEPCTR_IDLE) | dict(fields)
+    return sum(counts[field] << shift for field, (shift, _) in _DEPCTR_FIELDS.items())

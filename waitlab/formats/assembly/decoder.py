@@ -73,12 +73,29 @@ def unknown(text: str, why: str = "") -> Decoded:
     return opcode(f"{text.split(None, 1)[0].lower()} {why}".strip()), (), 0, 0
 
 
+def unknown_instruction(text: str, line: int, why: str = "") -> Instruction:
+    return Instruction(unknown(text, why)[0], (), (), text, line, 0, 0)
+
+
 def _read(op: Opcode, text: str, target: Target) -> tuple[list[Word], dict[str, str]]:
     """The operands and the modifiers in what follows a mnemonic, of which `op` is one meaning."""
     if op.name in ("S_WAITCNT", "S_WAITCNT_DEPCTR"):
         return [Word(str(immediates.wait(op.name, text, target)), "i")], {}
     if op.branch and not op.indirect_branch:
-        return [Word(text, "i")], {}  # a label may be spelt like a modifier, as `done` is
+        before, _, label = text.rpartition(",")  # a label may be spelt like a modifier, as `done` is
+        return [*_words(before, False)[0], Word(label.strip(), "i")], {}
+    if op.name in ("S_DELAY_ALU", "S_VERSION"):
+        return [Word(text, "i")], {}  # fields joined by `|`
+    words, modifiers = _words(text, op.image)
+    if op.export and words:
+        words[0] = Word(words[0].text, "i")  # `null` is a target here
+    # Two modifiers are spelt like registers.
+    if op.vmem and words and words[-1].text.lower() == ("a16" if op.image else "scc"):
+        words.pop()
+    return words, modifiers
+
+
+def _words(text: str, is_image: bool) -> tuple[list[Word], dict[str, str]]:
     words: list[Word] = []
     modifiers = {}
     for part in split(text):
@@ -89,12 +106,7 @@ def _read(op: Opcode, text: str, target: Target) -> tuple[list[Word], dict[str, 
             modifiers[word.name] = word.value
         else:
             # An image's list of addresses is an operand for each; any other list is one register.
-            words += word if op.image and words and word[0].kind == "v" else [join(word)]
-    if op.export and words:
-        words[0] = Word(words[0].text, "i")  # `null` is a target here
-    # Two modifiers are spelt like registers.
-    if op.vmem and words and words[-1].text.lower() == ("a16" if op.image else "scc"):
-        words.pop()
+            words += word if is_image and words and word[0].kind == "v" else [join(word)]
     return words, modifiers
 
 

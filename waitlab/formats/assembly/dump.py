@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 
-from waitlab.formats.assembly.decoder import Decoder, unknown
+from waitlab.formats.assembly.decoder import Decoder, unknown_instruction
 from waitlab.formats.assembly.functions import DATA
 from waitlab.formats.assembly.listing import Label, Listing
 from waitlab.formats.faults import BadSyntax
 from waitlab.program import Instruction
 
 _SYMBOL = re.compile(r"(?:[0-9a-fA-F]{8,16} )?<(.*)>:")
-_ENCODING = re.compile(r" ?([0-9a-fA-F]{8,16}):((?: [0-9a-fA-F]{8}\b)*)")
+_ENCODING = re.compile(r"([0-9a-fA-F]{8,16}):((?: [0-9a-fA-F]{8}\b)*)")
 _SECTION = re.compile(r"disassembly of section (.*):", re.IGNORECASE)
 _RELOCATION = re.compile(r"[0-9a-fA-F]+: +R_AMDGPU_REL16\s+(\S+)")
 _MNEMONIC = re.compile(r"[a-z]+_\w+(?:\s|$)", re.IGNORECASE)
@@ -29,7 +29,7 @@ def listings(
     """The code in numbered `lines`: a listing for each section, and for each function whose size is given."""
     listing, end, last, is_code = Listing(file), 0, None, True
     for number, line in lines:
-        text, _, note = line.partition("//")
+        text, _, note = line.partition("// ")  # the blank tells it from the end of a `/*v256*/` just before
         text = text.strip()
         encoding = _ENCODING.match(note)
         if encoding and text and is_code:
@@ -79,5 +79,4 @@ def _instruction(text: str, line: int, decoder: Decoder) -> Instruction:
             return decoder.instruction(text, line)
     except BadSyntax:
         pass  # the disassembler also prints bytes that make no sense as operands
-    op, *_ = unknown(text, DATA if text in ("...", ".long 0x00000000") else "")
-    return Instruction(op, (), (), text, line, 0, 0)
+    return unknown_instruction(text, line, DATA if text in ("...", ".long 0x00000000") else "")

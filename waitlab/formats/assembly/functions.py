@@ -1,11 +1,11 @@
 """From a listing to functions: where each begins, its blocks, and which of its jumps are returns."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
 from waitlab.formats.assembly import modes
-from waitlab.formats.assembly.decoder import Decoder, unknown
+from waitlab.formats.assembly.decoder import Decoder, unknown_instruction
 from waitlab.formats.assembly.listing import Listing
 from waitlab.isa import opcode, registers
 from waitlab.program import Block, Cfg, Function, Instruction
@@ -86,79 +86,85 @@ def _falls_into(listing: Listing, position: int) -> bool:
 def _function(
     name: str, span: range, listing: Listing, jumps: Jumps, symbols: Symbols, decoder: Decoder
 ) -> Function:
-    instructions = listing.instructions
-    own = {at: jumps[at] for at in span if at in jumps}
-    returns = any(to is None and instructions[at].uses == _RETURN_ADDRESS for at, to in own.items())
-    ends = any(instructions[at].opcode.name == "S_ENDPGM" for at in reversed(span))
-    leaves = any(instructions[at].opcode.indirect_branch and to not in span[1:] for at, to in own.items())
-    is_entry = name in symbols.kernels or not (returns or (not ends and (leaves or symbols.kernels)))
-    blocks, reached = _blocks(span, own, listing)
-    blocks = _with_exits(blocks, is_entry, len(reached) == len(blocks))
-    line = listing.labels[name].line if name else instructions[span.start].line
+    code = listing.instructions[span.start : span.stop]
+    own = {at: _within(span, at, jumps[at], listing, symbols) for at in span if at in jumps}
+    exits = [listing.instructions[at] for at, to in own.items() if to is None]
+    is_entry = name in symbols.kernels or _looks_like_kernel(code, exits, symbols)
+    blocks = _blocks(span, own, listing)
+    reached = Cfg([block.successors for block in blocks]).rank
+    hidden = [each for at, block in enumerate(blocks) if at not in reached for each in block.instructions]
+    has_calls = any(each.opcode.call for each in code)
+    if exits or has_calls:
+        meanings = _meanings(code, exits, hidden, is_entry)
+        blocks = [block.with_instructions(meanings.get(i, i) for i in block.instructions) for block in blocks]
     return Function(
         name,
         decoder.target,
         tuple(modes.with_banks(blocks, decoder)),
         listing.file,
-        line,
+        listing.labels[name].line if name else code[0].line,
         is_entry=is_entry,
-        attributes=modes.attributes(instructions[span.start : span.stop], decoder.target, is_entry),
-        has_calls=any(instructions[at].opcode.call for at in span),
+        attributes=modes.attributes(code, decoder.target, is_entry),
+        has_calls=has_calls,
         final=True,
     )
 
 
-def _blocks(span: range, jumps: Jumps, listing: Listing) -> tuple[list[Block], Collection[int]]:
-    """The blocks but for padding that nothing reaches, and the ones among them that can be reached."""
+def _within(span: range, at: int, to: int | None, listing: Listing, symbols: Symbols) -> int | None:
+    """`to`, unless the jump at `at` leaves its function. For `unreachable`, llc branches to the very end."""
+    is_branch = at in listing.branches and listing.branches[at] not in symbols.functions
+    return to if to is not None and (to in span or (to == span.stop and is_branch)) else None
+
+
+def _looks_like_kernel(code: list[Instruction], exits: list[Instruction], symbols: Symbols) -> bool:
+    if any(each.uses == _RETURN_ADDRESS for each in exits):
+        return False
+    return any(each.opcode.name == "S_ENDPGM" for each in reversed(code)) or not (exits or symbols.kernels)
+
+
+def _blocks(span: range, jumps: Jumps, listing: Listing) -> list[Block]:
+    """The blocks of a function, without padding that nothing leads to."""
     instructions = listing.instructions
-    # A jump to the label that ends a function, as compilers write for `unreachable`, finds an empty block.
-    inside = {
-        at: to
-        for at, to in jumps.items()
-        if to is not None
-        and (to in span or (to == span.stop and not instructions[at].opcode.indirect_branch))
+    targets = {span.start, *(to for to in jumps.values() if to is not None)}
+    dead_ends = {at + 1 for at in span[:-1] if instructions[at].opcode.no_fallthrough}
+    firsts = sorted(targets | dead_ends | {at + 1 for at in jumps if at + 1 in span})
+    ends = {
+        first: end
+        for first, end in pairwise([*firsts, span.stop])
+        if first in targets or first not in dead_ends or not all(map(is_padding, instructions[first:end]))
     }
-    for at in jumps.keys() - inside.keys():
-        if not instructions[at].opcode.indirect_branch:
-            op, operands, defs, uses = unknown(instructions[at].text, "out of the function")
-            instructions[at] = replace(instructions[at], opcode=op, operands=operands, defs=defs, uses=uses)
-    after = {at + 1 for at in span[:-1] if at in jumps or instructions[at].opcode.no_fallthrough}
-    firsts = sorted({span.start, *after, *inside.values()})
-    bounds = list(pairwise([*firsts, span.stop]))
-
-    def edges(first: int, end: int) -> list[int]:
-        falls = first < end and not instructions[end - 1].opcode.no_fallthrough and end in numbers
-        taken = [inside[end - 1]] if first < end and end - 1 in inside else []
-        return list(dict.fromkeys([*taken, end] if falls else taken))
-
-    numbers = {first: number for number, first in enumerate(firsts)}
-    reached = {
-        firsts[number] for number in Cfg([[numbers[to] for to in edges(*each)] for each in bounds]).order
-    }
-    bounds = [(a, b) for a, b in bounds if a in reached or not all(map(is_padding, instructions[a:b]))]
-    numbers = {first: number for number, (first, _) in enumerate(bounds)}
+    numbers = {first: number for number, first in enumerate(ends)}
     blocks = []
-    for first, end in bounds:
+    for first, end in ends.items():
+        body = tuple(instructions[first:end])
+        following = [jumps.get(end - 1), None if body[-1].opcode.no_fallthrough else end] if body else []
+        successors = dict.fromkeys(numbers[to] for to in following if to is not None and to in numbers)
         name, line = listing.name_at(first)
-        successors = tuple(numbers[to] for to in edges(first, end) if to in numbers)
-        blocks.append(Block(name, tuple(instructions[first:end]), successors, line=line))
-    return blocks, reached
+        blocks.append(Block(name, body, tuple(successors), line=line))
+    return blocks
 
 
-def _with_exits(blocks: list[Block], is_entry: bool, all_reached: bool) -> list[Block]:
-    """Assembly has one `s_setpc` for what MIR tells apart: returns, tail calls and other jumps.
+def _meanings(
+    code: list[Instruction], exits: list[Instruction], hidden: list[Instruction], is_entry: bool
+) -> dict[Instruction, Instruction]:
+    """What the calls and the jumps out of a function stand for. `hidden` is its code that no branch reaches.
 
-    In a callee, one that does not go to the return address is a tail call, unless there is code that only it
-    could reach.
+    Assembly has one `s_setpc` where MIR has returns and tail calls. One that goes elsewhere than the return
+    address is a tail call, unless there is hidden code for it to jump to. Hidden code that ends in one is a
+    subroutine, which need not keep to the calling convention.
     """
-    result = []
-    for block in blocks:
-        last = block.instructions[-1] if block.instructions else None
-        if last and not is_entry and last.opcode.name == "S_SETPC_B64" and not block.successors:
-            if last.uses == _RETURN_ADDRESS:
-                last = replace(last, opcode=opcode("S_SETPC_B64_return"))
-            elif all_reached:
-                last = replace(last, opcode=opcode("SI_TCRETURN"))
-            block = block.with_instructions((*block.instructions[:-1], last))
-        result.append(block)
-    return result
+    meanings = {}
+    for each in exits:
+        if not each.opcode.indirect_branch:
+            meanings[each] = unknown_instruction(each.text, each.line, "out of the function")
+        elif not is_entry and each.uses == _RETURN_ADDRESS:
+            meanings[each] = replace(each, opcode=opcode("S_SETPC_B64_return"))
+        elif not is_entry and not hidden and each.uses:
+            meanings[each] = replace(each, opcode=opcode("SI_TCRETURN"))
+    if any(each.opcode.indirect_branch for each in hidden):
+        meanings |= {
+            each: unknown_instruction(each.text, each.line, "to a subroutine")
+            for each in code
+            if each.opcode.call
+        }
+    return meanings

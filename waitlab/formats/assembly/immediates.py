@@ -49,13 +49,14 @@ def wait(name: str, text: str, target: Target) -> int:
 
 
 def _depctr(fields: dict[str, int]) -> int:
-    value = waits.DEPCTR_IDLE
-    for field, count in fields.items():
-        shift, width = waits.DEPCTR_FIELDS.get(field.removeprefix("depctr_"), (0, 0))
-        if not width or not 0 <= count < 1 << width:
-            raise BadSyntax(f"s_wait_alu cannot wait for {field}({count})")
-        value = value & ~((1 << width) - 1 << shift) | count << shift
-    return value
+    counts, idle = (
+        {field.removeprefix("depctr_"): count for field, count in fields.items()},
+        waits.decode_depctr(-1),
+    )
+    for field, count in counts.items():
+        if not 0 <= count <= idle.get(field, -1):
+            raise BadSyntax(f"s_wait_alu cannot wait for depctr_{field}({count})")
+    return waits.encode_depctr(counts)
 
 
 def number(text: str) -> int:

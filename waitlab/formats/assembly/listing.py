@@ -71,7 +71,7 @@ class Listing:
     def _position(self, to: str | int) -> int | None:
         if isinstance(to, int):
             at = bisect_left(self.addresses, to)
-            inside = self.addresses[0] <= to and at < len(self.instructions)
+            inside = self.addresses[0] <= to <= self.addresses[-1]
             return at if inside and (self.addresses[at] == to or not self.is_complete) else None
         return self.labels[to].position if to in self.labels else None
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from waitlab.errors import InputError
-from waitlab.formats.assembly.decoder import Decoder, unknown
+from waitlab.formats.assembly.decoder import Decoder, unknown_instruction
 from waitlab.formats.assembly.functions import DATA, Symbols
 from waitlab.formats.assembly.listing import SYMBOL, Label, Listing
 from waitlab.formats.assembly.syntax import integer
@@ -103,8 +103,8 @@ class Scan:
             raise BadSyntax(f"expected an instruction, found '{text[:60]}'")
         instruction = decoder.instruction(text, line)
         if instruction.opcode.branch and not instruction.opcode.indirect_branch:
-            to = instruction.operands[0].text if instruction.operands else ""
-            self.listing.branches[len(self.listing.instructions)] = to.strip('"')
+            to = instruction.named("simm16")
+            self.listing.branches[len(self.listing.instructions)] = to.text.strip('"') if to else ""
         self.listing.instructions.append(instruction)
         self.is_closed, self._in_code[-1] = False, True
 
@@ -129,8 +129,7 @@ class Scan:
         elif directive == ".size":
             self.is_closed = True
         elif directive in DATA_DIRECTIVES and self._in_code[-1] and not _FILLER.fullmatch(rest):
-            op, *_ = unknown(text, DATA)
-            self.listing.instructions.append(Instruction(op, (), (), text, line, 0, 0))
+            self.listing.instructions.append(unknown_instruction(text, line, DATA))
 
     def numbered_branch(self) -> Instruction | None:
         """The first branch by a number of words, which takes the size of each instruction to follow."""

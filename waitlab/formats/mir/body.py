@@ -11,7 +11,7 @@ from waitlab.program import Block, Instruction
 
 _LABEL = re.compile(r"bb\.(\d+)\b.*?:(?=\s|$)\s*(.*)")
 _SUCCESSOR = re.compile(r"%bb\.(\d+)[^\s(]*\s*(?:\((0x[0-9a-fA-F]+|\d+)\))?")
-BLOCK_REFERENCE = re.compile(r"%bb\.(\d+)")
+BLOCK_REFERENCE = re.compile(r"%bb\.(\d{1,20})")
 
 
 @dataclass
@@ -60,6 +60,8 @@ def parse_body(
                 open_bundle = 0 if open_bundle else number
         except BadSyntax as error:
             raise InputError(file, number, str(error)) from None
+        except ValueError:
+            raise InputError(file, number, "a number here has too many digits") from None
     if open_bundle:
         raise InputError(file, open_bundle, "this bundle is not closed")
     return _link(drafts, file)

@@ -11,7 +11,7 @@ _GROUP = re.compile(r"\n[ \t]*attributes #(\d+) *= *\{(.*)\}")
 _ATTRIBUTE = re.compile(r'"([^"]*)"(?: *= *"([^"]*)")?|(#?\w+)')
 _NODE = re.compile(r"\n[ \t]*(!\d+) *= *(?:distinct +)?!\{(.*)\}")
 _TYPE = re.compile(r'\n[ \t]*(%(?:"[^"]*"|[-\w$.]+)) *= *type +(.*\S)')
-_SPACE = re.compile(r"addrspace\((\d+)\)")
+_POINTER = re.compile(r"\bptr\b(?: addrspace\((\d+)\))?")
 
 
 class Module:
@@ -60,15 +60,31 @@ class Module:
     def address_space(self, function: str, value: str) -> int:
         """The address space in the type of a pointer that a memory operand names."""
         if value.startswith("`"):
-            found = _SPACE.search(value.partition("@")[0])
+            return _space_of(value)
+        if value.startswith("@"):
+            found = re.search(rf"\n *{re.escape(value)} *=[a-z_ ]*addrspace\((\d+)\)", self._text)
             return int(found[1]) if found else 0
-        is_global = value.startswith("@")
-        text = self._text if is_global else self.definition(function)
-        name = re.escape(value if is_global else "%" + value.removeprefix("%ir.")) + r"(?![-\w$.])"
-        typed = re.search(rf"\bptr( addrspace\(\d+\))?(?: [a-z_]+(?:\([^()]*\))?| \d+)* {name}", text)
-        typed = typed or re.search(rf"{name} *=(.*)", text)
-        found = _SPACE.search(typed[1] or "") if typed else None
-        return int(found[1]) if found else 0
+        text = self.definition(function)
+        name = re.escape("%" + value.removeprefix("%ir.")) + r"(?![-\w$.])"
+        if found := re.search(rf"{name} *= *(\w+) (.*)", text):
+            operation, rest = found.groups()
+            if operation == "alloca":
+                return PRIVATE if "addrspace(5)" in rest else 0
+            if operation in ("addrspacecast", "inttoptr"):
+                return _space_of(rest.rpartition(" to ")[2])
+            if operation in ("load", "phi", "select"):
+                return _space_of(rest)
+            if operation == "getelementptr" and (base := re.search(r", (ptr\b[^,]*[%@(].*)", rest)):
+                return _space_of(base[1])
+        # A parameter, or a result whose type shows only where it is used.
+        used = re.search(rf"\bptr(?: [a-z_]+(?:\([^()]*\))?| \d+)* {name}", text)
+        return _space_of(used[0] if used else found[2] if found else "")
+
+
+def _space_of(text: str) -> int:
+    """The address space of the first pointer type in `text`."""
+    found = _POINTER.search(text)
+    return int(found[1] or 0) if found else 0
 
 
 def metadata_nodes(texts: Iterable[str]) -> dict[str, list[str]]:

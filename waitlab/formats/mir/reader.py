@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import yaml
-
 from waitlab import isa
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import run_lines
 from waitlab.formats.mir.body import parse_body
+from waitlab.formats.mir.header import parse_header
 from waitlab.formats.mir.ir import Module
 from waitlab.formats.mir.syntax import InstructionParser
 from waitlab.formats.options import ReadOptions
@@ -20,6 +19,7 @@ from waitlab.program import Function
 
 _SEPARATOR = re.compile(r"\n(?:---|\.\.\.)(?=\s|$)")
 _BODY = re.compile(r"\n( *)body *: *\|.*")
+_PRINTED_BY_LLC = "\nexposesReturnsTwice:"
 _CONTENT = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)
 
 
@@ -35,10 +35,20 @@ def parse_mir(text: str, file: str, options: ReadOptions) -> tuple[Function, ...
         function = replace(_function(document, file, line, module, commands, options), source=source)
         if functions.setdefault(function.name, function) is not function:
             raise InputError(file, function.line, f"the function '{function.name}' is defined twice")
+        if text.endswith(document):
+            _check_ending(function, document)
     if not functions:
         cause = "it holds no machine function; is it cut off?" if text.strip() else "the file is empty"
         raise InputError(file, 0, cause)
     return tuple(functions.values())
+
+
+def _check_ending(function: Function, document: str) -> None:
+    """For a last document without `...`. People leave that out, and S_ENDPGM too; llc leaves out neither."""
+    last = next((each for each in reversed(function.blocks[-1].instructions) if not each.opcode.meta), None)
+    if _PRINTED_BY_LLC in document and not (last and last.opcode.no_fallthrough):
+        line = function.line + document.rstrip().count("\n") - 1
+        raise InputError(function.file, line, f"'{function.name}' stops before its end; is the file cut off?")
 
 
 def _documents(text: str) -> Iterator[tuple[int, str]]:
@@ -51,18 +61,6 @@ def _documents(text: str) -> Iterator[tuple[int, str]]:
         if _CONTENT.search(document):
             yield line, document
         line += document.count("\n") + 1
-
-
-def _header(text: str, file: str, line: int) -> dict[str, Any]:
-    try:
-        header = yaml.load(text, yaml.CBaseLoader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
-        raise InputError(file, line + (mark.line if mark else 1), f"bad YAML: {cause}") from None
-    if not isinstance(header, dict) or not isinstance(header.get("name"), str):
-        raise InputError(file, line + 1, "expected a machine function, with 'name:' and 'body:'")
-    return header
 
 
 def _setting(header: dict[str, Any], section: str, key: str) -> str:
@@ -78,7 +76,9 @@ def _function(
     if body:
         following = re.compile(rf"\n {{0,{len(body[1])}}}[^\s#;]").search(document, body.end())
         start, end = body.start(), following.start() if following else end
-    header = _header(document[:start] + "\n" * document.count("\n", start, end) + document[end:], file, line)
+    header = parse_header(
+        document[:start] + "\n" * document.count("\n", start, end) + document[end:], file, line
+    )
     name = header["name"]
     attributes = module.attributes(name)
     declared = attributes.get("target-cpu") or None
@@ -103,7 +103,7 @@ def _function(
     if (block_size := _setting(header, "machineFunctionInfo", "dynamicVGPRBlockSize")) not in ("", "0"):
         attributes.setdefault("amdgpu-dynamic-vgpr-block-size", block_size)
     own_metadata = map(str, header.get("machineMetadataNodes") or ())
-    parser = InstructionParser(module, name, own_metadata, target.wave32, document)
+    parser = InstructionParser(module, name, own_metadata, target, document)
     body_line = line + document.count("\n", 0, start) + 2
     blocks = parse_body(document[start:end].split("\n")[2:], body_line, file, parser)
     if not blocks:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property, lru_cache
 
 from waitlab.formats.faults import BadSyntax
-from waitlab.formats.mir import ir
+from waitlab.formats.mir import ir, named_waits
 from waitlab.formats.mir.values import PointerReader
-from waitlab.isa import Opcode, opcode, registers, waits
+from waitlab.isa import Opcode, Target, opcode, registers, waits
 from waitlab.program import Instruction, MemoryOperand, Operand
 from waitlab.program.memory import CONSTANT, PRIVATE
 
@@ -82,30 +82,29 @@ def _operand(spelling: str, is_result: bool = False) -> Operand:
     return Operand(text, value=int(text) if len(text) < 32 and _INTEGER.fullmatch(text) else None)
 
 
-def _check(op: Opcode, operands: list[Operand]) -> None:
-    needed = len(op.operand_names)
-    if op.known and not op.meta and (len(operands) < needed or (needed and operands[needed - 1].implicit)):
+def _check_count(op: Opcode, operands: list[Operand]) -> None:
+    if op.known and not op.meta:
         explicit = sum(not operand.implicit for operand in operands)
-        raise BadSyntax(f"{op.name} takes {needed} operands, but has {explicit}")
-    if op.name in waits.ALL and needed and operands[needed - 1].value is None:
-        raise BadSyntax(f"{op.name} needs an integer, not '{operands[needed - 1].text}'")
+        raise BadSyntax(f"{op.name} takes {len(op.operand_names)} operands, but has {explicit}")
+
+
+@lru_cache(maxsize=64)
+def _in_wave32(operand: Operand) -> Operand:
+    """As LLVM's reader does: descriptors name all of VCC, but a wave of 32 has only the low half."""
+    return operand._replace(register="vcc_lo", units=registers.VCC_LO) if operand.implicit else operand
 
 
 class InstructionParser:
     """Parses the lines of one function. Equal lines and memory operands are parsed once."""
 
     def __init__(
-        self, module: ir.Module, function: str, own_metadata: Iterable[str], wave32: bool, body: str = ""
+        self, module: ir.Module, function: str, own_metadata: Iterable[str], target: Target, body: str = ""
     ) -> None:
         # How a pointer is computed matters only against a load into LDS that has an alias scope.
         wanted = "!alias.scope" in body and _LOAD_TO_LDS.search(body)
         self._pointers = PointerReader(module, function) if wanted else None
-        self._module, self._function, self._own_metadata, self._wave32 = (
-            module,
-            function,
-            own_metadata,
-            wave32,
-        )
+        self._module, self._function, self._target = module, function, target
+        self._own_metadata = own_metadata
         self._code: dict[str, tuple[Opcode, tuple[Operand, ...], int, int]] = {}
         self._memory: dict[str, tuple[MemoryOperand, ...]] = {"": ()}
 
@@ -140,11 +139,13 @@ class InstructionParser:
             while parts and "-" in parts[-1] and _ANNOTATION.match(parts[-1].lstrip()):
                 parts.pop()
             operands += map(_operand, parts)
-        _check(op, operands)
-        if self._wave32 and "$vcc" in rest and name != "INLINEASM":
-            # As LLVM's reader does: descriptors name all of VCC, but a wave of 32 has only the low half.
-            narrowed = {"register": "vcc_lo", "units": registers.VCC_LO}
-            operands = [o._replace(**narrowed) if o.implicit and o.register == "vcc" else o for o in operands]  # type: ignore[arg-type]
+        if needed := len(op.operand_names):
+            if len(operands) < needed or operands[needed - 1].implicit:
+                _check_count(op, operands)
+            elif name in waits.ALL and (count := operands[needed - 1]).value is None:
+                operands[needed - 1] = count._replace(value=named_waits.value(name, count.text, self._target))
+        if "$vcc" in rest and self._target.wave32 and name != "INLINEASM":
+            operands = [_in_wave32(each) if each.register == "vcc" else each for each in operands]
         defs = uses = 0
         for operand in operands:
             if operand.is_def:

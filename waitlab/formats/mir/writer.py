@@ -3,9 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
+from waitlab.errors import InputError
+from waitlab.formats.mir import named_waits
 from waitlab.formats.source import Source
-from waitlab.isa import opcode
+from waitlab.isa import Target, opcode
 from waitlab.program import Block, Function
 
 _SCAVENGE = re.compile(r"^ *scavengeFI:.*\n", re.MULTILINE)
@@ -15,7 +18,9 @@ _OPCODE = re.compile(r"\b[A-Z]\w*")
 
 def write(source: Source, functions: Iterable[Function]) -> str:
     """The text of `source`, with `functions` in place of those of the same names."""
-    editor = _Editor(source.text)
+    if source.format not in ("mir", "ir"):
+        raise InputError(source.file, 0, "only MIR can be written, and this is finished code")
+    editor = _Editor(source.text, named_waits.spelt_by_name(source.functions))
     originals = {function.name: function for function in source.functions}
     for function in functions:
         editor.rewrite(originals[function.name], function)
@@ -57,7 +62,8 @@ def _successors(block: Block, function: Function) -> str:
 class _Editor:
     """Edits by line number, so that comments and layout stay as they were."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, by_name: set[str]) -> None:
+        self._by_name = by_name
         self._lines = ["", *text.split("\n")]
         self._deleted: set[int] = set()
         self._after: defaultdict[int, list[str]] = defaultdict(list)
@@ -76,6 +82,8 @@ class _Editor:
         end = 0
         for block in new.blocks:
             original = originals.get(block.name)
+            if self._by_name:
+                block = self._respelt(block, original, new.target)
             if original is None:
                 inner = [_successors(block, new), *([f"liveins: {block.liveins}"] if block.liveins else [])]
                 inner += [instruction.text for instruction in block.instructions]
@@ -88,6 +96,14 @@ class _Editor:
                 self._deleted.update(n for n in preamble if self._lines[n].lstrip().startswith("successors:"))
                 self._after[original.line].append(f"{margin}  {_successors(block, new)}")
             end = self._instructions(original, block, max(preamble, default=original.line), f"{margin}  ")
+
+    def _respelt(self, block: Block, original: Block | None, target: Target) -> Block:
+        """`block` with its new and changed waits spelt as the file spells its own."""
+        kept = set(original.instructions if original else ())
+        return block.with_instructions(
+            each if each in kept else replace(each, text=named_waits.respell(each, self._by_name, target))
+            for each in block.instructions
+        )
 
     def _preamble(self, block: Block) -> list[int]:
         """The lines of the block's successors and live-ins."""

@@ -1,0 +1,52 @@
+"""The YAML around a function's body."""
+
+from typing import Any
+
+import yaml
+
+from waitlab.errors import InputError
+
+MAX_DEPTH = 32  # LLVM writes four levels
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+
+
+def parse_header(text: str, file: str, line: int) -> dict[str, Any]:
+    """The mapping in `text`, which begins on `line`. All scalars stay strings."""
+    try:
+        header = _build(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        cause = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise InputError(file, line + (mark.line if mark else 1), f"bad YAML: {cause}") from None
+    if not isinstance(header, dict) or not isinstance(header.get("name"), str):
+        raise InputError(file, line + 1, "expected a machine function, with 'name:' and 'body:'")
+    return header
+
+
+def _build(text: str) -> Any:
+    """As `yaml.load`, whose recursion a deep document would overflow before any check could run."""
+    outer: list[list[Any]] = []
+    items: list[Any] = []
+    for event in yaml.parse(text.encode(errors="replace"), _LOADER):
+        kind = type(event)
+        if kind is yaml.ScalarEvent:
+            items.append(event.value)
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            if len(outer) == MAX_DEPTH:
+                raise _refusal(f"nested more than {MAX_DEPTH} deep", event)
+            outer.append(items)
+            items = []
+        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            members, items = items, outer.pop()
+            is_list = kind is yaml.SequenceEndEvent
+            items.append(
+                members if is_list else dict(zip(map(str, members[::2]), members[1::2], strict=True))
+            )
+        elif kind is yaml.AliasEvent:
+            raise _refusal("MIR has no aliases", event)
+    return items[0] if items else None
+
+
+def _refusal(cause: str, event: yaml.Event) -> yaml.YAMLError:
+    return yaml.MarkedYAMLError(problem=cause, problem_mark=event.start_mark)
