@@ -24,7 +24,8 @@ def _style() -> str:
 
 def fragment(*parts: str) -> Html:
     # The last two classes keep MathJax from typesetting what lies between two register names.
-    return Html(f'<div class="waitlab tex2jax_ignore mathjax_ignore">{_style()}{"".join(parts)}</div>')
+    body = "".join(parts).replace(_style(), "")
+    return Html(f'<div class="waitlab tex2jax_ignore mathjax_ignore">{_style()}{body}</div>')
 
 
 def page(title: str, body: str) -> str:
@@ -40,7 +41,8 @@ def page(title: str, body: str) -> str:
 
 def badge(word: str) -> str:
     """A verdict or a mark. Its word and sign carry the meaning, and its colour only repeats it."""
-    return f'<span class="wl-badge wl-{escape(word)}">{f"{_SIGNS.get(word, str())} {escape(word)}".strip()}</span>'
+    label = f"{_SIGNS[word]} {word}" if word in _SIGNS else escape(word)
+    return f'<span class="wl-badge wl-{escape(word)}">{label}</span>'
 
 
 def counted(number: int, noun: str) -> str:

@@ -9,9 +9,9 @@ _WIDEST = 12  # columns that fit a notebook
 _LONG = 40  # characters of a cell that stays on one line
 
 
-def to_html(table: Table, *, caption: bool = True, more: str = "") -> str:
+def to_html(table: Table, *, bare: bool = False, more: str = "") -> str:
     """The table and its notes, without the style sheet. `more` says which rows are left out."""
-    if len(table.columns) > _WIDEST and len(table) == 1 and caption:
+    if len(table.columns) > _WIDEST and len(table) == 1 and not bare:
         table = table.upright()
     legend = table.legend()
     lead = "<th></th>" if legend else ""
@@ -27,15 +27,16 @@ def to_html(table: Table, *, caption: bool = True, more: str = "") -> str:
     rows = []
     for row, marks in enumerate(table.marks):
         marked = f'<td class="wl-text">{" ".join(map(badge, marks))}</td>' if legend else ""
-        body = "".join(_cell(column, column.cells[row]) for column in table.columns)
+        body = "".join(_cell(column, column.cells[row], bare) for column in table.columns)
         rows.append(f'<tr class="{" ".join(f"wl-{mark}" for mark in marks)}">{marked}{body}</tr>\n')
+    grid = f'<table class="wl-table"><thead>{head}</thead>\n<tbody>{"".join(rows)}</tbody></table>'
+    grid = f'<div class="wl-scroll">{grid}</div>'
+    if bare:
+        return grid + (f'<p class="wl-note">{escape(more)}</p>' if more else "")
     notes = [f"{badge(mark)} {escape(meaning)}." for mark, meaning in legend.items()]
-    notes += map(escape, [more if rows else "No rows.", *(table.notes() if caption else ())])
-    title = f'<p class="wl-caption">{escape(table.caption)}</p>' if caption and table.caption else ""
-    return (
-        f'{title}<div class="wl-scroll"><table class="wl-table"><thead>{head}</thead>\n'
-        f'<tbody>{"".join(rows)}</tbody></table></div><p class="wl-note">{" ".join(filter(None, notes))}</p>'
-    )
+    notes += map(escape, [more if rows else "No rows.", *table.notes()])
+    title = f'<p class="wl-caption">{escape(table.caption)}</p>' if table.caption else ""
+    return f'{title}{grid}<p class="wl-note">{" ".join(filter(None, notes))}</p>'
 
 
 def _header(column: Column) -> str:
@@ -43,6 +44,8 @@ def _header(column: Column) -> str:
     return f'<th{kind} title="{escape(column.name)}">{escape(column.heading.header)}</th>'
 
 
-def _cell(column: Column, text: str) -> str:
+def _cell(column: Column, text: str, one_line: bool) -> str:
+    if one_line and len(text) > _LONG:
+        return f'<td class="wl-text wl-cut" title="{escape(text)}">{escape(text)}</td>'
     kind = ' class="wl-text wl-long"' if len(text) > _LONG else "" if column.numeric else ' class="wl-text"'
     return f"<td{kind}>{escape(text)}</td>"

@@ -79,8 +79,9 @@ class Table:
         return notes + ([provenance_note(self.provenance)] if self.provenance else [])
 
 
-def describe(frame: pd.DataFrame, caption: str | None = None) -> Table:
-    frame = flat(frame)
+def describe(frame: pd.DataFrame, caption: str | None = None, rows: int | None = None) -> Table:
+    """`rows` is how many to keep, from the top."""
+    frame = flat(frame.iloc[:rows])
     data = columns_of(frame)
     by_name = dict(data)
     provenance = provenance_of(frame)

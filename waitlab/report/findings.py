@@ -1,0 +1,38 @@
+"""The verifier's findings as HTML, each with its two instructions and the path between them."""
+
+from html import escape
+
+from waitlab.program import Function, Instruction
+from waitlab.report.markup import badge, counted
+from waitlab.report.spelling import brief
+from waitlab.verifier import Finding, Report
+
+_MOST_OPEN = 3
+_MOST_SHOWN = 200
+
+
+def findings_html(report: Report) -> str:
+    """Hazards first. Beyond the first few, findings are folded."""
+    severities = {"hazard": report.hazards, "unchecked": report.unchecked, "warning": report.warnings}
+    found = [(severity, each) for severity, findings in severities.items() for each in findings]
+    shown = [_finding(severity, each, report.function) for severity, each in found[:_MOST_SHOWN]]
+    if len(found) > _MOST_SHOWN:
+        shown.append(f"<p>The table of findings has {len(found) - _MOST_SHOWN:,} more.</p>")
+    if len(found) <= _MOST_OPEN:
+        return "".join(shown)
+    summary = counted(len(found) - _MOST_OPEN, "more finding")
+    return f"{''.join(shown[:_MOST_OPEN])}<details><summary>{summary}</summary>{''.join(shown[_MOST_OPEN:])}</details>"
+
+
+def _finding(severity: str, finding: Finding, function: Function) -> str:
+    def code(role: str, instruction: Instruction | None) -> str:
+        if instruction is None:
+            return ""
+        return f"<br>{role} line {instruction.line}: <code>{escape(brief(instruction, function))}</code>"
+
+    path = f"<br>Path: <code>{' → '.join(map(escape, finding.path))}</code>" if finding.path else ""
+    return (
+        f'<div class="wl-finding wl-{severity}"><p>{badge(severity)} Line {finding.line}: '
+        f"{escape(finding.message)} (rule <code>{escape(finding.rule)}</code>)"
+        f"{code('Issued at', finding.producer)}{code('Reached at', finding.consumer)}{path}</p></div>"
+    )

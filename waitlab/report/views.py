@@ -1,0 +1,238 @@
+"""How kernels, results and studies show themselves. Each view is self-contained HTML with no script."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from waitlab.analysis import Comparison, Result, awaits_insertion, modelled
+from waitlab.engine import Decision
+from waitlab.program import Function
+from waitlab.report import listing
+from waitlab.report.findings import findings_html
+from waitlab.report.markup import Html, badge, counted, fragment
+from waitlab.report.tables.columns import format_cells, heading
+from waitlab.report.tables.hypertext import to_html
+from waitlab.report.tables.table import UNSAFE, describe, marks_of, model_note
+from waitlab.verifier import Report
+
+if TYPE_CHECKING:
+    from waitlab.study import Corpus, Study
+    from waitlab.study.inspection import Explanations, Verification
+
+_UNFOLDED = 400  # instructions of a function that is listed whole
+_CONTEXT = 4
+_MOST_REPORTS = 20
+_KINDS = ("relaxed", "tightened", "added", "removed")
+
+
+def table_html(table: pd.DataFrame, *, max_rows: int | None = 60, caption: bool = True) -> Html:
+    """With `caption=False`, the bare table with one line a row."""
+    more = ""
+    if max_rows is not None and len(table) > max_rows:
+        unsafe = sum(UNSAFE in marks for marks in marks_of(table.iloc[max_rows:]))
+        more = f"The first {max_rows} of {len(table):,} rows."
+        more += f" Of the others, {unsafe:,} {'is' if unsafe == 1 else 'are'} unsafe." if unsafe else ""
+    return fragment(to_html(describe(table, rows=max_rows), bare=not caption, more=more))
+
+
+def function_html(function: Function, *, context: int | None = _CONTEXT) -> Html:
+    """A long function with waits is folded to `context` lines around each."""
+    size = sum(len(block.instructions) for block in function.blocks)
+    facts = (counted(size, "instruction"), counted(len(function.blocks), "block"))
+    title = _title(function, ", ".join([*facts, counted(len(function.cfg.loops), "loop")]))
+    side = listing.Side(function.file, function)
+    if awaits_insertion(function):
+        return fragment(title, listing.annotated(side, {}, None))
+    cycles = modelled(function)
+    code = listing.annotated(side, cycles.stalls, context if size > _UNFOLDED else None)
+    return fragment(title, code, _note(f"Stalls are modelled cycles ({model_note(vars(cycles))})."))
+
+
+def result_html(result: Result, *, context: int | None = _CONTEXT) -> Html:
+    cycles, function = result.timing(), result.function
+    facts = f"{counted(len(result.waits), 'wait')}, {cycles.cycles:,.0f} modelled cycles"
+    side = listing.Side.of(str(result.pipeline), result)
+    for wait in result.waits:
+        why = f"by {wait.policy}" if wait.policy else "" if wait.rule == "register" else wait.rule
+        if why and why not in side.remarks[wait.wait]:
+            side.remarks[wait.wait].append(why)
+    is_long = sum(len(block.instructions) for block in function.blocks) > _UNFOLDED
+    return fragment(
+        _title(function, facts, result.verdict),
+        findings_html(result.report),
+        _decisions(result.decisions),
+        listing.annotated(side, cycles.stalls, context if is_long else None),
+        _note(f"Cycles and stalls are modelled, over the whole run ({model_note(vars(cycles))})."),
+    )
+
+
+def comparison_html(
+    comparison: Comparison,
+    *,
+    context: int | None = _CONTEXT,
+    focus_line: int | None = None,
+    profile: Any = None,
+    trips: int | None = None,
+) -> Html:
+    """Side by side, folded to the changes, or to the one at `focus_line`. `context=None` folds nothing."""
+    base, candidate, counts = comparison.base, comparison.candidate, comparison.counts
+    before, after = base.timing(profile, trips), candidate.timing(profile, trips)
+    changes = ", ".join(f"{counts[kind]} {kind}" for kind in (*_KINDS, "pads") if counts[kind])
+    loops = [
+        f"Loop <code>{escape(loop.header)}</code>: {counted(loop.counts['loop_drains_removed'], 'wait')} of 0 "
+        f"removed; modelled stall {before.loops[loop.header].stall_per_trip:,.0f} → "
+        f"{after.loops[loop.header].stall_per_trip:,.0f} cycles a trip."
+        for loop in comparison.loops
+        if loop.changed and loop.header in before.loops and loop.header in after.loops
+    ]
+    total = f"Modelled cycles {before.cycles:,.0f} → {after.cycles:,.0f} ({model_note(vars(after))})."
+    return fragment(
+        _title(
+            base.original,
+            f"waits: {changes}" if changes else "no wait changes",
+            base.verdict,
+            candidate.verdict,
+        ),
+        f"<p>{'<br>'.join([*loops, escape(total)])}</p>",
+        findings_html(candidate.report),
+        _decisions(candidate.decisions),
+        listing.side_by_side(comparison, context, focus_line),
+        _note("Point at a marked wait to light up what it waits for, or follow its line numbers.")
+        if comparison.changed
+        else "",
+    )
+
+
+def report_html(report: Report) -> Html:
+    return fragment(_report(report))
+
+
+def verification_html(verification: "Verification") -> Html:
+    reports = verification.reports
+    errors = _errors(verification.errors)
+    if len(reports) == 1:
+        return fragment(_report(reports[0]), errors)
+    tally = Counter(report.verdict for report in reports)
+    summary = " ".join(f"{badge(verdict)} {count:,}" for verdict, count in sorted(tally.items()))
+    telling = [each for each in reports if each.verdict != "safe" or each.warnings]
+    telling.sort(key=lambda report: report.verdict)  # hazard, incomplete, safe
+    more = len(telling) - _MOST_REPORTS
+    return fragment(
+        f'<p class="wl-title"><b>{counted(len(reports), "function")} checked:</b> {summary}</p>',
+        errors,
+        *map(_report, telling[:_MOST_REPORTS]),
+        _note(f"{counted(more, 'more function')} with findings: see .table.") if more > 0 else "",
+    )
+
+
+def explanations_html(explanations: "Explanations") -> Html:
+    table = explanations.table
+    where = ["kernel", "target"] if len(table.drop_duplicates(["kernel", "target"])) > 1 else []
+    about = ["line", "loop", "counter", "count", "loosest", "advice", "register", "producer_lines"]
+    return table_html(table[[*where, *about, "consumer_line", "modelled_stall"]], max_rows=25)
+
+
+def corpus_html(corpus: "Corpus") -> Html:
+    manifest = corpus.manifest
+    counts = (counted(len(manifest), "kernel"), counted(manifest["target"].nunique(), "target"))
+    by_family = pd.crosstab([manifest["kind"], manifest["family"]], manifest["target"])
+    by_family.attrs = {"labels": {target: target for target in by_family.columns}}
+    few = len(manifest) <= _MOST_REPORTS
+    return fragment(
+        f'<p class="wl-title"><b>{" on ".join(counts)}</b></p>',
+        _errors(corpus.errors),
+        to_html(describe(manifest[["kernel", "target", "family", "kind"]] if few else by_family)),
+    )
+
+
+def study_html(study: "Study") -> Html:
+    points = study.points
+    size = f"{counted(len(points), 'point')} over {counted(len(study.corpus), 'kernel')}"
+    title = (
+        f'<p class="wl-title"><b>{size}:</b> <code>{escape(str(study.candidate))}</code> '
+        f"against <code>{escape(str(study.baseline))}</code></p>"
+    )
+    body = headline_html(study) if len(points) == 1 else table_html(essentials(points), max_rows=20)
+    return fragment(title, _errors(study.errors), body)
+
+
+def headline_html(study: "Study") -> Html:
+    """The figures of a study of one point. Kinds of kernel, such as typical and probe, are shown apart."""
+    table = study.points_by("kind")
+    rows: list[Any] = table.to_dict("records")
+    rows.sort(key=lambda row: row["kind"] == "probe")
+    parts = [
+        (
+            f'<p class="wl-caption"><b>{escape(str(row["kind"]).capitalize())} kernels</b></p>'
+            if len(rows) > 1
+            else ""
+        )
+        + _tiles(row)
+        for row in rows
+    ]
+    how = model_note(rows[0]) if rows else ""
+    return fragment(*parts, _note(f"Cycles are modelled, not measured ({how}), over kernels proved safe."))
+
+
+def tuning_html(tuning: Any) -> Html:
+    return fragment(*(f"<p>{escape(note)}</p>" for note in tuning.notes), table_html(tuning.table))
+
+
+def essentials(table: pd.DataFrame) -> pd.DataFrame:
+    """A table of points without the columns that a first look can spare."""
+    spare = ("kernels_incomplete", "kernels_left_out", "families_changed", "cycles_base", "cycles")
+    return table[[name for name in table.columns if name not in spare and not name.endswith("_in_loops")]]
+
+
+def _tiles(row: Mapping[str, Any]) -> str:
+    def figure(name: str) -> str:
+        return format_cells([None if pd.isna(row[name]) else row[name]], heading(name).digits)[0]
+
+    others = ", ".join(f"{figure(kind)} {kind}" for kind in (*_KINDS[1:], "pads") if row[kind])
+    unsafe = f"unsafe; {figure('kernels_unsafe_base')} before"
+    tiles = (
+        (f"{figure('kernels_changed')} of {figure('kernels')}", "kernels changed", ""),
+        (figure("loops_changed"), f"loops changed; {figure('loop_drains_removed')} waits of 0 removed", ""),
+        (figure("relaxed"), f"waits relaxed{f'; {others}' if others else ''}", ""),
+        (figure("speedup"), "modelled speed-up, geometric mean", ""),
+        (f"{figure('helped')} / {figure('hurt')}", f"helped / hurt; worst {figure('worst_regression')}", ""),
+        (f"{'✗ ' * bool(row[UNSAFE])}{figure('kernels_unsafe')}", unsafe, " wl-unsafe" * bool(row[UNSAFE])),
+    )
+    shown = (f'<div class="wl-tile{kind}"><b>{value}</b>{words}</div>' for value, words, kind in tiles)
+    return f'<div class="wl-tiles">{"".join(shown)}</div>'
+
+
+def _title(function: Function, facts: str, *verdicts: str) -> str:
+    badges = " → ".join(map(badge, dict.fromkeys(verdicts)))
+    about = f"{function.target.name}{f'; {facts}' if facts else ''}"
+    return f'<p class="wl-title"><b>{escape(function.name)}</b> on {escape(about)} {badges}</p>'
+
+
+def _report(report: Report) -> str:
+    return _title(report.function, "", report.verdict) + findings_html(report)
+
+
+def _decisions(decisions: Iterable[Decision]) -> str:
+    lines = [
+        f"<code>{escape(each.policy)}</code> {'took' if each.taken else 'refused'} "
+        f"<code>{escape(each.block)}</code>: {escape(each.reason)}"
+        for each in decisions
+    ]
+    text = f"<p>{'<br>'.join(lines)}</p>" if lines else ""
+    if len(lines) <= _CONTEXT:
+        return text
+    return f"<details><summary>{len(lines)} loops and joins taken or refused</summary>{text}</details>"
+
+
+def _errors(errors: Iterable[object]) -> str:
+    return "".join(
+        f'<div class="wl-finding"><p>{badge("warning")} Left out: {escape(str(error))}</p></div>'
+        for error in errors
+    )
+
+
+def _note(text: str) -> str:
+    return f'<p class="wl-note">{escape(text)}</p>'
