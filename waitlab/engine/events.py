@@ -42,7 +42,7 @@ LAST_FLAT, LAST_GDS, ANY_LDS, FIRST_SLOT = (1 << registers.UNIT_COUNT + bit for 
 # The ways into a VGPR. Loads that take the same one land in order.
 PLAIN_PATH, SAMPLER_PATH, RAY_PATH = range(3)
 
-_ALWAYS_GDS = ("DS_ORDERED_COUNT", "DS_ADD_GS_REG_RTN", "DS_SUB_GS_REG_RTN")
+ALWAYS_GDS = ("DS_ORDERED_COUNT", "DS_ADD_GS_REG_RTN", "DS_SUB_GS_REG_RTN")
 _CACHE_EVENTS = {
     "GLOBAL_INV": (Counter.LOAD, INVALIDATE),
     "GLOBAL_WB": (Counter.STORE, WRITE),
@@ -67,7 +67,7 @@ def starts_nothing(op: Opcode) -> bool:
 
 
 def always_gds(op: Opcode) -> bool:
-    return op.gws or op.name in _ALWAYS_GDS
+    return op.gws or op.name in ALWAYS_GDS
 
 
 def writes_lds_by_dma(op: Opcode) -> bool:
@@ -87,13 +87,23 @@ def reaches_vmem(instruction: Instruction) -> bool:
     return op.vm_cnt and (not memory or any(access.space != LDS for access in memory))
 
 
+def is_vmem_access(instruction: Instruction) -> bool:
+    """Any FLAT encoding, or a buffer or image operation other than a cache invalidate."""
+    return instruction.opcode.vmem and not instruction.opcode.buffer_inv
+
+
 def return_path(op: Opcode) -> int:
     return RAY_PATH if op.bvh else SAMPLER_PATH if op.sampler or op.msaa or op.vsample else PLAIN_PATH
 
 
-def tracked(units: int, function: Function) -> int:
+def names_halves(instruction: Instruction) -> bool:
+    return "_lo16" in instruction.text or "_hi16" in instruction.text
+
+
+def tracked(units: int, instruction: Instruction, function: Function) -> int:
     """`units` as the scoreboard holds them: where a 16-bit load writes both halves, a half is the whole."""
-    return registers.whole(units) if "d16-write-vgpr32" in function.target.features else units
+    widen = "d16-write-vgpr32" in function.target.features and names_halves(instruction)
+    return units | registers.whole(units) if widen else units
 
 
 def results(instruction: Instruction) -> int:
@@ -110,11 +120,15 @@ def events_of(instruction: Instruction, function: Function, rules: Rules) -> lis
     found = _memory_events(instruction, function, rules)
     if function.expert_scheduling and (event := _scheduling_event(instruction, function)):
         found.insert(0, event)
-    return [Event(counter, kind, tracked(units, function) | units) for counter, kind, units in found]
+    if names_halves(instruction):
+        return [event._replace(units=tracked(event.units, instruction, function)) for event in found]
+    return found
 
 
 def _memory_events(instruction: Instruction, function: Function, rules: Rules) -> list[Event]:
     op, target = instruction.opcode, function.target
+    if starts_nothing(op):
+        return []
     written = results(instruction)
     sources = instruction.uses & ~registers.SCC
     if op.ds and op.lgkm_cnt:

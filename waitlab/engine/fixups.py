@@ -27,26 +27,13 @@ def with_entry_waits(function: Function) -> Function:
     return _at_entry(function, lambda line: Speller.of(function).new(dict.fromkeys(counters, 0), line))
 
 
-def with_nop_before_end(
-    standing: list[Instruction], function: Function, block: int, following: Instruction | None
-) -> list[Instruction]:
-    """The wait after a GDS operation may not come directly before S_ENDPGM."""
-    later = (
-        each for after in function.blocks[block + 1 :] for each in after.instructions if not each.opcode.meta
-    )
-    following = following or next(later, None)
-    if following is None or following.opcode.name != "S_ENDPGM" or not standing:
-        return standing
-    return [*standing, Speller.of(function).make("S_NOP", 0, standing[-1].line)]
-
-
 def complete(function: Function, ends_with_stores: Collection[Instruction]) -> Function:
     target = function.target
     if target.generation == 9:
         function = _write_back_scalar_stores(_repair_vccz(function))
     if function.expert_scheduling:
         function = _switch_scheduling_mode(function)
-    if target.generation >= 11:
+    if target.generation >= 11 and function.optimised:
         function = _release_vgprs(function, ends_with_stores)
     return function
 
@@ -155,7 +142,7 @@ def _release_vgprs(function: Function, ends_with_stores: Collection[Instruction]
         function.attributes.get("amdgpu-dynamic-vgpr-block-size", "0") != "0"
         or "dynamic-vgpr" in target.features
     )
-    if not (dynamic or (ends_with_stores and function.optimised and _vgprs_limit_occupancy(function))):
+    if not (dynamic or (ends_with_stores and _vgprs_limit_occupancy(function))):
         return function
 
     def rewrite(block: Block) -> Iterator[Instruction]:
@@ -178,7 +165,9 @@ def _vgprs_limit_occupancy(function: Function) -> bool:
         touched = (
             each.defs | each.uses for each in function.instructions() if each.opcode.name != "DBG_VALUE"
         )
-        return registers.vgpr_count(reduce(or_, touched, 0))
+        # A call's register mask counts as a use of all that the callee may change.
+        calls = any(each.opcode.call for each in function.instructions())
+        return registers.vgpr_count(registers.VGPRS if calls else reduce(or_, touched, 0))
 
     return (
         function.has_calls

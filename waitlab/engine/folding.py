@@ -42,7 +42,7 @@ class _Folder:
         self.waits = [
             (position, wait, waits.SOFT.get(wait.opcode.name, wait.opcode.name), wait.is_soft and prune)
             for position, wait in enumerate(standing)
-            if not wait.opcode.meta
+            if wait.is_wait
         ]
 
     def fields(self, wait: Instruction) -> Counts:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from waitlab.engine import events
 from waitlab.engine.rules import Rules
-from waitlab.engine.scoreboard import Scoreboard
+from waitlab.engine.scoreboard import LOAD, Scoreboard
 from waitlab.engine.steps import Step
-from waitlab.program import Function, Instruction
+from waitlab.program import Function, Instruction, copies
 from waitlab.program.memory import FLAT, LDS, may_overlap
 
 
@@ -15,49 +15,48 @@ class MemoryLog:
 
     def __init__(self, function: Function, rules: Rules) -> None:
         self._function, self._rules = function, rules
-        self._scalar_loads: dict[str | None, int] = {}  # the block that first loaded from each pointer
+        self.scalar_loads: dict[str | None, int] = {}  # the block that first loaded from each pointer
         self._shared_slots: tuple[Instruction, ...] = ()
 
     def follows_scalar_load(self, instruction: Instruction) -> bool:
-        return any(access.stores and access.value in self._scalar_loads for access in instruction.memory)
+        return any(access.stores and access.value in self.scalar_loads for access in instruction.memory)
 
     def lds_slots_met(self, step: Step, board: Scoreboard) -> int:
         """The LDS slots whose copies must land before this access."""
         instruction = step.instruction
-        slots = 0
-        if not events.writes_lds_by_dma(instruction.opcode):
-            for access in instruction.memory:
-                if access.space not in (FLAT, LDS):
-                    continue
-                if access.value is None or not access.alias_metadata:
-                    slots |= events.ANY_LDS
-                    continue
-                for bit, store in self._slots(board):
-                    if self._may_alias(step, store):
-                        slots |= bit
-        return slots
+        accesses = [access for access in instruction.memory if access.space in (FLAT, LDS)]
+        if not accesses or events.writes_lds_by_dma(instruction.opcode):
+            return 0
+        if any(access.value is None or not access.alias_metadata for access in accesses):
+            return events.ANY_LDS
+        pending = board.queues[LOAD].units
+        return sum(bit for bit, store in self._slots(board) if bit & pending and self._may_alias(step, store))
 
-    def note(self, instruction: Instruction, block: int, scanned: bool) -> None:
+    def note(self, step: Step, block: int) -> None:
         """Update the scalar loads for an instruction that has its waits."""
+        instruction = step.instruction
         for access in instruction.memory:
-            loaded_in = self._scalar_loads.get(access.value) if scanned and access.stores else None
+            loaded_in = self.scalar_loads.get(access.value) if step.scanned and access.stores else None
             if loaded_in is not None and self._function.cfg.post_dominates(block, loaded_in):
-                del self._scalar_loads[access.value]
+                del self.scalar_loads[access.value]
         if instruction.opcode.smem:
             for access in instruction.memory:
                 if not access.invariant:
-                    self._scalar_loads.setdefault(access.value, block)
+                    self.scalar_loads.setdefault(access.value, block)
 
     def slot_for(self, instruction: Instruction, board: Scoreboard) -> int:
-        """The slot of the alias scope that this stores to, opened if it is the first; 0 if it has no scope."""
+        """The slot of the alias scope that this stores to, opened if it is the first; 0 if it gets none."""
         store = next((access for access in instruction.memory if access.stores and access.space == LDS), None)
         if store is None or not store.scopes:
-            return 0
+            if not (instruction.opcode.lds_dma and self._rules.slots_for_unscoped_copies):
+                return 0
+            store = None
         bit = events.FIRST_SLOT >> 1
         for bit, first in self._slots(board):
-            if any(
-                access.stores and access.alias_metadata == store.alias_metadata for access in first.memory
-            ):
+            if store is None or self._rules.slot_for_each_copy:
+                if _destination(first) == _destination(instruction):
+                    return bit
+            elif any(each.stores and each.alias_metadata == store.alias_metadata for each in first.memory):
                 return bit
         if self._rules.merge_lds_slots:
             self._shared_slots += (instruction,)
@@ -70,9 +69,45 @@ class MemoryLog:
             yield events.FIRST_SLOT << index, store
 
     def _may_alias(self, step: Step, store: Instruction) -> bool:
-        if not (step.loads or step.stores):
+        if not (step.loads or step.stores) or _trivially_apart(step.instruction, store):
             return False
-        use_scopes = self._function.alias_scopes
-        return any(
-            may_overlap(a, b, use_scopes=use_scopes) for a in step.instruction.memory for b in store.memory
+        stored = store.memory
+        if self._rules.whole_wave_copies and store.opcode.lds_dma:
+            stored += copies.destinations(store, self._function.target)
+        return not stored or any(
+            may_overlap(a, b, use_scopes=self._function.alias_scopes)
+            for a in step.instruction.memory
+            for b in stored
+            if a.stores or b.stores
         )
+
+
+def _destination(store: Instruction) -> tuple[object, ...]:
+    return store.opcode, store.memory, store.value("offset")
+
+
+def _trivially_apart(access: Instruction, store: Instruction) -> bool:
+    """What the target proves from the operands alone. It never does so for a copy."""
+    op = access.opcode
+    if not store.opcode.ds or op.lds_dma:
+        return False
+    if any(each.opcode.side_effects or any(m.ordered for m in each.memory) for each in (access, store)):
+        return False
+    if not op.ds:
+        return op.mubuf or op.mtbuf or op.smem
+    first, second = _lds_range(access), _lds_range(store)
+    if first is None or second is None or first[0] != second[0]:
+        return False
+    return first[2] <= second[1] or second[2] <= first[1]
+
+
+def _lds_range(instruction: Instruction) -> tuple[int, int, int] | None:
+    """The address register of a DS instruction, and where its bytes start and end beyond it."""
+    address, offset = instruction.named("addr"), instruction.value("offset")
+    first, second = instruction.value("offset0"), instruction.value("offset1")
+    if first is not None and second == first + 1:
+        name = instruction.opcode.name
+        offset = first * (8 if "B64" in name else 4) * (64 if "ST64" in name else 1)
+    if address is None or offset is None or len(instruction.memory) != 1 or not instruction.memory[0].size:
+        return None
+    return address.units, offset, offset + instruction.memory[0].size

@@ -52,7 +52,7 @@ class Queue:
         self.units = units
 
     def merge(self, other: "Queue") -> bool:
-        """Take each unit's smaller age. True if a kind is new or an age fell; more events alone do not count."""
+        """Take each unit's lesser age. True if a kind is new or an age fell, but not for more events."""
         changed = bool(other.kinds & ~self.kinds)
         self.kinds |= other.kinds
         self.units |= other.units

@@ -21,4 +21,11 @@ class Rules:
     timelines: bool = False  # LDS results keep their ages while scalar loads share the counter
     count_cache_operations: bool = False  # BUFFER_INV and BUFFER_WBL2 raise vmcnt; inserted pads always do
     lds_dma_on_vmcnt_only: bool = False
+
+    # The slots by which an LDS access is matched with the copies into LDS that it must wait for.
     merge_lds_slots: bool = False  # a slot means the same alias scope on every path
+    slot_for_each_copy: bool = False  # not one for each scope, judged by its first store
+    slots_for_unscoped_copies: bool = False
+    whole_wave_copies: bool = (
+        False  # a copy fills a piece for each lane, not the four bytes that LLVM records
+    )

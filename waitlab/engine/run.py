@@ -13,9 +13,9 @@ from waitlab.engine.pipeline import Pipeline
 from waitlab.engine.policy import Policy
 from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import Counts, Scoreboard
-from waitlab.engine.solver import Solution, solve, step_of
+from waitlab.engine.solver import Solution, solve
 from waitlab.engine.spelling import Speller
-from waitlab.engine.steps import Site
+from waitlab.engine.steps import Site, step_of
 from waitlab.engine.thresholds import Region, Threshold, fill
 from waitlab.errors import InputError, PolicyError
 from waitlab.program import Function, Instruction
@@ -106,7 +106,7 @@ class Run:
         if instruction.opcode.meta or instruction.opcode.name == "BUNDLE":
             return 0
         step = step_of(Site(instruction, (), -1), self.function, self.rules)
-        return step.defs | step.uses if demands.scans_operands(instruction, self.function) else 0
+        return step.touched if step.scanned else 0
 
     def issue(self, instruction: Instruction, state: Scoreboard) -> None:
         """Update `state` with what an instruction waits for and starts, for walking a block by hand."""

@@ -1,6 +1,6 @@
 """What is in flight at one point of a function. `demand` and `prune` only ask; the rest change it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from waitlab.engine import events
@@ -14,6 +14,7 @@ Counts = dict[Counter, int]
 
 LOAD, DS, EXP, STORE, SAMPLE, BVH, KM, X, VA_VDST, VM_VSRC = list(Counter)[:10]
 _EMPTY = Queue()
+_LOADS = events.READ | events.SAMPLER | events.RAY
 _NO_WAIT = 1 << 32
 
 
@@ -89,6 +90,14 @@ class Scoreboard:
     def idle(self) -> bool:
         return not any(queue.kinds for queue in self.queues.values())
 
+    @property
+    def returning(self) -> int:
+        return self.paths[0] | self.paths[1] | self.paths[2]
+
+    @property
+    def pending_copies(self) -> bool:
+        return bool(self.queues.get(LOAD, _EMPTY).units & events.ANY_LDS)
+
     def unordered(self, counter: Counter) -> bool:
         kinds = self.kinds(counter) & ~events.INVALIDATE
         return bool(kinds & (kinds - 1 | events.SMEM | events.X_SMEM))
@@ -113,7 +122,9 @@ class Scoreboard:
             count = 0
         if self.target.generation == 9 and counter in (LOAD, DS) and self._flat_pending():
             count = 0
-        producer = next((each for each in producers if (each.defs | each.uses) & held & units), producers[0])
+        producer = producers[0]
+        if len(producers) > 1:
+            producer = next((each for each in producers if (each.defs | each.uses) & held & units), producer)
         return Reason(min(count, self.target.limits[counter] - 1), rule, producer, held & units)
 
     def _flat_pending(self) -> bool:
@@ -151,7 +162,7 @@ class Scoreboard:
 
     # Changes
 
-    def record(self, event: Event, producer: Instruction, slot: int = 0) -> None:
+    def record(self, event: Event, producer: Instruction, slot: int = 0, paths: Sequence[int] = ()) -> None:
         counter, kind, units = event
         queue = self.queues.get(counter)
         if queue is None:
@@ -164,7 +175,10 @@ class Scoreboard:
             units |= slot
         queue.push(kind, units, producer)
         self.watched |= units
-        if counter is EXP:
+        if kind & _LOADS:
+            for path in paths:
+                self.paths[path] |= units & registers.VECTOR
+        elif counter is EXP:
             queue.keep(self.target.limits[EXP])
         elif kind == events.SCC_WRITE:
             self.scc_stamp, self.scc_writer = queue.issued, producer
@@ -220,20 +234,23 @@ class Scoreboard:
             self.queues[X].kinds &= ~group
 
     def forget_paths(self, units: int) -> None:
-        paths = self.paths
-        if (paths[0] | paths[1] | paths[2]) & units:
-            self.paths = [path & ~units for path in paths]
-            self._rewatch()
+        self.paths = [path & ~units for path in self.paths]
+        self._rewatch()
 
-    def settle_scc(self) -> None:
-        """The barrier that the pending SCC write belongs to was waited for."""
+    def settle_scc(self, barrier_wait: Instruction) -> None:
+        """Waiting for a barrier also lands the SCC that a signal to the same barrier writes."""
+        writer = self.scc_writer
+        if writer is None or writer.opcode.name != "S_BARRIER_SIGNAL_ISFIRST_IMM":
+            return
+        if writer.operands[0].value != barrier_wait.operands[0].value:
+            return
         if self.kinds(KM) == events.SCC_WRITE:
             self.queues[KM].keep(0)
         self.queues[KM].kinds &= ~events.SCC_WRITE
         self.scc_writer = None
 
     def _rewatch(self) -> None:
-        watched = self.paths[0] | self.paths[1] | self.paths[2]
+        watched = self.returning | (registers.SCC if self.scc_stamp else 0)
         for queue in self.queues.values():
             watched |= queue.units
         self.watched = watched

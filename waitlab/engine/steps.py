@@ -1,6 +1,6 @@
 """An instruction decoded once for the solver, which may visit it many times and in many runs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from waitlab.engine import events
@@ -21,6 +21,9 @@ CACHE_INVALIDATES = (
 )
 INLINE_ASM = ("INLINEASM", "INLINEASM_BR")
 _SPECIAL = frozenset((*RETURNS, *PROGRAM_ENDS, *INLINE_ASM, "BUNDLE", "S_BARRIER", "S_BARRIER_WAIT"))
+_UNSCANNED = frozenset((*RETURNS, *PROGRAM_ENDS, "S_BARRIER_WAIT"))
+_WAITING = frozenset((*CACHE_INVALIDATES, *events.ALWAYS_GDS, "S_BARRIER"))
+_GS_DONE = 3
 _ASM_MAY_LOAD, _ASM_MAY_STORE = 8, 16
 
 _FOLDED = frozenset(
@@ -31,35 +34,35 @@ _FOLDED = frozenset(
 class Step:
     """What the register scan looks at, and what the instruction starts."""
 
-    __slots__ = ("defs", "events", "instruction", "loads", "overwrites", "paths", "stores", "uses")
+    __slots__ = (
+        *("defs", "events", "instruction", "loads", "overwrites", "paths"),
+        *("scanned", "special", "stores", "touched", "uses", "vector"),
+    )
 
-    def __init__(
-        self, instruction: Instruction, members: Sequence[Instruction], function: Function, rules: Rules
-    ):
-        op = instruction.opcode
+    def __init__(self, site: "Site", function: Function, rules: Rules) -> None:
+        instruction = site.instruction
+        assert instruction is not None
+        op, features = instruction.opcode, function.target.features
         self.instruction = instruction
-        self.loads, self.stores = _accesses(instruction, members)
-        defs, uses = instruction.defs, instruction.uses
-        if self.loads or self.stores or op.tied_source_not_read:
-            defs = uses = 0
-            for position, operand in enumerate(instruction.operands):
-                # Implicit vector operands of a memory operation only describe liveness.
-                if operand.implicit and operand.units & registers.VECTOR and (self.loads or self.stores):
-                    continue
-                if operand.is_def:
-                    defs |= operand.units
-                elif not (op.tied_source_not_read and position in op.tied):
-                    uses |= operand.units
-        self.defs, self.uses = events.tracked(defs, function), events.tracked(uses, function)
-        quiet = events.starts_nothing(op) and not function.expert_scheduling
-        self.events: Sequence[Event] = () if quiet else events.events_of(instruction, function, rules)
+        self.loads, self.stores = _accesses(instruction, site.members)
+        self.defs, self.uses = _scanned_units(instruction, self.loads or self.stores, function)
+        self.touched = self.defs | self.uses
+        self.vector = self.touched & registers.VECTOR
         self.overwrites = 0  # defs that need not wait for an older load by the same path
         self.paths: tuple[int, ...] = ()
+        self.events: Sequence[Event] = ()
+        self.scanned = True  # whether its operands are looked at
+        self.special = False  # whether it may have to wait for more than its operands
+        if site.touches >= 0:
+            return
+        self.scanned = not (op.call or op.name in _UNSCANNED or ends_geometry(instruction, function))
+        self.special = not self.scanned or op.gws or op.name in _WAITING or bool(self.defs & registers.EXEC)
+        self.events = events.events_of(instruction, function, rules)
         if events.is_pure_vmem(op):
             # Such a sample may come back by either path.
-            either = op.point_sample and "point-sample-accel" in function.target.features
+            either = op.point_sample and "point-sample-accel" in features
             self.paths = (events.return_path(op), events.PLAIN_PATH) if either else (events.return_path(op),)
-            if "vmem-write-vgpr-in-order" in function.target.features:
+            if "vmem-write-vgpr-in-order" in features:
                 self.overwrites = self.defs & registers.VECTOR
 
 
@@ -69,14 +72,30 @@ class Site(NamedTuple):
     instruction: Instruction | None
     standing: tuple[Instruction, ...]  # the waits and meta instructions that the input has there
     touches: int  # the site can be passed over if none of these units is pending; -1 if it never can
+    at: int = 0  # the instruction's position in its block
     members: Sequence[Instruction] = ()  # of the bundle that the instruction heads
 
 
+def known_steps(function: Function, rules: Rules) -> dict[Instruction, Step]:
+    """The steps decoded so far, for all runs on `function` that count events alike."""
+    return function.memo((Step, rules.count_cache_operations, rules.lds_dma_on_vmcnt_only), dict)
+
+
+def step_of(site: Site, function: Function, rules: Rules) -> Step:
+    assert site.instruction is not None
+    steps = known_steps(function, rules)
+    if site.instruction not in steps:
+        steps[site.instruction] = Step(site, function, rules)
+    return steps[site.instruction]
+
+
 def sites_of(block: Block, function: Function) -> list[Site]:
-    sites = []
+    return function.memo((Site, block.instructions), lambda: list(_sites(block.instructions, function)))
+
+
+def _sites(instructions: Sequence[Instruction], function: Function) -> Iterator[Site]:
     standing: tuple[Instruction, ...] = ()
-    instructions = block.instructions
-    expert, widen = function.expert_scheduling, "d16-write-vgpr32" in function.target.features
+    widen = "d16-write-vgpr32" in function.target.features
     classes: dict[Opcode, bool] = function.memo(_is_plain, dict)
     for position, instruction in enumerate(instructions):
         op = instruction.opcode
@@ -84,23 +103,45 @@ def sites_of(block: Block, function: Function) -> list[Site]:
         if plain is None:
             if not op.known:
                 raise InputError(function.file, instruction.line, f"unknown opcode {op.name}")
-            plain = classes[op] = _is_plain(op) and not expert
-        if plain and not (standing or instruction.memory or instruction.defs & _NEVER_PASSED_OVER):
+            plain = classes[op] = _is_plain(op) and not (op.valu and function.expert_scheduling)
+        if plain and not (standing or instruction.memory or instruction.defs & registers.EXEC):
             touches = instruction.defs | instruction.uses
-            sites.append(Site(instruction, (), registers.whole(touches) if widen else touches))
+            halves = widen and events.names_halves(instruction)
+            yield Site(instruction, (), registers.whole(touches) if halves else touches, position)
         elif op.meta or is_folded(instruction, function):
             standing += (instruction,)
         else:
             end = position + 1
             while not instruction.bundled and end < len(instructions) and instructions[end].bundled:
                 end += 1
-            sites.append(Site(instruction, standing, -1, instructions[position + 1 : end]))
+            yield Site(instruction, standing, -1, position, instructions[position + 1 : end])
             standing = ()
-    sites.append(Site(None, standing, -1))
-    return sites
+    yield Site(None, standing, -1, len(instructions))
 
 
-_NEVER_PASSED_OVER = registers.EXEC
+def ends_geometry(instruction: Instruction, function: Function) -> bool:
+    return (
+        instruction.opcode.name in ("S_SENDMSG", "S_SENDMSGHALT")
+        and function.target.generation < 11
+        and (instruction.value("simm16") or 0) & 15 == _GS_DONE
+    )
+
+
+def _scanned_units(instruction: Instruction, in_memory: bool, function: Function) -> tuple[int, int]:
+    """The units written and read, without operands that only describe liveness or an untouched half."""
+    op, operands = instruction.opcode, instruction.operands
+    defs, uses = instruction.defs, instruction.uses
+    declared = len(op.operand_names) + len(op.implicit_defs) + len(op.implicit_uses)
+    if op.tied_source_not_read or (in_memory and len(operands) > declared):
+        defs = uses = 0
+        for position, operand in enumerate(operands):
+            if in_memory and operand.implicit and operand.units & registers.VECTOR:
+                continue
+            if operand.is_def:
+                defs |= operand.units
+            elif not (op.tied_source_not_read and position in op.tied):
+                uses |= operand.units
+    return events.tracked(defs, instruction, function), events.tracked(uses, instruction, function)
 
 
 def is_folded(instruction: Instruction, function: Function) -> bool:

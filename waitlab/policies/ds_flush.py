@@ -22,8 +22,8 @@ class DsFlush(Policy):
 
     form: str = parameter(
         "llvm22",
-        "llvm22: as released; no_stores: no barrier excuses a DS store (179818); flush_points: also take loops "
-        "that read some of their own loads (175658); split_barriers: a gfx12 barrier excuses a store",
+        "llvm22: as released; no_stores: no barrier excuses a DS store (179818); flush_points: also take "
+        "loops that read some of their own loads (175658); split_barriers: a gfx12 barrier excuses a store",
         choices=tuple(_EXCUSES),
     )
     any_target: bool = parameter(False, "Also before gfx12, where LDS shares its counter with scalar loads")

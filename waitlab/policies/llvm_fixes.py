@@ -9,6 +9,9 @@ _RULES = {
     "lds_dma_counter": "lds_dma_on_vmcnt_only",
     "cache_operations": "count_cache_operations",
     "lds_dma_joins": "merge_lds_slots",
+    "lds_dma_size": "whole_wave_copies",
+    "lds_dma_same_scope": "slot_for_each_copy",
+    "lds_dma_no_scope": "slots_for_unscoped_copies",
     "xcnt_joins": "xcnt_mixed_joins",
 }
 
@@ -26,6 +29,13 @@ class LlvmFixes(Policy):
     )
     lds_dma_joins: bool = parameter(
         True, "Keep the alias scopes of copies into LDS from every arm of a branch"
+    )
+    lds_dma_size: bool = parameter(True, "Take a copy into LDS to fill a piece for each lane, not four bytes")
+    lds_dma_same_scope: bool = parameter(
+        True, "Compare an LDS access with every copy of a scope, not the first"
+    )
+    lds_dma_no_scope: bool = parameter(
+        True, "Let an LDS access that has alias data wait for a copy with no scope"
     )
     xcnt_joins: bool = parameter(
         True, "Keep an XCNT wait where scalar and vector translations are both pending"

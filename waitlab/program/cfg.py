@@ -117,8 +117,30 @@ class Cfg:
 
     @cached_property
     def _post_dominators(self) -> dict[int, int]:
-        exits = [(-1, block) for block, targets in enumerate(self.successors) if not targets]
+        exits = [(-1, block) for block in self._exits()]
         return _immediate_dominators([*exits, *((b, a) for a, b in self._edges)], -1)
+
+    def _exits(self) -> list[int]:
+        """The blocks with no successor and, as LLVM chooses it, one block of each loop that never ends."""
+        exits = [block for block, targets in enumerate(self.successors) if not targets]
+        leaving = set(_depth_first(exits, self.predecessors))
+        in_layout = [sorted(targets) for targets in self.successors]
+        for block in range(len(self.successors)):
+            if block not in leaving:
+                exits.append([each for each in _depth_first([block], in_layout) if each not in leaving][-1])
+                leaving.update(_depth_first(exits[-1:], self.predecessors))
+        return [block for block in exits if set(exits).isdisjoint(_depth_first([block], self.successors)[1:])]
+
+
+def _depth_first(starts: Iterable[int], edges: Sequence[Sequence[int]]) -> list[int]:
+    """The blocks that `starts` lead to, in pre-order, taking the last edge of each first."""
+    seen: dict[int, None] = {}
+    stack = list(starts)
+    while stack:
+        if (block := stack.pop()) not in seen:
+            seen[block] = None
+            stack += edges[block]
+    return list(seen)
 
 
 def _immediate_dominators(edges: Iterable[tuple[int, int]], root: int) -> dict[int, int]:

@@ -40,7 +40,7 @@ def may_overlap(a: MemoryOperand, b: MemoryOperand, *, use_scopes: bool = True) 
     if a.value == b.value:
         unsized = a.size is None or b.size is None
         return unsized or (a.offset < b.offset + (b.size or 0) and b.offset < a.offset + (a.size or 0))
-    if not use_scopes:
+    if not use_scopes or any(access.size is None and access.offset > 0 for access in (a, b)):
         return True
     if _excluded(a.scopes, b.noalias) or _excluded(b.scopes, a.noalias):
         return False

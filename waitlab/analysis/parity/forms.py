@@ -1,0 +1,188 @@
+"""The instructions that random functions are made of, by feature.
+
+A form is a condition, an opcode, its leading operands and the memory that it touches. The condition lists the
+processor's features, with `!` for one that it must lack. In the operands, `v`, `a` and `s` stand for a
+random VGPR, AGPR or SGPR, `v4` for a tuple of four, `h` for a VGPR half, and `|` separates choices. Operands
+left out are 0, or the register that they are tied to, and the implicit ones come from the descriptor.
+"""
+
+from typing import NamedTuple
+
+
+class Form(NamedTuple):
+    condition: str
+    opcode: str
+    operands: str = ""
+    memory: str = ""  # "global", "flat", "lds", "scratch", "scalar", "dma", or "" for none
+    weight: int = 1
+
+
+_OCCUPANCY = (31, 47, 63, 95)  # the last VGPRs at which some target still has all its waves
+_OFFSET = "0|0|4|64"
+
+FORMS: dict[str, tuple[Form, ...]] = {
+    "alu": (
+        Form("", "V_MOV_B32_e32", "v v|s|0", weight=12),
+        Form("", "V_ADD_F32_e32", "v v|s v", weight=14),
+        Form("", "V_FMA_F64_e64", "v2 0 v2 0 v2 0 v2", weight=2),
+        Form("", "V_EXP_F32_e32", "v v", weight=2),
+        Form("", "V_CMP_EQ_U32_e32", "v|s v"),
+        Form("", "V_CNDMASK_B32_e32", "v v v"),
+        Form("", "V_READFIRSTLANE_B32", "s v"),
+        Form("", "S_MOV_B32", "s|s|s|$m0|$vcc_lo|$vcc_hi|$exec_lo s|0", weight=4),
+        Form("", "S_MOV_B64", "s2|$vcc|$exec s2|0", weight=2),
+        Form("", "S_ADD_U32", "s s s", weight=2),
+        Form("", "S_CSELECT_B32", "s s 0"),
+        Form("", "S_CMP_EQ_U32", "s 0"),
+        Form("", "S_NOP"),
+        Form("", "V_MOV_B32_e32", "|".join(f"$vgpr{last + more}" for last in _OCCUPANCY for more in (0, 1))),
+        Form("", "COPY", "v v"),
+        Form("gfx10-insts", "V_CMPX_EQ_U32_nosdst_e32", "v v"),
+        Form("dot10-insts", "V_DOT2_F32_F16", "v 8 v 8 v 8 v"),
+        Form("real-true16", "V_MOV_B16_t16_e64", "h 0 h", weight=4),
+        Form("mai-insts", "V_ACCVGPR_READ_B32_e64", "v a"),
+        Form("mai-insts", "V_ACCVGPR_WRITE_B32_e64", "a v"),
+        Form("mai-insts", "V_MFMA_F32_4X4X1F32_e64", "a4 v v a4"),
+        Form("gfx12 !gfx1250-insts wave32", "V_WMMA_F32_16X16X16_F16_w32_twoaddr", "v8 8 v4 8 v4 8"),
+        Form("gfx1250-insts", "V_WMMA_F32_16X16X32_F16_w32_twoaddr", "v8 8 v8 8 v8 8"),
+        Form("gfx1250-insts", "V_WMMA_F32_16X16X4_F32_w32_twoaddr", "v8 8 v2 8 v2 8"),
+    ),
+    "global": (
+        Form("", "GLOBAL_LOAD_DWORD", "v v2", "global", 6),
+        Form("", "GLOBAL_LOAD_DWORDX4_SADDR", "v4 s2 v", "global", 2),
+        Form("", "GLOBAL_LOAD_SHORT_D16", "v v2", "global"),
+        Form("real-true16", "GLOBAL_LOAD_SHORT_D16_t16", "h v2", "global", 2),
+        Form("gfx90a-insts", "GLOBAL_LOAD_DWORD", "a v2", "global"),
+        Form("", "GLOBAL_STORE_DWORD", "v2 v", "global", 3),
+        Form("", "GLOBAL_ATOMIC_ADD", "v2 v", "global"),
+        Form("", "GLOBAL_ATOMIC_ADD_RTN", "v v2 v 0 1", "global"),
+        Form("mcast-load-insts", "CLUSTER_LOAD_B32", "v v2", "global"),
+    ),
+    "flat": (
+        Form("", "FLAT_LOAD_DWORD", "v v2", "flat", 4),
+        Form("", "FLAT_STORE_DWORD", "v2 v", "flat", 2),
+        Form("", "FLAT_ATOMIC_ADD", "v2 v", "flat"),
+        Form("", "FLAT_ATOMIC_ADD_RTN", "v v2 v 0 1", "flat"),
+    ),
+    "scratch": (
+        Form("", "SCRATCH_LOAD_DWORD_SADDR", "v s", "scratch", 2),
+        Form("", "SCRATCH_STORE_DWORD", "v v", "scratch", 2),
+        Form("", "BUFFER_STORE_DWORD_OFFSET", "v s4 s", "scratch"),
+    ),
+    "buffer": (
+        Form("", "BUFFER_LOAD_DWORD_OFFEN", "v v s4 s", "global", 3),
+        Form("", "BUFFER_LOAD_SHORT_D16_OFFEN", "v v s4 s", "global"),
+        Form("", "BUFFER_STORE_DWORDX2_OFFEN", "v2 v s4 s", "global|flat", 2),
+        Form("", "BUFFER_ATOMIC_ADD_OFFEN", "v v s4 s", "global"),
+        Form("", "BUFFER_ATOMIC_ADD_OFFEN_RTN", "v tied v s4 s 0 1", "global"),
+        Form("!gfx1250-insts", "TBUFFER_LOAD_FORMAT_X_OFFEN", "v v s4 s", "global"),
+        Form("gfx12", "BUFFER_LOAD_DWORD_VBUFFER_OFFEN", "v v s4 s|$sgpr_null", "global"),
+    ),
+    "image": (
+        Form("gfx9 image-insts !gfx90a-insts", "IMAGE_LOAD_V4_V2", "v4 v2 s8 15", "image", 2),
+        Form("gfx9 image-insts !gfx90a-insts", "IMAGE_SAMPLE_V4_V2", "v4 v2 s8 s4 15", "image", 2),
+        Form("gfx90a-insts image-insts", "IMAGE_LOAD_V4_V2_gfx90a", "v4 v2 s8 15", "image", 2),
+        Form("gfx10", "IMAGE_LOAD_V4_V2_gfx10", "v4 v2 s8 15 1", "image", 2),
+        Form("gfx10", "IMAGE_SAMPLE_V4_V2_gfx10", "v4 v2 s8 s4 15 1", "image", 2),
+        Form("gfx10", "IMAGE_BVH_INTERSECT_RAY_sa_gfx10", "v4 v11 s4", "image"),
+        Form("gfx11", "IMAGE_LOAD_V4_V2_gfx11", "v4 v2 s8 15 1", "image", 2),
+        Form("gfx11", "IMAGE_SAMPLE_V4_V2_gfx11", "v4 v2 s8 s4 15 1", "image", 2),
+        Form("gfx11", "IMAGE_GATHER4_V4_V2_gfx11", "v4 v2 s8 s4 1 1", "image"),
+        Form("gfx11", "IMAGE_MSAA_LOAD_V4_V3_gfx11", "v4 v3 s8 1 6", "image"),
+        Form("gfx11", "IMAGE_STORE_V4_V2_gfx11", "v4 v2 s8 15 1", "image"),
+        Form("gfx11", "IMAGE_BVH_INTERSECT_RAY_sa_gfx11", "v4 v11 s4", "image"),
+        Form("gfx12 image-insts", "IMAGE_LOAD_V4_V2_gfx12", "v4 v v s8 15 1", "image", 2),
+        Form("gfx12 image-insts", "IMAGE_SAMPLE_V4_V2_gfx12", "v4 v v s8 s4 15 1", "image", 2),
+        Form("gfx12 image-insts", "IMAGE_MSAA_LOAD_V4_V3_gfx12", "v4 v v v s8 1 6", "image"),
+        Form("gfx12 image-insts", "IMAGE_STORE_V4_V2_gfx12", "v4 v v s8 15 1", "image"),
+        Form("gfx12 image-insts", "IMAGE_ATOMIC_ADD_V1_V2_gfx12", "v tied v v s8 1 1 1", "image"),
+        Form("gfx12 image-insts", "IMAGE_BVH_INTERSECT_RAY_gfx12", "v4 v v v3 v3 v3 s4", "image"),
+    ),
+    "lds": (
+        Form("", "DS_READ_B32_gfx9", f"v v {_OFFSET}", "lds", 8),
+        Form("", "DS_READ_B128_gfx9", f"v4 v {_OFFSET}", "lds", 3),
+        Form("", "DS_READ2_B32_gfx9", "v2 v 0|1 1|2", "lds"),
+        Form("", "DS_READ_U16_D16", "v v", "lds"),
+        Form("real-true16", "DS_READ_U16_t16", "h v", "lds"),
+        Form("", "DS_WRITE_B32_gfx9", f"v v {_OFFSET}", "lds", 3),
+        Form("", "DS_WRITE2_B32_gfx9", "v v v 0|1 1|2", "lds"),
+        Form("", "DS_ADD_RTN_U32_gfx9", "v v v", "lds"),
+        Form("", "DS_BPERMUTE_B32", "v v v"),
+        Form("", "DS_SWIZZLE_B32", "v v"),
+    ),
+    "gds": (
+        Form("gds", "DS_READ_B32", "v v 0 1"),
+        Form("gds", "DS_WRITE2_B32", "v v v 0 1 1"),
+        Form("gds", "DS_ADD_RTN_U32", "v v v 0 1"),
+        Form("gds", "DS_ORDERED_COUNT", "v v"),
+        Form("gws !gfx90a-insts", "DS_GWS_INIT", "v"),
+        Form("gws", "DS_GWS_SEMA_V"),
+        Form("gfx11", "DS_ADD_GS_REG_RTN", "v2 v"),
+    ),
+    "dma": (
+        Form("vmem-to-lds-load-insts", "GLOBAL_LOAD_LDS_DWORD", "v2", "dma", 4),
+        Form("vmem-to-lds-load-insts", "BUFFER_LOAD_DWORD_LDS_OFFEN", "v s4 s", "dma", 4),
+        Form("gfx940-insts", "SCRATCH_LOAD_LDS_DWORD", "v", "dma"),
+        Form("gfx9 !gfx940-insts", "BUFFER_STORE_LDS_DWORD", "s4 s"),
+        Form("gfx1250-insts", "GLOBAL_LOAD_ASYNC_TO_LDS_B32", "v v2", "dma", 2),
+        Form("gfx1250-insts", "GLOBAL_STORE_ASYNC_FROM_LDS_B32", "v2 v"),
+        Form("gfx1250-insts", "TENSOR_LOAD_TO_LDS_D2", "s4 s8"),
+        Form("gfx1250-insts", "DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64", "v"),
+        Form("gfx1250-insts", "GLOBAL_PREFETCH_B8", "v2"),
+        Form("gfx1250-insts", "FLAT_PREFETCH_B8", "v2"),
+    ),
+    "scalar": (
+        Form("", "S_LOAD_DWORD_IMM", "s s2", "scalar", 5),
+        Form("", "S_LOAD_DWORDX2_IMM", "s2|s2|s2|$vcc s2", "scalar", 2),
+        Form("", "S_BUFFER_LOAD_DWORDX4_IMM", "s4 s4", "scalar"),
+        Form("", "S_DCACHE_INV"),
+        Form("s-memtime-inst", "S_MEMTIME", "s2"),
+        Form("scalar-stores", "S_STORE_DWORD_IMM", "s s2", "scalar"),
+        Form("scalar-stores", "S_DCACHE_WB"),
+        Form("scalar-atomics", "S_ATOMIC_ADD_IMM_RTN", "s tied s2 0 1", "scalar"),
+        Form("gfx12", "S_PREFETCH_DATA", "s2 0 s"),
+    ),
+    "cache": (
+        Form("gfx9 !gfx940-insts", "BUFFER_WBINVL1_VOL"),
+        Form("gfx9 !gfx940-insts", "BUFFER_WBINVL1"),
+        Form("gfx90a-insts !gfx940-insts", "BUFFER_INVL2"),
+        Form("gfx90a-insts", "BUFFER_WBL2", "0|16|17"),
+        Form("gfx940-insts", "BUFFER_INV", "16|17"),
+        Form("gfx10-insts !gfx12", "BUFFER_GL0_INV"),
+        Form("gfx10-insts !gfx12", "BUFFER_GL1_INV"),
+        Form("gfx12", "GLOBAL_INV", "8|16", weight=2),
+        Form("gfx12", "GLOBAL_WB", "16|24"),
+        Form("gfx12", "GLOBAL_WBINV", "16"),
+    ),
+    "graphics": (
+        Form("!gfx90a-insts !gfx1250-insts", "EXP", "0|8|12|13|16|20|32|33 v v v v 0 0 15", weight=4),
+        Form("!gfx90a-insts !gfx1250-insts", "EXP_DONE", "0|12 v v v v 0 0 15"),
+        Form("!gfx90a-insts !gfx11-insts", "V_INTERP_P1_F32", "v v"),
+        Form("gfx11", "LDS_PARAM_LOAD", "v", weight=3),
+        Form("gfx11", "LDS_DIRECT_LOAD", "v"),
+        Form("gfx12 !gfx1250-insts", "DS_PARAM_LOAD", "v", weight=3),
+        Form("gfx12 !gfx1250-insts", "DS_DIRECT_LOAD", "v"),
+        Form("gfx11-insts !gfx1250-insts", "V_INTERP_P10_F32_inreg", "v 0 v 0 v 0 v 0 7|7|7|0|1|3", weight=4),
+    ),
+    "messages": (
+        Form("", "S_SENDMSG", "1|2|3|9"),
+        Form("", "S_SENDMSGHALT", "1|3"),
+        Form("gfx11-insts", "S_SENDMSG_RTN_B32", "s 128"),
+        Form("gfx11-insts", "S_SENDMSG_RTN_B64", "s2 131"),
+    ),
+    "barriers": (
+        Form("", "S_BARRIER", weight=2),
+        Form("gfx12", "S_BARRIER_SIGNAL_IMM", "-1"),
+        Form("gfx12", "S_BARRIER_SIGNAL_ISFIRST_IMM", "-1|-1|1", weight=2),
+        Form("gfx12", "S_BARRIER_SIGNAL_ISFIRST_M0"),
+        Form("gfx12", "S_BARRIER_WAIT", "-1|-1|1", weight=2),
+        Form("gfx12", "S_GET_BARRIER_STATE_IMM", "s -1"),
+        Form("gfx1250-insts", "S_BARRIER_LEAVE"),
+    ),
+    "meta": (
+        Form("", "IMPLICIT_DEF", "v|s|v2"),
+        Form("", "KILL", "v"),
+        Form("", "SCHED_BARRIER"),
+        Form("", "WAVE_BARRIER"),
+    ),
+}

@@ -1,0 +1,72 @@
+"""What makes a function worth a bug report: a difference from llc, a crash of llc, or a hazard."""
+
+from collections.abc import Iterable
+
+from waitlab import engine, verifier
+from waitlab.analysis.parity.comparison import compare
+from waitlab.analysis.parity.reducer import Symptom
+from waitlab.engine import Pipeline
+from waitlab.formats import Source
+from waitlab.policies import BUILTIN, LLVM22, LlvmFixes
+from waitlab.program import Function
+
+
+def mismatch(crash: bool, program: str | None, time_limit: float) -> Symptom:
+    """A difference from llc or, with `crash`, a crash of llc."""
+
+    def describe(source: Source) -> str:
+        comparison = compare(source, program, time_limit)[0]
+        return str(comparison) if comparison.shows(crash) else ""
+
+    return describe
+
+
+def hazard(function: Function, pipeline: Pipeline) -> Symptom | None:
+    """A hazard of the same rule and counter as the first that `pipeline` leaves in `function`, if any."""
+    found = _report(function, pipeline).hazards
+
+    def describe(source: Source) -> str:
+        for each in _report(source.functions[0], pipeline).hazards:
+            if (each.kind, each.rule, each.counter) == (found[0].kind, found[0].rule, found[0].counter):
+                return f"{source.file}:{each.line}: a hazard under {pipeline}:\n    {each.message}"
+        return ""
+
+    return describe if found else None
+
+
+def first_hazard(
+    function: Function, pipelines: Iterable[Pipeline]
+) -> tuple[Pipeline, verifier.Report] | None:
+    """The first of `pipelines` that leaves a hazard in `function`, with the verifier's report."""
+    seen = set()
+    for pipeline in pipelines:
+        result = engine.insert(function, pipeline).function
+        if result.content not in seen and (report := verifier.check(result, function)).hazards:
+            return pipeline, report
+        seen.add(result.content)
+    return None
+
+
+def _report(function: Function, pipeline: Pipeline) -> verifier.Report:
+    return verifier.check(engine.insert(function, pipeline).function, function)
+
+
+def safe_pipelines() -> list[Pipeline]:
+    """LLVM 22 with its fixes: alone, and with one thing changed that is not documented as unsafe.
+
+    The changes are each policy taken out, each added, and each other choice of one of its parameters.
+    """
+    fixed = LLVM22 + LlvmFixes
+    pipelines = [fixed, *(fixed.without(policy) for policy in LLVM22)]
+    for policy in BUILTIN.values():
+        if policy is not LlvmFixes:
+            # Thresholds are set so that they refuse nothing, or a policy would seldom act on random code.
+            declared = policy.parameters().values()
+            base = fixed + policy(**{p.name: p.no_limit for p in declared if p.no_limit is not None})
+            pipelines += [base] + [
+                base.set({f"{policy.name}.{p.name}": choice})
+                for p in declared
+                for choice in ((not p.default,) if p.kind is bool else p.choices)
+                if not str(choice).startswith("stage")
+            ]
+    return list(dict.fromkeys(pipelines))
