@@ -14,7 +14,9 @@ from pathlib import Path
 
 import pytest
 
+from waitlab import analysis, formats
 from waitlab.bundled import CORPUS
+from waitlab.policies import LLVM22, BranchPadding, DsFlush, DsRelax
 
 ROOT = Path(__file__).parent.parent
 ROWS = list(csv.DictReader((CORPUS / "manifest.csv").read_text(encoding="utf-8").splitlines()))
@@ -27,8 +29,17 @@ def text(file):
 
 
 def body(row):
-    function = re.split(rf"\nname: +{row['kernel']}\n", text(row["file"]))[1]
-    return function.partition("\nbody:")[2].partition("\n...\n")[0]
+    rest = re.split(rf"\nname: +{row['kernel']}\n", text(row["file"]))[1]
+    return rest.partition("\nbody:")[2].partition("\n...\n")[0]
+
+
+@cache
+def function(file):
+    return formats.parse(text(file)).functions[-1]
+
+
+def compare(file, baseline, candidate):
+    return analysis.compare(*(analysis.insert(function(file), each) for each in (baseline, candidate)))
 
 
 def build(*arguments):
@@ -101,6 +112,61 @@ def test_the_rarer_rules_of_wait_insertion_have_kernels(mark):
 
 def test_lds_dma_carries_alias_scopes():
     assert re.search(r"GLOBAL_LOAD_LDS.*!alias\.scope", text("lds_dma/gemm_dma.gfx942.mir.xz"))
+
+
+@pytest.mark.parametrize(("form", "baseline"), [("stage2", LLVM22.without(DsFlush)), ("safe", LLVM22)])
+@pytest.mark.parametrize(
+    ("threshold", "value", "probe"),
+    [
+        ("min_ds_loads", 15, "2x3x3_reversed.gfx1201"),
+        ("min_ds_loads", 17, "2x2x4_reversed.gfx1201"),
+        ("min_matrix_ops", 7, "1x7x1_reversed.gfx1250"),
+        ("min_matrix_ops", 9, "1x8x1_reversed.gfx1250"),
+        ("min_gain", 3, "4x4x2_rotated13.gfx1201"),
+        ("min_gain", 5, "4x4x2_a_first.gfx1201"),
+        ("conservative_fraction", 0.45, "2x2x4_rotated10.gfx1201"),
+        ("conservative_fraction", 0.55, "4x4x2_rotated13.gfx1250"),
+        ("min_density", 0.24, "2x2x4_degree2.gfx1201"),
+        ("min_density", 0.26, "2x5x2_degree3.gfx1250"),
+    ],
+)
+def test_one_step_of_any_threshold_changes_a_probe(form, baseline, threshold, value, probe):
+    default, moved = baseline + DsRelax(form=form), baseline + DsRelax(form=form, **{threshold: value})
+    assert compare(f"gemm_prefetch/gemm_prefetch_{probe}.mir.xz", default, moved).changed
+
+
+RESPONDING = {
+    DsRelax: [
+        "attention_prefetch/attention_prefetch_d128_k32_reordered.gfx1201",
+        "conv_implicit/conv_implicit_2x4.gfx1250",
+        "gemm_prefetch/gemm_prefetch_4x4x2_reversed.gfx1201",
+        "gluon_prefetch/gluon_prefetch_128x128x64_pin0.gfx1250",
+        "moe_gated/moe_gated_4x2x2_reordered.gfx1250",
+    ],
+    BranchPadding: [
+        "attention/attention_paged_d128.gfx942",
+        "convolution/conv2d_5x5_pointer.gfx950",
+        "gemm_masked/matmul_masked_64x64x32_pointer.gfx942",
+        "sparse/spmv_ell.gfx942",
+        "stencil/stencil_jacobi.gfx942",
+    ],
+}
+
+
+@pytest.mark.parametrize("policy", RESPONDING)
+def test_five_families_from_five_sources_have_a_wait_safely_relaxed(policy):
+    rows = [row for row in ROWS if row["file"].removesuffix(".mir.xz") in RESPONDING[policy]]
+    assert len({row["family"] for row in rows}) == len({row["source"] for row in rows}) == 5
+    for row in rows:
+        result = compare(row["file"], LLVM22, LLVM22 + policy)
+        assert result.counts["relaxed"], row["file"]
+        assert result.candidate.verdict == "safe", row["file"]
+
+
+def test_the_proposal_races_on_an_ordinary_triton_gemm():
+    before = LLVM22.without(DsFlush)
+    result = compare("gemm/matmul_fp16_128x128x64_s2.gfx1250.mir.xz", before, before + DsRelax(form="stage2"))
+    assert (result.base.verdict, result.candidate.verdict) == ("safe", "hazard")
 
 
 @pytest.mark.parametrize(
