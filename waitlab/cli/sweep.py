@@ -1,0 +1,141 @@
+"""waitlab sweep"""
+
+import argparse
+import math
+from fractions import Fraction
+from pathlib import Path
+
+from waitlab import report
+from waitlab.cli import BAD_INPUT, note, options
+from waitlab.errors import WaitlabError
+from waitlab.study.corpus import from_paths
+from waitlab.study.grid import MAX_POINTS, make_grid
+from waitlab.study.outcomes import Detail
+from waitlab.study.results import Study
+from waitlab.study.solving import Means
+
+_DETAILS: dict[str, Detail] = {"loop": "loops", "wait": "waits"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="PATH",
+        help="MIR, LLVM IR or folders; the bundled corpus otherwise",
+    )
+    parser.add_argument(
+        "-o", dest="out", type=Path, help="where to write the table; standard output otherwise"
+    )
+    parser.add_argument(
+        "--vary",
+        action="append",
+        default=[],
+        metavar="NAME.PARAM=VALUES",
+        help="an axis, as 8,12,16 or 4:32:4 with both ends included; trips and profile can vary too",
+    )
+    parser.add_argument(
+        "--by",
+        choices=("point", "kernel", "loop", "wait"),
+        default="point",
+        help="a row for each point, or for each kernel, loop or changed wait at each point",
+    )
+    parser.add_argument(
+        "--format", choices=report.TABLE_FORMATS, help="otherwise from the suffix of OUT, or text"
+    )
+    parser.add_argument(
+        "--filter",
+        action="append",
+        default=[],
+        metavar="COLUMN=VALUES",
+        help="only kernels with one of these values in the manifest, as target=gfx1201,gfx1250",
+    )
+    parser.add_argument(
+        "--split", metavar="COLUMN", help="split each point's row by a manifest column, such as kind"
+    )
+    parser.add_argument("--save", type=Path, metavar="FILE", help="also save the study, for wl.open_study")
+    options.add_reading(parser)
+    options.add_policies(parser)
+    options.add_model(parser)
+    options.add_workers(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    to_file = args.out is not None and str(args.out) != "-"
+    table_format = args.format or (report.format_of(args.out) if to_file else "text")
+    if table_format not in report.TABLE_FORMATS:
+        raise WaitlabError(
+            f"a table cannot be written as {table_format}; use {', '.join(report.TABLE_FORMATS)}"
+        )
+    if args.split and args.by != "point":
+        raise WaitlabError(f"--split is for point rows, not for --by {args.by}")
+    for path in filter(None, (args.out, args.save)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise WaitlabError(
+                f"cannot write {path}: {'it is a folder' if path.is_dir() else 'no such folder'}"
+            )
+
+    axes = [(name, _values(name, text)) for name, text in (_assignment("--vary", each) for each in args.vary)]
+    grid = make_grid(*options.pipelines(args), axes, profile=args.profile, trips=args.trips)
+    corpus = from_paths(args.paths, options.read_options(args))
+    for column, text in (_assignment("--filter", each) for each in args.filter):
+        corpus = corpus.filter(**{column: [value.strip() for value in text.split(",")]})
+    if args.split:
+        corpus.column(args.split)
+
+    study = Study.run(
+        corpus, grid, Means(args.jobs, args.scheduler, not args.no_cache), _DETAILS.get(args.by)
+    )
+    table = study.points_by(args.split) if args.split else getattr(study, f"{args.by}s")
+    options.emit(report.render(table, table_format), args.out)
+    if args.save:
+        study.save(args.save)
+    if unsafe := int(study.points["unsafe"].sum()):
+        note(f"warning: at {unsafe:,} of {grid.size:,} points a kernel has a hazard that its baseline lacks")
+    if study.errors:
+        note(f"error: the table lacks what is in {len({error.file for error in study.errors})} of the files")
+    return BAD_INPUT if study.errors else 0
+
+
+def _assignment(flag: str, text: str) -> tuple[str, str]:
+    name, equals, values = (part.strip() for part in text.partition("="))
+    if not (name and equals and values):
+        raise WaitlabError(f"{flag} takes a name, '=' and values with commas between them, not '{text}'")
+    return name, values
+
+
+def _values(name: str, text: str) -> list[str]:
+    values: list[str] = []
+    for item in filter(None, map(str.strip, text.split(","))):
+        values += (
+            _range(name, item, MAX_POINTS - len(values)) if ":" in item and name != "profile" else [item]
+        )
+    return values
+
+
+def _range(name: str, text: str, room: int) -> list[str]:
+    """In exact fractions, so that 0:1:0.1 holds 0.3 and ends on 1."""
+    try:
+        numbers = [_exact(part) for part in text.split(":")]
+        first, last, step = numbers if len(numbers) != 2 else [*numbers, Fraction(1)]
+    except (ValueError, ZeroDivisionError):
+        raise WaitlabError(
+            f"{name}: a range is FIRST:LAST or FIRST:LAST:STEP in numbers, not '{text}'"
+        ) from None
+    if step == 0 or (last - first) / step < 0:
+        raise WaitlabError(
+            f"{name}: steps of {float(step):g} do not lead from {float(first):g} to {float(last):g}"
+        )
+    if (count := math.floor((last - first) / step) + 1) > room:
+        raise WaitlabError(
+            f"{name}: {text} has more values than the {MAX_POINTS:,} points that a grid may have"
+        )
+    values = (first + step * at for at in range(count))
+    return [str(value if value.denominator == 1 else float(value)) for value in values]
+
+
+def _exact(text: str) -> Fraction:
+    """Through a float, since `Fraction` would work out 1e999999999 in full."""
+    numerator, slash, denominator = text.partition("/")
+    return Fraction(repr(float(numerator))) / (Fraction(repr(float(denominator))) if slash else 1)

@@ -1,0 +1,87 @@
+"""Outcomes on disk: an entry for each file and family of pipelines, holding each setting that was run.
+
+An entry is gzipped JSON, replaced whole. Gzip's checksum and the key inside tell a damaged one, which counts
+as absent. Two processes may each replace the other's newest outcomes, and those are then worked out again.
+"""
+
+import gzip
+import hashlib
+import json
+import os
+import warnings
+import zlib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from waitlab import formats
+from waitlab.errors import WaitlabError
+from waitlab.study.files import KernelFile, Listed
+from waitlab.study.identity import code_digest
+from waitlab.study.outcomes import Known, Outcome, learn
+
+FOLDER_SETTING = "WAITLAB_CACHE"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get(FOLDER_SETTING) or platformdirs.user_cache_dir("waitlab")).expanduser()
+
+
+class DiskCache:
+    def __init__(self, family: str) -> None:
+        self._family = family
+        self._writable = True
+
+    def fetch(self, file: KernelFile, wanted: Mapping[str, Known]) -> None:
+        """Add what the disk has to each setting in `wanted`, and tell the file what it holds."""
+        entry = self._read(file)
+        if entry and file.listing is None:
+            file.listing = tuple(Listed(*listed) for listed in entry["kernels"])
+        for setting, known in wanted.items():
+            _decode(entry.get("settings", {}).get(setting), known)
+
+    def store(self, file: KernelFile, changed: Mapping[str, Known]) -> None:
+        if not (self._writable and changed and (path := self._path(file))):
+            return
+        # A setting stays text until it is wanted, since an entry may hold hundreds.
+        settings = self._read(file).get("settings", {})
+        for setting, known in changed.items():
+            _decode(settings.get(setting), known)
+            settings[setting] = json.dumps([(at, list(outcomes.values())) for at, outcomes in known.items()])
+        entry = {"key": path.name, "kernels": file.listing, "settings": settings}
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            formats.write_atomically(path, gzip.compress(json.dumps(entry).encode(), 1, mtime=0))
+        except (OSError, WaitlabError):
+            self._writable = False
+            warnings.warn(
+                f"cannot write the cache in {cache_folder()}; set {FOLDER_SETTING} to another folder",
+                stacklevel=2,
+            )
+
+    def _path(self, file: KernelFile) -> Path | None:
+        if file.cache_key is None:
+            return None
+        name = hashlib.sha256(f"{file.cache_key} {self._family}".encode()).hexdigest()[:40]
+        return cache_folder() / f"sweeps-{code_digest()}" / name[:2] / name
+
+    def _read(self, file: KernelFile) -> dict[str, Any]:
+        if (path := self._path(file)) is None:
+            return {}
+        try:
+            entry: dict[str, Any] = json.loads(gzip.decompress(path.read_bytes()))
+            return entry if entry["key"] == path.name else {}
+        except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError):
+            return {}
+
+
+def _decode(text: str | None, known: Known) -> None:
+    for position, outcomes in json.loads(text or "[]"):
+        learn(known.setdefault(position, {}), map(_outcome, outcomes))
+
+
+def _outcome(fields: Iterable[Any]) -> Outcome:
+    region, *rest = fields
+    return Outcome(tuple(map(tuple, region)), *rest)

@@ -1,0 +1,255 @@
+"""Many kernels with a manifest. A file is parsed only when something in it is needed."""
+
+import hashlib
+import operator
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, SupportsIndex
+
+import pandas as pd
+
+from waitlab import bundled, formats, isa
+from waitlab.engine.policy import suggest
+from waitlab.errors import InputError, WaitlabError
+from waitlab.formats.storage import plain_name
+from waitlab.program import Function
+from waitlab.study import manifests
+from waitlab.study.files import KernelFile, Listed, Origin
+
+_FIRST_COLUMNS = ("file", "kernel", "target", "family", "kind")
+
+
+class Kernel(NamedTuple):
+    file: KernelFile
+    position: int  # among the file's functions
+    row: Mapping[str, Any]  # of the manifest
+
+
+class Part(NamedTuple):
+    file: KernelFile
+    positions: tuple[int, ...] | None = None  # None for all that it holds
+
+
+class Corpus:
+    """Kernels in a fixed order. Iterating and indexing give `Function`s."""
+
+    def __init__(self, parts: Iterable[Part], errors: Iterable[InputError] = ()) -> None:
+        self.parts = _merged(parts)
+        self._known_errors = tuple(errors)
+
+    @classmethod
+    def from_text(cls, text: str, name: str = "<text>", mcpu: str | None = None) -> "Corpus":
+        """The kernels in MIR, LLVM IR or assembly. `name` stands for the file in tables and messages."""
+        file = KernelFile(Origin(name, formats.ReadOptions(mcpu), text=text))
+        file.functions()
+        return cls([Part(file)])
+
+    @classmethod
+    def of(cls, given: "Kernels") -> "Corpus":
+        """A corpus as it is, or one made of functions and paths."""
+        if isinstance(given, Corpus):
+            return given
+        if isinstance(given, str | Path):
+            return from_paths([given], formats.ReadOptions())
+        if isinstance(given, Function):
+            file = KernelFile(Origin(given.file, function=given))
+            file.listed()
+            return cls([Part(file)])
+        if not isinstance(given, Iterable):
+            raise WaitlabError(f"expected a corpus, a kernel, a path or a list of them, not {given!r}")
+        return sum(map(cls.of, given), cls([]))
+
+    @cached_property
+    def kernels(self) -> tuple[Kernel, ...]:
+        found = tuple(
+            Kernel(file, position, _row(file, listed))
+            for file, positions in self.parts
+            for position, listed in enumerate(file.listed())
+            if positions is None or position in positions
+        )
+        unread = [file.error for file, _ in self.parts if file.error]
+        if unread and not found:
+            raise unread[0]
+        warn_of(unread)
+        return found
+
+    @property
+    def errors(self) -> list[InputError]:
+        """Why each file or kernel that was asked for is not here."""
+        unread = (file.error for file, _ in self.parts if not file.listed() and file.error)
+        return list({str(error): error for error in (*self._known_errors, *unread)}.values())
+
+    @cached_property
+    def _manifest(self) -> pd.DataFrame:
+        rows = [kernel.row for kernel in self.kernels]
+        columns = dict.fromkeys((*_FIRST_COLUMNS, *(column for row in rows for column in row)))
+        return pd.DataFrame({column: [row.get(column, "") for row in rows] for column in columns})
+
+    @property
+    def manifest(self) -> pd.DataFrame:
+        """A row a kernel."""
+        table = self._manifest.copy()
+        table.attrs = {"provenance": self.provenance, "caption": f"The corpus: {self.provenance['corpus']}."}
+        return table
+
+    def column(self, name: str) -> "pd.Series[Any]":
+        if name not in self._manifest:
+            raise WaitlabError(f"the manifest has no column '{name}'{suggest(name, self._manifest.columns)}")
+        return self._manifest[name]
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of the kernels' content and order, wherever their files are."""
+        lines = (f"{k.file.origin.sha256} {k.row['kernel']} {k.row['target']}\n" for k in self.kernels)
+        return hashlib.sha256("".join(lines).encode()).hexdigest()
+
+    @property
+    def provenance(self) -> dict[str, str]:
+        described = {"corpus": f"{len(self)} kernel{'s' * (len(self) != 1)}", "corpus_hash": self.sha256[:12]}
+        if errors := self.errors:
+            described["not_read"] = "; ".join(map(str, errors))
+        return described
+
+    def filter(self, **wanted: Any) -> "Corpus":
+        """The kernels whose manifest columns match: each a value, several values, or a function that tests."""
+        keep = [True] * len(self)
+        for name, accepted in wanted.items():
+            cells = self.column(name).tolist()
+            test = accepted if callable(accepted) else _one_of(name, accepted, cells)
+            keep = [kept and bool(test(cell)) for kept, cell in zip(keep, cells, strict=True)]
+        return self.subset(kernel for kernel, kept in zip(self.kernels, keep, strict=True) if kept)
+
+    def subset(self, kernels: Iterable[Kernel], errors: Iterable[InputError] = ()) -> "Corpus":
+        return Corpus((Part(each.file, (each.position,)) for each in kernels), (*self.errors, *errors))
+
+    def index(self, kernel: SupportsIndex | str, target: str | None = None) -> int:
+        """The position of the one kernel with this name, or in this file, and for this target."""
+        if not isinstance(kernel, str):
+            return range(len(self))[operator.index(kernel)]
+        rows = [each.row for each in self.kernels]
+        named = [at for at, row in enumerate(rows) if kernel in (row["kernel"], row["file"])]
+        if not named:
+            names = dict.fromkeys(row["kernel"] for row in rows)
+            hint = suggest(kernel, [name for name in names if kernel in name][:8] or names)
+            raise WaitlabError(f"the corpus has no kernel '{kernel}'{hint if len(hint) < 400 else ''}")
+        matches = [at for at in named if target in (None, rows[at]["target"])]
+        if len(matches) == 1:
+            return matches[0]
+        targets = list(dict.fromkeys(rows[at]["target"] for at in matches or named))
+        if not matches:
+            raise WaitlabError(f"the corpus has '{kernel}' for {', '.join(targets)}, but not for {target}")
+        if len(targets) > 1:
+            raise WaitlabError(
+                f"the corpus has '{kernel}' for {', '.join(targets)}; name one, as in ['{kernel}', '{targets[0]}']"
+            )
+        choices = ", ".join(f"{at} ({rows[at]['kernel']} in {rows[at]['file']})" for at in matches[:8])
+        raise WaitlabError(f"'{kernel}' names several kernels; choose by position: {choices}")
+
+    def __getitem__(self, key: SupportsIndex | str | tuple[str, str]) -> Function:
+        kernel = self.kernels[self.index(*key) if isinstance(key, tuple) else self.index(key)]
+        return kernel.file.functions()[kernel.position]
+
+    def __iter__(self) -> Iterator[Function]:
+        return (kernel.file.functions()[kernel.position] for kernel in self.kernels)
+
+    def __contains__(self, kernel: object) -> bool:
+        name = kernel.name if isinstance(kernel, Function) else kernel
+        return any(each.row["kernel"] == name for each in self.kernels)
+
+    def __len__(self) -> int:
+        return len(self.kernels)
+
+    def __add__(self, other: "Kernels") -> "Corpus":
+        other = Corpus.of(other)
+        return Corpus((*self.parts, *other.parts), (*self._known_errors, *other._known_errors))
+
+    def __repr__(self) -> str:
+        families, targets = (self.column(name).nunique() for name in ("family", "target"))
+        unread = f"; {len(self.errors)} not read, see .errors" if self.errors else ""
+        return f"<corpus of {self.provenance['corpus']}; families: {families}; targets: {targets}{unread}>"
+
+    def _repr_html_(self) -> str:
+        from waitlab.report.views import corpus_html
+
+        return corpus_html(self)
+
+
+Kernels = Corpus | Function | str | Path | Iterable[Corpus | Function | str | Path]
+
+
+def load(
+    *paths: str | Path, mcpu: str | None = None, mattr: str | None = None, alias: str = "scopes"
+) -> Corpus:
+    """The kernels in files and folders. With no path, the bundled corpus, from which `mcpu` selects.
+
+    A file that cannot be read is listed in `errors` and the rest go on. If it is the only one, it raises.
+    """
+    corpus = from_paths(paths, formats.ReadOptions(mcpu, mattr, alias))
+    if len(corpus.parts) == 1:
+        corpus.parts[0].file.functions()
+    return corpus
+
+
+def from_paths(paths: Iterable[str | Path], options: formats.ReadOptions) -> Corpus:
+    given = [Path(path).expanduser() for path in paths]
+    if not given:
+        return _bundled(options)
+    for path in given:
+        if not path.exists():
+            raise InputError(str(path), 0, "there is no such file or folder")
+    labels = manifests.labels_for(given)
+    return Corpus(Part(_file(path, options, labels.get(path.resolve()))) for path in formats.find(given))
+
+
+def warn_of(errors: Iterable[InputError]) -> None:
+    """Warn of each once, however many corpora and sweeps meet it."""
+    for error in errors:
+        if not vars(error).get("reported"):
+            vars(error)["reported"] = True
+            warnings.warn(f"left out: {error}", stacklevel=3)
+
+
+def _file(path: Path, options: formats.ReadOptions, labels: manifests.Labels | None) -> KernelFile:
+    if path.is_fifo() or path.is_char_device():  # it can be read only once
+        text = formats.read(path, options).text
+        return KernelFile(Origin(str(path), options, text=text))
+    return KernelFile(Origin(str(path), options, path.absolute()), labels)
+
+
+def _bundled(options: formats.ReadOptions) -> Corpus:
+    parts = []
+    for name, labels in manifests.read(bundled.CORPUS / manifests.NAME).items():
+        file = KernelFile(Origin(name, replace(options, mcpu=None), bundled.CORPUS / name), labels)
+        file.listing = tuple(Listed(k, row["target"], int(row["instructions"])) for k, row in labels.items())
+        parts.append(Part(file))
+    corpus = Corpus(parts)
+    return corpus.filter(target=isa.target(options.mcpu).name) if options.mcpu else corpus
+
+
+def _row(file: KernelFile, listed: Listed) -> dict[str, Any]:
+    defaults = {"family": Path(plain_name(file.name)).stem, "kind": "user"}
+    labels = {**file.labels.get("", {}), **file.labels.get(listed.kernel, {})}
+    return defaults | labels | {"file": file.name} | listed._asdict()
+
+
+def _merged(parts: Iterable[Part]) -> tuple[Part, ...]:
+    """Each kernel once, with those of a file together."""
+    merged: dict[object, Part] = {}
+    for part in parts:
+        file, had = merged.setdefault(part.file.identity, part)
+        both = None if had is None or part.positions is None else tuple(sorted({*had, *part.positions}))
+        merged[file.identity] = Part(file, both)
+    return tuple(merged.values())
+
+
+def _one_of(column: str, accepted: Any, cells: list[Any]) -> Callable[[Any], bool]:
+    several = isinstance(accepted, Iterable) and not isinstance(accepted, str)
+    values = list(map(str, accepted)) if several else [str(accepted)]
+    present = dict.fromkeys(map(str, cells))
+    if cells and values and not any(value in present for value in values):
+        hint = suggest(values[0], present)
+        raise WaitlabError(f"no kernel has {column} '{values[0]}'{hint if len(hint) < 600 else ''}")
+    return lambda cell: str(cell) in values

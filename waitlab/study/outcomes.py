@@ -1,0 +1,125 @@
+"""What one run of one kernel gave, in the few numbers that tables need."""
+
+import math
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from waitlab import timing
+from waitlab.analysis import COUNTS, Comparison
+from waitlab.engine import Decision
+from waitlab.study.grid import Plan, Region, Setting
+from waitlab.verifier import Finding
+
+VERDICTS = ("safe", "hazard", "incomplete")
+NUMBERS = (*COUNTS, "changed", "cycles_base", "cycles", "verdict_base", "verdict", "unsafe")
+LOOP_COUNTS = ("relaxed", "tightened", "added", "removed", "pads", "loop_drains_removed")
+LOOP_TIMES = ("cycles_per_trip_base", "cycles_per_trip", "stall_per_trip_base", "stall_per_trip")
+LOOP_FIELDS = ("loop", "line", "depth", "changed", *LOOP_COUNTS, *LOOP_TIMES, "break_even_trips")
+
+Detail = Literal["loops", "waits"]
+Rows = Sequence[Sequence[Any]]
+
+
+class Outcome(NamedTuple):
+    region: Region
+    numbers: Sequence[float]  # as in NUMBERS; a verdict is its position in VERDICTS
+    # These two are None until they are asked for, unless nothing changed.
+    loops: Rows | None  # LOOP_FIELDS, then the decisions on the loop with blanks for thresholds
+    waits: Rows | None  # the fields of `analysis.Change`
+
+
+Known = dict[int, dict[Region, Outcome]]  # of one file in one setting, by the kernel's position
+
+
+def learn(known: dict[Region, Outcome], outcomes: Iterable[Outcome]) -> None:
+    for new in outcomes:
+        old = known.get(new.region, new)
+        loops, waits = (
+            (old.loops if new.loops is None else new.loops),
+            (old.waits if new.waits is None else new.waits),
+        )
+        known[new.region] = Outcome(new.region, new.numbers, loops, waits)
+
+
+class Cover:
+    """The outcomes of one kernel over a plan. `index` gives each point's outcome, or -1 while it has none."""
+
+    def __init__(self, plan: Plan, known: Iterable[Mapping[Region, Outcome]], detail: Detail | None) -> None:
+        self._plan = plan
+        self.outcomes: list[Outcome] = []
+        self.index: NDArray[np.int32] = np.full((len(plan.settings), *plan.shape), -1, np.int32)
+        for setting, outcomes in enumerate(known):
+            for outcome in outcomes.values():
+                if (detail is None or getattr(outcome, detail) is not None) and self.add(setting, outcome):
+                    break
+
+    def add(self, setting: int, outcome: Outcome) -> bool:
+        """Give `outcome` to the points in its region. True if those are all of the setting's."""
+        box = self._plan.box(outcome.region)
+        if box is not None:
+            self.index[setting, *box] = len(self.outcomes)
+            self.outcomes.append(outcome)
+        return box == self._plan.whole
+
+    def gap(self, setting: int) -> int | None:
+        """The position of a point of the setting that has no outcome."""
+        points = self.index[setting : setting + 1].reshape(-1)
+        first = int(points.argmin())
+        return first if points[first] < 0 else None
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.index.min() >= 0)
+
+
+def numbers_of(comparison: Comparison, setting: Setting) -> tuple[float, ...]:
+    sides = comparison.base, comparison.candidate
+    inherited = set(map(_cause, comparison.base.report.hazards))
+    return (
+        *(comparison.counts[name] for name in COUNTS),
+        int(comparison.changed),
+        *(side.timing(setting.profile, setting.trips).cycles for side in sides),
+        *(VERDICTS.index(side.verdict) for side in sides),
+        int(any(_cause(hazard) not in inherited for hazard in comparison.candidate.report.hazards)),
+    )
+
+
+def loop_rows(comparison: Comparison, setting: Setting) -> Rows:
+    """LOOP_FIELDS of each loop."""
+    base, candidate = comparison.base, comparison.candidate
+    timings = [side.timing(setting.profile, setting.trips).loops for side in (base, candidate)]
+    rows = []
+    for loop in comparison.loops:
+        sides = [loops.get(loop.header) for loops in timings]
+        pays_from = None
+        if loop.changed and all(sides):
+            pays_from = timing.break_even(base.function, candidate.function, loop.header, setting.profile)
+        times = (
+            getattr(side, name, math.nan) for name in ("cycles_per_trip", "stall_per_trip") for side in sides
+        )
+        counts = (loop.counts[name] for name in LOOP_COUNTS)
+        rows.append((loop.header, loop.line, loop.depth, loop.changed, *counts, *times, pays_from))
+    return rows
+
+
+def with_decisions(rows: Rows, decisions: Sequence[Decision]) -> Rows:
+    return [(*row, [_plain(each) for each in decisions if each.block == row[0]]) for row in rows]
+
+
+def _plain(decision: Decision) -> tuple[Any, ...]:
+    facts = {name: _fact(value) for name, value in decision.facts.items()}
+    return decision.policy, bool(decision.taken), str(decision.reason), str(decision.parameter), facts
+
+
+def _fact(value: object) -> float | str:
+    if isinstance(value, numbers.Real):
+        return int(value) if isinstance(value, numbers.Integral) else float(value)
+    return str(value)
+
+
+def _cause(hazard: Finding) -> tuple[Any, ...]:
+    return hazard.kind, hazard.line, hazard.producer_line, hazard.counter, hazard.register

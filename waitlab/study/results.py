@@ -1,0 +1,300 @@
+"""A sweep, and the study that it gives."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, SupportsIndex
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from waitlab import __version__, analysis, timing
+from waitlab.engine import Pipeline, Policy
+from waitlab.engine.policy import suggest
+from waitlab.errors import InputError, WaitlabError
+from waitlab.policies import LLVM22
+from waitlab.study import tables
+from waitlab.study.corpus import Corpus, Kernels
+from waitlab.study.grid import MODEL_AXES, Grid, check_value, full_name, make_grid
+from waitlab.study.outcomes import Detail, Outcome
+from waitlab.study.solving import Means, solve
+from waitlab.study.tables import Array
+from waitlab.study.workers import Progress
+from waitlab.timing import Profile
+
+if TYPE_CHECKING:
+    from waitlab.study.saved import Check
+
+_NAMING = ("file", "kernel", "target", "family", "kind")
+
+
+def sweep(
+    corpus: Kernels,
+    *policies: Policy | type[Policy] | Pipeline,
+    baseline: Pipeline = LLVM22,
+    vary: Mapping[str, Any] | None = None,
+    profile: Any = timing.DEFAULT_PROFILE,
+    trips: Any = timing.DEFAULT_TRIPS,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    cache: bool = True,
+    progress: Progress = None,
+    **axes: Any,
+) -> "Study":
+    """Compare a candidate with `baseline` on every kernel, at every point of a grid.
+
+    The candidate is the baseline plus `policies`; a `Pipeline` among them takes the baseline's place. An axis
+    is a parameter with its values: in `vary` as "policy.parameter", or bare as a keyword. A list for `profile`
+    or `trips` is an axis too. `jobs` counts local processes, and `scheduler` is a Dask client or address.
+    `progress` is true, false, or a function of the files done and their total.
+    """
+    candidate = next((each for each in policies if isinstance(each, Pipeline)), baseline)
+    for each in policies:
+        candidate += each
+    grid = make_grid(
+        baseline, candidate, [*(vary or {}).items(), *axes.items()], profile=profile, trips=trips
+    )
+    return Study.run(Corpus.of(corpus), grid, Means(jobs, scheduler, cache, progress))
+
+
+class Study:
+    """What a sweep found. Its tables are built when they are first asked for. All cycles are modelled."""
+
+    def __init__(
+        self, corpus: Corpus, grid: Grid, numbers: NDArray[np.float64], index: tables.Index, means: Means
+    ) -> None:
+        self.corpus, self.baseline, self.candidate = corpus, grid.baseline, grid.candidate
+        self.version = __version__  # of the waitlab that gave the numbers
+        self._grid, self._numbers, self._index, self._means = grid, numbers, index, means
+        self._details: dict[Detail, tuple[list[Outcome], tables.Index]] = {}
+
+    @classmethod
+    def run(cls, corpus: Corpus, grid: Grid, means: Means, detail: Detail | None = None) -> "Study":
+        """With `detail`, the rows of that table are found in the same pass."""
+        corpus, outcomes, index = solve(corpus, grid, means, detail)
+        study = cls(corpus, grid, np.array([outcome.numbers for outcome in outcomes], float), index, means)
+        if detail:
+            study._details[detail] = outcomes, index
+        return study
+
+    @property
+    def axes(self) -> dict[str, tuple[Any, ...]]:
+        """The values of each axis, as its column holds them."""
+        axes = self._grid.axes.items()
+        return {name: tuple(map(str, values)) if name == "profile" else values for name, values in axes}
+
+    @property
+    def profile(self) -> Profile | tuple[Profile, ...]:
+        return self._grid.axes.get("profile", self._grid.profile)
+
+    @property
+    def trips(self) -> int | tuple[int, ...]:
+        return self._grid.axes.get("trips", self._grid.trips)
+
+    @property
+    def errors(self) -> list[InputError]:
+        """Why each file or kernel that is not in the tables was left out."""
+        return self.corpus.errors
+
+    @cached_property
+    def provenance(self) -> dict[str, str]:
+        varied = [name for name in self._grid.axes if name not in MODEL_AXES]
+        defaults = {
+            name: self.candidate[name.split(".")[0]].parameter(name.split(".")[1]).default for name in varied
+        }
+        try:
+            candidate = self.candidate.set(defaults)  # a value that an axis overrides is not worth naming
+        except WaitlabError:
+            candidate = self.candidate
+        return {
+            "version": f"waitlab {self.version}",
+            **self.corpus.provenance,
+            "baseline": _describe(self.baseline, LLVM22, "LLVM 22"),
+            "candidate": _describe(candidate, self.baseline, "baseline")
+            + (f", varying {', '.join(varied)}" if varied else ""),
+            **{name: ", ".join(map(str, self._grid.values(name))) for name in MODEL_AXES},
+        }
+
+    @cached_property
+    def grid(self) -> pd.DataFrame:
+        """A row a point, a column an axis."""
+        return self.labelled(
+            pd.DataFrame(self._axis_columns(slice(None)), index=range(self._grid.size)), "The grid"
+        )
+
+    def matrix(self, column: str) -> Array:
+        """A kernel column as an array of points by kernels. There are also helped, hurt and left_out."""
+        if column not in self._columns:
+            if column in self.corpus.manifest:
+                return np.broadcast_to(self.corpus.column(column).to_numpy(), self._index.T.shape)
+            raise WaitlabError(f"kernel rows have no column '{column}'{suggest(column, self._columns)}")
+        return self._columns[column][self._index.T]
+
+    @cached_property
+    def points(self) -> pd.DataFrame:
+        totals = tables.point_columns(self._columns, self._index, self._families)
+        return self._table(np.arange(self._grid.size), totals, "Wait changes at each point")
+
+    def points_by(self, column: str) -> pd.DataFrame:
+        """A row for each point and each value of a manifest column."""
+        groups, values = pd.factorize(self.corpus.column(column))
+        totals = [
+            tables.point_columns(self._columns, self._index[groups == group], self._families[groups == group])
+            for group in range(len(values))
+        ]
+        point, group = np.divmod(np.arange(self._grid.size * len(values)), len(values))
+        merged = {name: np.stack([each[name] for each in totals], axis=1).reshape(-1) for name in totals[0]}
+        return self._table(point, {column: values.array.take(group)} | merged, f"Wait changes by {column}")
+
+    @cached_property
+    def kernels(self) -> pd.DataFrame:
+        point, kernel, row = tables.spread(np.ones(len(self._numbers), int), self._index)
+        own = {name: _take(self._columns[name], row) for name in tables.KERNEL_COLUMNS}
+        return self._table(point, self._naming(kernel) | own, "Wait changes in each kernel")
+
+    @cached_property
+    def loops(self) -> pd.DataFrame:
+        outcomes, index = self._detail("loops")
+        varied = {name.partition(".")[0] for name in self._grid.axes}
+        studied = [
+            each.name for each in self.candidate if each.name in varied or each not in self.baseline.policies
+        ]
+        rows = tables.loop_table(outcomes, studied)
+        point, kernel, row = tables.spread(np.array([len(each.loops or ()) for each in outcomes]), index)
+        own = {str(name): column.array.take(row) for name, column in rows.items()}
+        own["reason"] = tables.filled_reasons(rows["reason"], row, point, self._grid).array
+        return self._detail_table(point, kernel, own, "Each loop, and why it was taken or refused")
+
+    @cached_property
+    def waits(self) -> pd.DataFrame:
+        outcomes, index = self._detail("waits")
+        point, kernel, row = tables.spread(np.array([len(each.waits or ()) for each in outcomes]), index)
+        own = {str(name): column.array.take(row) for name, column in tables.wait_table(outcomes).items()}
+        return self._detail_table(point, kernel, own, "Each wait that changed")
+
+    def at(self, values: Mapping[str, Any] | None = None, /, **bare: Any) -> "Study":
+        """This study with some parameters, the profile or the trips fixed. Values off the grid are swept."""
+        fixed = {}
+        for given, value in {**(values or {}), **bare}.items():
+            on_axes = [name for name in self._grid.axes if name.partition(".")[2] == given]
+            name = on_axes[0] if len(on_axes) == 1 else full_name(given, self.candidate, self.baseline)
+            named = [
+                each for each in self._grid.values("profile") if name == "profile" and each.name == value
+            ]
+            fixed[name] = named[0] if named else check_value(name, value, self.candidate)
+        grid = self._grid.fixed(fixed)
+        if not all(value in self._grid.values(name) for name, value in fixed.items()):
+            return Study.run(self.corpus, grid, self._means)
+        places = [
+            axis.index(fixed[name]) if name in fixed else slice(None)
+            for name, axis in self._grid.axes.items()
+        ]
+        index = self._index.reshape(-1, *self._grid.shape)[:, *places].reshape(len(self._index), -1)
+        study = Study(self.corpus, grid, self._numbers, index, self._means)
+        study.version, study._columns = self.version, self._columns
+        return study
+
+    def comparison(self, kernel: SupportsIndex | str, target: str | None = None) -> analysis.Comparison:
+        """One kernel before and after, in a study of one point."""
+        axes = {name: values for name, values in self._grid.axes.items() if name not in MODEL_AXES}
+        if loose := [name for name, values in axes.items() if len(values) > 1]:
+            raise WaitlabError(f"a comparison is of one point; fix {', '.join(loose)} with .at(...) first")
+        function = self.corpus[self.corpus.index(kernel, target)]
+        candidate = self.candidate.set({name: values[0] for name, values in axes.items()})
+        return analysis.compare(
+            analysis.insert(function, self.baseline), analysis.insert(function, candidate)
+        )
+
+    def save(self, path: str | Path) -> Path:
+        """Write the study as JSON, compressed if the name ends in .gz or .xz. `open_study` reads it."""
+        from waitlab.study.saved import save
+
+        return save(self, Path(path).expanduser())
+
+    def check(self, corpus: Kernels | None = None, *, jobs: int | None = None) -> "Check":
+        """Run it again without the cache, on `corpus` if its files have moved. True if the numbers agree."""
+        from waitlab.study.saved import check
+
+        return check(self, None if corpus is None else Corpus.of(corpus), jobs)
+
+    def labelled(self, table: pd.DataFrame, subject: str) -> pd.DataFrame:
+        """`table` with this study's provenance, and a caption that starts with `subject`."""
+        about = self.provenance
+        caption = (
+            f"{subject}: {about['candidate']}, where the baseline is {about['baseline']}; {about['corpus']}. "
+            f"Cycles are modelled (profile {about['profile']}; {about['trips']} trips a loop)."
+        )
+        axes = [name for name in self._grid.axes if name in table]
+        table.attrs = {"provenance": dict(about), "caption": caption, "axes": axes}
+        return table
+
+    @cached_property
+    def _columns(self) -> dict[str, Array]:
+        return tables.outcome_columns(self._numbers)
+
+    @cached_property
+    def _families(self) -> Array:
+        return pd.factorize(self.corpus.column("family"))[0]
+
+    def _axis_columns(self, point: Array | slice) -> dict[str, Any]:
+        places = self._grid.places
+        return {name: _take(_axis_array(values), places[name][point]) for name, values in self.axes.items()}
+
+    def _naming(self, kernel: Array) -> dict[str, Any]:
+        return {name: self.corpus.column(name).array.take(kernel) for name in _NAMING}
+
+    def _table(self, point: Array, own: Mapping[str, Any], subject: str) -> pd.DataFrame:
+        model = {
+            "profile": np.array([self._grid.profile.name], object),
+            "trips": np.array([self._grid.trips]),
+        }
+        rest = {
+            name: _take(value, np.zeros_like(point))
+            for name, value in model.items()
+            if name not in self._grid.axes
+        }
+        return self.labelled(pd.DataFrame({**self._axis_columns(point), **own, **rest}, copy=False), subject)
+
+    def _detail_table(self, point: Array, kernel: Array, own: dict[str, Any], subject: str) -> pd.DataFrame:
+        safety = {name: _take(self._columns[name], self._index[kernel, point]) for name in tables.SAFETY}
+        return self._table(point, self._naming(kernel) | own | safety, subject)
+
+    def _detail(self, detail: Detail) -> tuple[list[Outcome], tables.Index]:
+        if detail in self._details:
+            return self._details.pop(detail)
+        again = Study.run(self.corpus, self._grid, self._means, detail)
+        if len(again.corpus) < len(self.corpus):
+            raise next(error for error in again.errors if error not in self.errors)
+        for mine, theirs in zip(self._index, again._index, strict=True):
+            if not np.allclose(self._numbers[mine], again._numbers[theirs], rtol=1e-9, atol=0):
+                raise WaitlabError(
+                    f"the {detail} would not match this study's other tables, because a policy, something that it "
+                    "reads, or waitlab has changed since; sweep again"
+                )
+        return again._details[detail]
+
+    def __repr__(self) -> str:
+        about, size = self.provenance, self._grid.size
+        return f"<study of {about['candidate']}: {size:,} point{'s' * (size != 1)}, {about['corpus']}>"
+
+    def _repr_html_(self) -> str:
+        from waitlab.report.views import study_html
+
+        return study_html(self)
+
+
+def _describe(pipeline: Pipeline, reference: Pipeline, name: str) -> str:
+    gone = [policy.name for policy in reference if policy not in pipeline]
+    own = [str(policy) for policy in pipeline if policy not in reference.policies]
+    return " + ".join([f"{name} without {' and '.join(gone)}" if gone else name, *own])
+
+
+def _axis_array(values: tuple[Any, ...]) -> Array:
+    shown = ["unlimited" if value is None else value for value in values]
+    return np.array(shown, object if any(isinstance(value, str) for value in shown) else None)
+
+
+def _take(values: Array, rows: Array) -> Any:
+    """Text gets its dtype before it is repeated, which saves pandas from looking at every row."""
+    return pd.Series(values).array.take(rows) if values.dtype == object else values[rows]

@@ -1,0 +1,299 @@
+"""A study as one JSON document, and running it again. docs/studies.md describes the format.
+
+Opening one runs no code from it and reads no kernel.
+"""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from waitlab import __version__, bundled, formats
+from waitlab.engine import Parameter, Pipeline, Policy
+from waitlab.errors import InputError, PolicyError, WaitlabError
+from waitlab.formats import storage
+from waitlab.policies import BUILTIN
+from waitlab.study.corpus import Corpus, Part
+from waitlab.study.files import KernelFile, Listed, Origin
+from waitlab.study.grid import Grid, make_grid
+from waitlab.study.outcomes import NUMBERS, VERDICTS
+from waitlab.study.results import Study
+from waitlab.study.solving import Means, check_size
+from waitlab.study.tables import KERNEL_COLUMNS, Array
+from waitlab.timing import Profile
+from waitlab.timing.profile import Figure
+
+FORMAT, FORMAT_VERSION = "waitlab-study", 1
+_DIFFERENCES_SHOWN = 5
+
+
+def save(study: Study, path: Path) -> Path:
+    grid = study._grid
+    document = {
+        "format": FORMAT,
+        "format_version": FORMAT_VERSION,
+        "version": study.version,
+        "provenance": study.provenance,
+        "baseline": _pipeline_record(grid.baseline),
+        "candidate": _pipeline_record(grid.candidate),
+        "axes": [{"name": name, "values": values} for name, values in study.axes.items()],
+        "profiles": [
+            {"name": p.name, "digest": p.digest, "layers": p._files} for p in grid.values("profile")
+        ],
+        "trips": grid.values("trips"),
+        "files": [_file_record(part) for part in study.corpus.parts if part.file.listed()],
+        "errors": [{"file": each.file, "line": each.line, "cause": each.cause} for each in study.errors],
+        "columns": NUMBERS,
+        "results": [_kernel_record(study._numbers, row) for row in study._index],
+    }
+    formats.write_atomically(path, json.dumps(document, separators=(",", ":"), allow_nan=False) + "\n")
+    return path
+
+
+def open_study(path: str | Path, *policies: type[Policy] | Policy) -> Study:
+    """A saved study. Give any `policies` of your own that it used, to get its loops and waits or to check it."""
+    path = Path(path).expanduser()
+    data = storage.read_bytes(path, formats.ReadOptions().max_bytes)
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        cause = "it is not a saved study, or it is cut off: it cannot be read as JSON"
+        raise InputError(str(path), getattr(error, "lineno", 0), cause) from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(str(path), 0, "it is JSON, but not a study that Study.save wrote")
+    if (version := document.get("format_version")) != FORMAT_VERSION:
+        cause = f"its format is version {version}, and waitlab {__version__} reads version {FORMAT_VERSION}"
+        raise InputError(str(path), 0, cause)
+    classes = {policy.name: policy if isinstance(policy, type) else type(policy) for policy in policies}
+    try:
+        return _study(document, BUILTIN | classes, path.parent)
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        cause = str(error) if isinstance(error, WaitlabError) else f"the study is damaged ({error!r})"
+        raise InputError(str(path), 0, cause) from None
+
+
+@dataclass(frozen=True, repr=False)
+class Check:
+    """True if running a study again gave its numbers."""
+
+    differences: pd.DataFrame  # a row for each kernel and column that differs
+    notes: tuple[str, ...]  # what else is not as it was
+
+    def __bool__(self) -> bool:
+        return self.differences.empty
+
+    def __repr__(self) -> str:
+        lines = ["The numbers agree." if self else f"The numbers differ in {len(self.differences)} places:"]
+        if not self:
+            lines.append(self.differences.head(_DIFFERENCES_SHOWN).to_string(index=False))
+        return "\n".join([*lines, *self.notes])
+
+
+def check(study: Study, moved: Corpus | None, jobs: int | None) -> Check:
+    if moved is None:
+        files = {
+            file: KernelFile(replace(file.origin, sha256=""), file.labels)
+            for file, _ in study.corpus.parts
+            if file.listed()
+        }
+        moved = Corpus(
+            Part(files[file], positions) for file, positions in study.corpus.parts if file in files
+        )
+    means = replace(study._means, cache=False, jobs=jobs or study._means.jobs)
+    again = Study.run(moved, study._grid, means)
+    notes = [f"Not read: {error}" for error in again.errors]
+    if again.version != study.version:
+        notes.append(f"The study was made by waitlab {study.version}; this is {again.version}.")
+    unmatched: dict[tuple[str, str], list[int]] = {}
+    for position, kernel in enumerate(again.corpus.kernels):
+        unmatched.setdefault((kernel.row["kernel"], kernel.row["target"]), []).append(position)
+    rows: list[tuple[Any, ...]] = []
+    for mine, kernel in zip(study._index, study.corpus.kernels, strict=True):
+        names = kernel.row["file"], kernel.row["kernel"], kernel.row["target"]
+        if not (namesakes := unmatched.get(names[1:])):
+            rows.append((*names, "kernel", len(mine), 0, "present", "missing"))
+            continue
+        same = [
+            at for at in namesakes if again.corpus.kernels[at].file.origin.sha256 == kernel.file.origin.sha256
+        ]
+        if not same:
+            notes.append(f"{names[0]} has changed.")
+        namesakes.remove(match := (same or namesakes)[0])
+        for column in KERNEL_COLUMNS:
+            saved, now = study._columns[column][mine], again._columns[column][again._index[match]]
+            agree = (
+                np.isclose(saved, now, rtol=1e-9, atol=0, equal_nan=True)
+                if saved.dtype == float
+                else saved == now
+            )
+            if len(points := np.flatnonzero(~agree)):
+                rows.append((*names, column, len(points), points[0], saved[points[0]], now[points[0]]))
+    columns = ["file", "kernel", "target", "column", "points", "first_point", "saved", "now"]
+    return Check(
+        study.labelled(pd.DataFrame(rows, columns=columns), "Differences"), tuple(dict.fromkeys(notes))
+    )
+
+
+def _pipeline_record(pipeline: Pipeline) -> dict[str, Any]:
+    return {
+        policy.name: {
+            "builtin": policy.is_builtin(),
+            "parameters": {name: getattr(policy, name) for name in policy.parameters()},
+        }
+        for policy in pipeline
+    }
+
+
+def _file_record(part: Part) -> dict[str, Any]:
+    file, origin = part.file, part.file.origin
+    options = origin.options
+    if origin.function is not None:
+        place = {"text": origin.function.source}
+    elif origin.path is None:
+        place = {"text": origin.text or ""}
+    elif origin.path.is_relative_to(bundled.CORPUS):
+        place = {"bundled": origin.path.relative_to(bundled.CORPUS).as_posix()}
+    else:
+        place = {"path": str(origin.path)}
+    listing, positions = file.listed(), part.positions
+    if (function := origin.function) is not None:
+        options = formats.ReadOptions(
+            function.target.name, alias="scopes" if function.alias_scopes else "none"
+        )
+        names = [each.name for each in formats.parse(function.source, file.name, options).functions]
+        listing = tuple(listing[0]._replace(kernel=name) for name in names)
+        positions = (names.index(function.name),)
+    return {
+        "name": file.name,
+        **place,
+        "sha256": origin.sha256,
+        "options": {"mcpu": options.mcpu, "mattr": options.mattr, "alias": options.alias},
+        "kernels": [listed._asdict() for listed in listing],
+        "chosen": positions or tuple(range(len(listing))),
+        "manifest": file.labels,
+    }
+
+
+def _kernel_record(numbers: Array, outcome_at: Array) -> dict[str, Any]:
+    """The same whichever runs the outcomes came from: distinct rows in sorted order, and runs of points."""
+    used, places = np.unique(outcome_at, return_inverse=True)
+    rows, merged = np.unique(numbers[used], axis=0, return_inverse=True)
+    row_at = merged.reshape(-1)[places]
+    starts = np.flatnonzero(np.diff(row_at, prepend=-1))
+    return {
+        "rows": [
+            [_cell(name, value) for name, value in zip(NUMBERS, row, strict=True)] for row in rows.tolist()
+        ],
+        "runs": np.stack([row_at[starts], np.diff(starts, append=len(row_at))], axis=1).tolist(),
+    }
+
+
+def _cell(column: str, value: float) -> float | str:
+    if column.startswith("verdict"):
+        return VERDICTS[int(value)]
+    return value if column.startswith("cycles") else int(value)
+
+
+def _study(document: Mapping[str, Any], classes: Mapping[str, type[Policy]], folder: Path) -> Study:
+    grid = _grid(document, classes)
+    parts = [_part(record, folder) for record in document["files"]]
+    corpus = Corpus(
+        parts, (InputError(each["file"], each["line"], each["cause"]) for each in document["errors"])
+    )
+    check_size(grid, len(corpus))
+    numbers: list[list[float]] = []
+    index = np.empty((len(corpus), grid.size), np.int32)
+    for outcome_at, result in zip(index, document["results"], strict=True):
+        rows, lengths = np.array(result["runs"], int).T
+        if lengths.sum() != grid.size or not 0 <= rows.min() <= rows.max() < len(result["rows"]):
+            raise ValueError("a kernel's runs do not cover the grid")
+        outcome_at[:] = np.repeat(rows, lengths) + len(numbers)
+        for cells in result["rows"]:
+            row = dict(zip(document["columns"], cells, strict=True))
+            numbers.append(
+                [VERDICTS.index(row[n]) if n.startswith("verdict") else float(row[n]) for n in NUMBERS]
+            )
+    if not numbers:
+        raise ValueError("it holds no kernel")
+    study = Study(corpus, grid, np.array(numbers, float), index, Means())
+    study.version = str(document["version"])
+    study.provenance = {str(name): str(value) for name, value in document["provenance"].items()}
+    return study
+
+
+def _grid(document: Mapping[str, Any], classes: Mapping[str, type[Policy]]) -> Grid:
+    axes = {axis["name"]: axis["values"] for axis in document["axes"]}
+    profiles = [_profile(record) for record in document["profiles"]]
+    if "profile" in axes:
+        axes["profile"] = profiles
+    baseline, candidate = (Pipeline(_policies(document[side], classes)) for side in ("baseline", "candidate"))
+    return make_grid(baseline, candidate, list(axes.items()), profile=profiles[0], trips=document["trips"][0])
+
+
+def _profile(record: Mapping[str, Any]) -> Profile:
+    def figure(value: Any, source: str) -> Figure:
+        return Figure(tuple(value) if isinstance(value, list) else value, source)
+
+    layers = (
+        {
+            section: {key: figure(*given) for key, given in figures.items()}
+            for section, figures in layer.items()
+        }
+        for layer in record["layers"]
+    )
+    return Profile.of_layers(record["name"], tuple(layers))
+
+
+def _policies(records: Mapping[str, Any], classes: Mapping[str, type[Policy]]) -> Iterable[Policy]:
+    for name, record in records.items():
+        values, policy = record["parameters"], classes.get(name)
+        if policy is None or (policy.is_builtin() and not record["builtin"]):
+            policy = _absent(name, tuple(values))
+        yield policy(**{policy.parameter(key).name: value for key, value in values.items()})
+
+
+def _absent(name: str, parameters: tuple[str, ...]) -> type[Policy]:
+    """Stands for a user's policy, whose code a study does not hold. It takes any values and cannot run."""
+
+    def start(self: Policy, run: object) -> NoReturn:
+        raise PolicyError(f"a saved study does not hold the code of {name}; give its class to open_study")
+
+    def declared(cls: type[Policy]) -> dict[str, Parameter]:
+        return {key: _AnyValue(key, object, None) for key in parameters}
+
+    members = {
+        "name": name,
+        "start": start,
+        "parameters": classmethod(declared),
+        "is_builtin": classmethod(lambda cls: False),
+    }
+    made = dataclasses.make_dataclass(
+        "Absent", [(key, Any, None) for key in parameters], bases=(Policy,), namespace=members, frozen=True
+    )
+    made.__qualname__ = "_absent.<locals>.Absent"
+    return made
+
+
+class _AnyValue(Parameter):
+    def check(self, value: object, policy: str) -> Any:
+        return value
+
+
+def _part(record: Mapping[str, Any], folder: Path) -> Part:
+    path = None
+    if "bundled" in record:
+        path = bundled.CORPUS / record["bundled"]
+    elif "path" in record:
+        beside = (folder / record["name"]).absolute()  # where it is if it moved with the study
+        path = beside if beside.is_file() and not Path(record["path"]).is_file() else Path(record["path"])
+    options = formats.ReadOptions(**record["options"])
+    file = KernelFile(
+        Origin(record["name"], options, path, record.get("text"), sha256=record["sha256"]), record["manifest"]
+    )
+    file.listing = tuple(Listed(**listed) for listed in record["kernels"])
+    return Part(file, tuple(record["chosen"]))

@@ -1,0 +1,164 @@
+"""Rows for points, kernels, loops and waits, from a few outcomes and an index into them."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from waitlab.analysis import COUNTS, Change
+from waitlab.engine.thresholds import fill
+from waitlab.errors import WaitlabError
+from waitlab.study.grid import Grid
+from waitlab.study.outcomes import LOOP_COUNTS, LOOP_FIELDS, LOOP_TIMES, NUMBERS, VERDICTS, Outcome
+
+MAX_ROWS = 10_000_000
+SAFETY = ("verdict_base", "verdict", "unsafe")
+KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup", *SAFETY)
+
+_NOISE = 1e-9  # cycles that differ by a smaller share differ only in how branch weights were rounded
+_CHUNK = 1 << 20  # cells gathered at a time
+
+Array = NDArray[Any]
+Index = NDArray[np.int32]  # [kernel, point] -> outcome
+
+
+def outcome_columns(numbers: NDArray[np.float64]) -> dict[str, Array]:
+    """Every kernel column, with a value for each outcome."""
+    raw = dict(zip(NUMBERS, numbers.T, strict=True))
+    columns: dict[str, Array] = {name: raw[name].astype(np.int32) for name in COUNTS}
+    columns |= {name: raw[name].astype(bool) for name in ("changed", "unsafe")}
+    columns |= {
+        name: np.array(VERDICTS, object)[raw[name].astype(int)] for name in ("verdict_base", "verdict")
+    }
+    before, after = columns["cycles_base"], columns["cycles"] = raw["cycles_base"], raw["cycles"]
+    left_out = (columns["verdict_base"] != "safe") | (columns["verdict"] != "safe")
+    differ = (abs(before - after) > _NOISE * before) & (before > 0) & (after > 0)
+    speedup = np.where(left_out, np.nan, np.divide(before, after, out=np.ones_like(before), where=differ))
+    return columns | {"speedup": speedup, "left_out": left_out, "helped": speedup > 1, "hurt": speedup < 1}
+
+
+def point_columns(columns: Mapping[str, Array], index: Index, families: Array) -> dict[str, Array]:
+    """Totals over the kernels of `index`, with a value for each point."""
+    total = _Totals(index)
+    speedup = np.nan_to_num(columns["speedup"], nan=1.0)
+    left_out = total(columns["left_out"])
+    counted = np.where(left_out < len(index), len(index) - left_out, np.nan)
+    changed = [
+        np.flatnonzero(families == family)
+        for family in np.unique(families[total.touched(columns["changed"])])
+    ]
+    return {
+        "kernels": np.full(index.shape[1], len(index)),
+        "kernels_changed": total(columns["changed"]),
+        "families_changed": sum(
+            (total(columns["changed"], rows) > 0 for rows in changed), np.zeros_like(left_out)
+        ),
+        **{name: total(columns[name]) for name in (*COUNTS, "cycles_base", "cycles", "helped", "hurt")},
+        "speedup": np.exp(total(np.log(speedup)) / counted),
+        "worst_regression": total(np.maximum(1 / speedup - 1, 0), how=np.maximum),
+        "kernels_left_out": left_out,
+        "kernels_unsafe_base": total(columns["verdict_base"] == "hazard"),
+        "kernels_unsafe": total(columns["verdict"] == "hazard"),
+        "kernels_incomplete": total(columns["verdict"] == "incomplete"),
+        "unsafe": total(columns["unsafe"]) > 0,
+    }
+
+
+class _Totals:
+    """Sums a value of each outcome over kernels, for every point. The outcomes of a kernel are contiguous."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._first, self._last = index.min(axis=1), index.max(axis=1)
+
+    def touched(self, values: Array) -> NDArray[np.bool_]:
+        """The kernels for which some value may not be 0."""
+        nonzero = np.concatenate([[0], np.cumsum(values != 0)])
+        found: NDArray[np.bool_] = nonzero[self._last + 1] > nonzero[self._first]
+        return found
+
+    def __call__(self, values: Array, kernels: Array | None = None, how: np.ufunc = np.add) -> Array:
+        values = values if values.dtype.kind == "f" else values.astype(np.int64)
+        rows = np.flatnonzero(self.touched(values))
+        rows = rows if kernels is None else np.intersect1d(rows, kernels)
+        total = np.zeros(self._index.shape[1], values.dtype)
+        step = max(_CHUNK // len(total), 1)
+        for start in range(0, len(rows), step):
+            cells = values[self._index[rows[start : start + step]]]
+            cells[0] = how(total, cells[0])
+            # Kernel after kernel: `reduce` adds a single column pairwise, and the last digit would differ.
+            total = how.reduce(cells) if len(total) > 1 else how.accumulate(cells)[-1]
+        return total
+
+
+def spread(sizes: Array, index: Index) -> tuple[Array, Array, Array]:
+    """The point, the kernel and the row of each line of a table in which outcome `n` has `sizes[n]` rows."""
+    if (lines := int(_Totals(index)(sizes).sum())) > MAX_ROWS:
+        raise WaitlabError(
+            f"the table would have {lines:,} rows, and the limit is {MAX_ROWS:,}; "
+            "fix some axes, or take fewer values or kernels"
+        )
+    kernels = np.flatnonzero(_Totals(index).touched(sizes))
+    outcomes = index[kernels].T.reshape(-1)
+    counts = sizes[outcomes]
+    cell = np.repeat(np.arange(len(outcomes)), counts)
+    row = np.arange(lines) + ((np.cumsum(sizes) - sizes)[outcomes] - (np.cumsum(counts) - counts))[cell]
+    point, kernel = np.divmod(cell, max(len(kernels), 1))
+    return point, kernels[kernel], row
+
+
+def wait_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
+    rows = [tuple(row) for outcome in outcomes for row in outcome.waits or ()]
+    kinds = dict.fromkeys(Change._fields, "str") | {"line": "int64", "before": "Int64", "after": "Int64"}
+    return pd.DataFrame(rows, columns=list(Change._fields), dtype=object).astype(kinds)
+
+
+def loop_table(outcomes: Sequence[Outcome], studied: Collection[str]) -> pd.DataFrame:
+    """The reason is that of the policies under study. With none, it is that of all that had one."""
+    rows = [row for outcome in outcomes for row in outcome.loops or ()]
+    said = [[each for each in row[-1] if not studied or each[0] in studied] for row in rows]
+    kinds = {"loop": "str", "line": "int64", "depth": "int64", "changed": "bool", "break_even_trips": "Int64"}
+    kinds |= dict.fromkeys(LOOP_COUNTS, "int64") | dict.fromkeys(LOOP_TIMES, "float64")
+    own = pd.DataFrame([row[:-1] for row in rows], columns=list(LOOP_FIELDS), dtype=object).astype(kinds)
+    why = pd.DataFrame(map(_why, said), columns=["policy", "taken", "reason", "parameter"], dtype=object)
+    why = why.astype({"policy": "str", "taken": "bool", "reason": "str", "parameter": "str"})
+    facts = [{name: value for *_, given in decisions for name, value in given.items()} for decisions in said]
+    taken = {*own, *why, *SAFETY, "file", "kernel", "target", "family", "kind", "profile", "trips"}
+    measured = {
+        f"fact_{name}" if name in taken else name: pd.array([each.get(name) for each in facts])
+        for name in sorted({"T"}.union(*facts))
+    }
+    if pd.isna(measured["T"]).all():
+        measured["T"] = pd.array([None] * len(facts), "Int64")
+    return pd.concat([own.iloc[:, :3], why, pd.DataFrame(measured), own.iloc[:, 3:]], axis=1)
+
+
+def _why(decisions: Sequence[Sequence[Any]]) -> tuple[str, bool, str, str]:
+    several = len(decisions) > 1
+    return (
+        ", ".join(policy for policy, *_ in decisions),
+        any(taken for _, taken, *_ in decisions),
+        "; ".join(f"{policy}: {reason}" if several else reason for policy, _, reason, *_ in decisions),
+        ", ".join(parameter for *_, parameter, _ in decisions if parameter),
+    )
+
+
+def filled_reasons(blanks: "pd.Series[str]", row: Array, point: Array, grid: Grid) -> "pd.Series[str]":
+    """For each line, the reason of its row with the thresholds of its point."""
+    codes, templates = pd.factorize(blanks)
+    fixed = {name: value for name, value in grid.candidate.values().items() if name not in grid.axes}
+    reasons = np.array([fill(template, fixed) for template in templates], object)[codes[row]]
+    for code, lines in pd.Series(row).groupby(codes[row]).indices.items():
+        template = fill(templates[code], fixed)
+        if names := [name for name in grid.axes if f"{{{name}}}" in template]:
+            shape = [len(grid.axes[name]) for name in names]
+            places = np.ravel_multi_index([grid.places[name][point[lines]] for name in names], shape)
+            distinct, which = np.unique(places, return_inverse=True)
+            texts = [
+                fill(template, {name: grid.axes[name][at] for name, at in zip(names, place, strict=True)})
+                for place in zip(*np.unravel_index(distinct, shape), strict=True)
+            ]
+            reasons[lines] = np.array(texts, object)[which]
+    return pd.Series(reasons, dtype="str")

@@ -1,0 +1,123 @@
+"""The work on one file, the same in this process, in another, or on another machine."""
+
+import gc
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+from waitlab import analysis
+from waitlab.analysis import Comparison, Result
+from waitlab.engine import Pipeline
+from waitlab.errors import InputError
+from waitlab.program import Function
+from waitlab.study.files import Listed, listing_of
+from waitlab.study.grid import Plan, Setting
+from waitlab.study.outcomes import Cover, Detail, Known, Outcome, loop_rows, numbers_of, with_decisions
+
+T = TypeVar("T")
+
+NEEDS_MIR = "fences are invisible in assembly and code objects, so a sweep takes MIR and LLVM IR only"
+
+
+@dataclass(frozen=True)
+class Task:
+    positions: tuple[int, ...] | None  # of the kernels that are wanted; None for all
+    known: Sequence[Known]  # for each setting of the plan
+    detail: Detail | None
+
+
+@dataclass
+class Done:
+    listing: tuple[Listed, ...] | None = None
+    error: InputError | None = None
+    refusals: dict[str, InputError] = field(default_factory=dict)
+    found: dict[tuple[int, int], list[Outcome]] = field(default_factory=dict)  # by setting and kernel
+
+
+def perform(read: Callable[[], tuple[Function, ...]], plan: Plan, task: Task, *, keep: bool = False) -> Done:
+    """Find the outcomes that are not known. Without `keep`, nothing worked out stays on the functions."""
+    with _collecting_afterwards():
+        try:
+            return _perform(read(), plan, task, keep)
+        except InputError as error:
+            return Done(error=error.with_traceback(None))
+
+
+def _perform(functions: tuple[Function, ...], plan: Plan, task: Task, keep: bool) -> Done:
+    done = Done(listing_of(functions))
+    for position, function in enumerate(functions):
+        if task.positions is None or position in task.positions:
+            cover = Cover(plan, (known.get(position, {}) for known in task.known), task.detail)
+            try:
+                if function.final:
+                    raise InputError(function.file, 0, NEEDS_MIR)
+                runs = _Runs(function if keep else replace(function, _memo={}), plan, task.detail)
+                done.found |= {(setting, position): new for setting, new in runs.fill(cover).items()}
+            except InputError as error:
+                done.refusals[function.name] = error.with_traceback(None)
+    return done
+
+
+class _Runs:
+    """The runs of one kernel. Whatever depends only on the code that came out is worked out once for it."""
+
+    def __init__(self, function: Function, plan: Plan, detail: Detail | None) -> None:
+        self._function, self._plan, self._detail = function, plan, detail
+        self._shared: dict[Hashable, Any] = {}
+        self._pipeline: Pipeline | None = None
+        self._results: dict[int, Result] = {}  # of that pipeline, by point: other profiles and trips use them
+
+    def fill(self, cover: Cover) -> dict[int, list[Outcome]]:
+        found: dict[int, list[Outcome]] = {}
+        for number, setting in enumerate(self._plan.settings):
+            while (position := cover.gap(number)) is not None:
+                outcome = self._outcome(setting, position)
+                cover.add(number, outcome)
+                found.setdefault(number, []).append(outcome)
+        return found
+
+    def _outcome(self, setting: Setting, position: int) -> Outcome:
+        point = self._plan.point(position) if self._plan.thresholds else {}
+        if setting.pipeline is not self._pipeline:
+            self._pipeline, self._results = setting.pipeline, {}
+        if position not in self._results:
+            self._results[position] = analysis.insert(self._function, setting.pipeline.set(point))
+        result = self._results[position]
+        base = self._once("base", partial(analysis.insert, self._function, self._plan.baseline))
+        comparison: Comparison = self._once(result.function.content, partial(analysis.compare, base, result))
+        model = (comparison, setting.profile, setting.trips)
+        numbers = self._once(("numbers", *model), partial(numbers_of, comparison, setting))
+        loops = waits = None
+        if self._detail == "loops" or not comparison.changed:
+            rows = self._once(("loops", *model), partial(loop_rows, comparison, setting))
+            loops = with_decisions(rows, result.insertion.blank_decisions)
+        if self._detail == "waits" or not comparison.changed:
+            waits = comparison.changes
+        region = tuple(_range(result.insertion.region, name, value) for name, value in point.items())
+        return Outcome(region, numbers, loops, waits)
+
+    def _once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        value: T | None = self._shared.get(key)
+        if value is None:
+            value = self._shared[key] = compute()
+        return value
+
+
+def _range(region: Mapping[str, tuple[float, float]], name: str, value: float) -> tuple[float, float]:
+    """Widened to hold the value that was run, which rounding to floats could leave outside."""
+    low, high = region[name]
+    return min(float(low), value), max(float(high), value)
+
+
+@contextmanager
+def _collecting_afterwards() -> Iterator[None]:
+    """A file's work makes many objects that live until it ends, and the collector would walk them often."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
