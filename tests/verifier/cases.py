@@ -10,7 +10,8 @@ _MACROS = {
     r"load (\w+)": r"$\1 = GLOBAL_LOAD_DWORD $vgpr100_vgpr101, 0, 0, implicit $exec",
     r"store (\w+)": r"GLOBAL_STORE_DWORD $vgpr102_vgpr103, $\1, 0, 0, implicit $exec",
     r"flat (\w+)(.*)": r"$\1 = FLAT_LOAD_DWORD $vgpr100_vgpr101, 0, 0, implicit $exec\2",
-    r"sample (\w+)": r"$\1 = IMAGE_SAMPLE_V1_V1 $vgpr100, $sgpr40_sgpr41_sgpr42_sgpr43_sgpr44_sgpr45_sgpr46_sgpr47,"
+    r"sample (\w+)": r"$\1 = IMAGE_SAMPLE_V1_V1 $vgpr100,"
+    r" $sgpr40_sgpr41_sgpr42_sgpr43_sgpr44_sgpr45_sgpr46_sgpr47,"
     r" $sgpr48_sgpr49_sgpr50_sgpr51, 1, 0, 0, 0, 0, 0, 0, 0, implicit $exec",
     r"lds (\w+)(.*)": r"$\1 = DS_READ_B32_gfx9 $vgpr104, 0, 0, implicit $exec\2",
     r"lds-store(.*)": r"DS_WRITE_B32_gfx9 $vgpr104, $vgpr105, 0, 0, implicit $exec\1",

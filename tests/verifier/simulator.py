@@ -1,6 +1,6 @@
 """A brute-force third opinion: random programs, and every state that a wave can reach in them.
 
-It knows nothing of waitlab's decoding. A program is blocks of `Op`, each of which says for itself what it does.
+It knows nothing of waitlab's decoding. A program is blocks of `Op`, and each says what it does.
 Counters are made tiny, so that there are few states and counters do fill.
 """
 
@@ -106,7 +106,7 @@ class Program:
                 block[block.index(old) : block.index(old) + 1] = new
 
     def races(self):
-        """Every (producer, consumer) that races in some run. In flight is (op, classes left), oldest first."""
+        """Every (producer, consumer) that races in some run. A flight is (op, classes left) pairs."""
         found, seen, agenda = set(), set(), [(0, 0, ())]
         while agenda:
             block, index, flight = state = agenda.pop()

@@ -73,8 +73,10 @@ def test_the_input_settles_whether_a_store_matters_at_a_barrier():
 @pytest.mark.parametrize(
     "after",
     [
-        f"bb.0:; store vgpr0; {SKIP.format(3)}; bb.1:; load vgpr1; bb.2:; {{}} S_ENDPGM 0; bb.3:; BUFFER_INV 0; S_BRANCH %bb.2",
-        f"bb.0:; store vgpr0; {SKIP.format(3)}; bb.1:; BUFFER_INV 0; bb.2:; load vgpr1; bb.3:; {{}} S_ENDPGM 0",
+        f"bb.0:; store vgpr0; {SKIP.format(3)}; bb.1:; load vgpr1; bb.2:; {{}} S_ENDPGM 0;"
+        "bb.3:; BUFFER_INV 0; S_BRANCH %bb.2",
+        f"bb.0:; store vgpr0; {SKIP.format(3)}; bb.1:; BUFFER_INV 0; bb.2:; load vgpr1;"
+        "bb.3:; {} S_ENDPGM 0",
         f"bb.7:; store vgpr0; {SKIP.format(0)}; bb.1:; load vgpr1; BUFFER_INV 0; bb.0:; {{}} S_ENDPGM 0",
     ],
 )

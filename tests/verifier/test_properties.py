@@ -1,5 +1,6 @@
 """The verifier against the brute-force simulator, on seeded random control flow."""
 
+import itertools
 import os
 import random
 
@@ -53,7 +54,7 @@ def test_a_path_follows_edges_from_producer_to_consumer(mcpu):
         for hazard in report.hazards:
             path = [blocks[name] for name in hazard.path]
             assert hazard.producer in path[0].instructions and hazard.consumer in path[-1].instructions
-            for block, following in zip(path, path[1:], strict=False):
+            for block, following in itertools.pairwise(path):
                 assert report.function.blocks.index(following) in block.successors
 
 

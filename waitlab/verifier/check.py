@@ -11,7 +11,7 @@ from waitlab.verifier.code import Code, Hit
 from waitlab.verifier.findings import Finding, Report
 from waitlab.verifier.model import ANY, QUEUES, REGISTERS, Queue, Severity, Step
 from waitlab.verifier.screen import Screen
-from waitlab.verifier.walk import InFlight, Walk
+from waitlab.verifier.walk import InFlight, Searched, Walk
 
 Place = tuple[int, int]  # the rank of a block, and an entry
 
@@ -63,23 +63,15 @@ class _Causes:
         self._excused: set[tuple[Step, Counter]] = set()
         self._latest: dict[Counter, Place] = {}
         self._waits: dict[Counter, list[Place]] = {}
-        self._settled: dict[Queue, dict[int, list[tuple[int, int]]]] = defaultdict(dict)
-        self._reported: dict[Queue, dict[int, list[tuple[int, int]]]] = defaultdict(dict)
+        self._searched: dict[tuple[Queue, str], Searched] = defaultdict(Searched)  # by purpose
 
     def judge(self, hits: dict[Hit, int]) -> Finding | None:
         """`hits` are those of one step on one counter."""
         fresh: list[tuple[Hit, InFlight]] = []
         for hit, tokens in hits.items():
-            settled = self._settled[hit.queue]
-            found = Walk(self._code, hit, tokens, settled=settled).run()
+            searched = self._searched[hit.queue, hit.demand.kind if hit.demand else "registers"]
+            found = Walk(self._code, hit, tokens, searched=searched).run()
             fresh += [(hit, each) for each in found if self._is_new(hit, each)]
-            if hit.demand is None:
-                follows = hit.step.follows and hit.step.follows[0] is hit.queue
-                settled.setdefault(hit.block, []).append(
-                    (hit.entry, tokens & hit.step.reads if follows else tokens)
-                )
-            elif not hit.demand.spared and hit.demand.fence is None:
-                settled.setdefault(hit.block, []).append((hit.entry, tokens))
         if not fresh:
             return None
         hit, producer = min(fresh, key=lambda pair: needed(self._code, *pair))
@@ -112,10 +104,11 @@ class _Causes:
         self._latest[counter] = self._code.rank[hit.block], hit.entry
         for queue in QUEUES[counter]:
             here = Hit(hit.block, hit.entry, hit.position, Step(None), queue, None)
-            for each in Walk(self._code, here, ANY, every=True, settled=self._reported[queue]).run():
-                younger = queue.ordered and each.age < count
-                self._blame(each.step, counter, self._excused if younger else self._blamed)
-            self._reported[queue].setdefault(hit.block, []).append((hit.entry, ANY))
+            walk = Walk(self._code, here, ANY, every=True, searched=self._searched[queue, "blame"])
+            least = count if queue.ordered else 0
+            for each in walk.run():
+                self._blame(each.step, counter, self._excused if each.age < least else self._blamed)
+            walk.close(self._searched[queue, "registers"], least)
 
     def _blame(self, step: Step, counter: Counter, among: set[tuple[Step, Counter]]) -> None:
         among.add((step, counter))

@@ -57,7 +57,6 @@ _ASM = frozenset({"INLINEASM", "INLINEASM_BR"})
 _SGPRS = sum(registers.units(f"sgpr{index}") for index in range(106))
 _GENERAL = _SGPRS | registers.VECTOR
 _SRC_SCC = registers.units("src_scc")
-_NOT_NULL = model.REGISTERS ^ registers.NULL
 _COPY_COUNTERS = frozenset({Counter.ASYNC, Counter.TENSOR})
 _CALLEE_COUNTERS = frozenset(QUEUES) - _COPY_COUNTERS - {Counter.STORE}
 
@@ -78,8 +77,8 @@ def _accessed(instruction: Instruction) -> tuple[int, int]:
     """The units that the hardware reads and writes, without operands that only record liveness."""
     op, operands = instruction.opcode, instruction.operands
     declared = len(op.operand_names) + len(op.implicit_uses) + len(op.implicit_defs)
-    if len(operands) <= declared and not op.tied_source_not_read:
-        return instruction.uses & _NOT_NULL, instruction.defs & _NOT_NULL
+    if len(operands) <= declared and not op.tied_source_not_read and not instruction.defs & registers.NULL:
+        return instruction.uses, instruction.defs
     explicit = 0
     masks = [0, 0]
     for position, operand in enumerate(operands):
@@ -90,7 +89,7 @@ def _accessed(instruction: Instruction) -> tuple[int, int]:
         elif operand.units & _GENERAL and (op.may_load or op.may_store or operand.units & explicit):
             continue
         masks[operand.is_def] |= operand.units
-    return masks[0] & _NOT_NULL, masks[1] & _NOT_NULL
+    return masks[0], masks[1] & ~registers.NULL
 
 
 def _access(instruction: Instruction) -> Step:
@@ -212,7 +211,7 @@ class Decoder:
         elif op.export:
             classify.export(step, instruction)
         elif op.ldsdir:
-            classify.parameter_load(step)
+            classify.lds(step, model.PARAMETER_LOADS, op)
         elif is_copy(op):
             classify.copy(step, op, self._regions.filled_by(instruction))
         elif is_cache_operation(op):

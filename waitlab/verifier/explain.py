@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 
 from waitlab.isa import Counter, registers
 from waitlab.program import Function, Instruction
@@ -10,7 +11,7 @@ from waitlab.verifier.code import Code, Hit
 from waitlab.verifier.model import ANY, QUEUES, REGISTERS, Demand, Severity, Step
 from waitlab.verifier.operations import is_cache_operation, is_copy
 from waitlab.verifier.screen import Screen, State
-from waitlab.verifier.walk import InFlight, Walk
+from waitlab.verifier.walk import Walk
 
 _IMPLY_XCNT = (Counter.LOAD, Counter.STORE, Counter.KM)
 
@@ -49,21 +50,24 @@ def explain_waits(
             if step.counts is None or wait is None or not (wait.is_wait or wait.opcode.vinterp):
                 continue
             for counter, count in (step.counts or wait.counts(code.target)).items():
-                if counter not in QUEUES:
-                    continue
-                trial = _Trial(code, block, entry, counter)
-                producers = trial.in_flight(count)
-                loosest, hit, units = trial.loosest(states.get((block, entry), {}), count if sound else 0)
-                fenced = hit is not None and hit.demand is not None and hit.demand.fence is not None
-                orders = fenced or (against is None and trial.may_order_memory())
-                consumer = None if hit is None else hit.step.instruction
-                removable = loosest is None and complete and not orders
-                register = registers.describe(units)
-                uses.append(
-                    WaitUse(
-                        wait, block, counter, count, producers, consumer, register, loosest, removable, orders
+                if counter in QUEUES:
+                    trial = _Trial(code, block, entry, counter, states.get((block, entry), {}))
+                    loosest, hit, units = trial.loosest(count if sound else 0)
+                    fenced = hit is not None and hit.demand is not None and hit.demand.fence is not None
+                    orders = fenced or (against is None and trial.may_order_memory())
+                    use = WaitUse(
+                        wait,
+                        block,
+                        counter,
+                        count,
+                        producers=trial.in_flight(count),
+                        consumer=None if hit is None else hit.step.instruction,
+                        register=registers.describe(units),
+                        loosest=loosest,
+                        removable=loosest is None and complete and not orders,
+                        may_order_memory=orders,
                     )
-                )
+                    uses.append(use)
     return uses
 
 
@@ -80,46 +84,81 @@ def _is_awaited_for_memory(instruction: Instruction) -> bool:
 class _Trial:
     """One counter of one wait, tried at other counts."""
 
-    def __init__(self, code: Code, block: int, entry: int, counter: Counter) -> None:
+    def __init__(self, code: Code, block: int, entry: int, counter: Counter, before: State) -> None:
         self._code, self._block, self._entry, self._counter = code, block, entry, counter
+        self._before = before
         self._original = code.blocks[block][entry]
+        self._in_flight: dict[int, tuple[Instruction, ...]] = {}
 
     def in_flight(self, spared: int) -> tuple[Instruction, ...]:
         """The operations on the counter that can reach the wait with at least `spared` younger ones."""
-        demand = Demand("", "", Severity.HAZARD, ANY, spared=spared)
-        found = [
-            each.step.instruction
-            for queue in QUEUES[self._counter]
-            if queue.ordered or not spared
-            for each in Walk(
-                self._code, Hit(self._block, self._entry, 0, Step(None), queue, demand), ANY, every=True
-            ).run()
-            if each.step.instruction
-        ]
-        return tuple(sorted(dict.fromkeys(found), key=lambda instruction: instruction.line))
+        if spared not in self._in_flight:
+            demand = Demand("", "", Severity.HAZARD, ANY, spared=spared)
+            found: dict[Instruction | None, None] = {}
+            for queue in self._before:
+                if queue.counter == self._counter and (queue.ordered or not spared):
+                    hit = Hit(self._block, self._entry, 0, Step(None), queue, demand)
+                    found |= {
+                        each.step.instruction: None for each in Walk(self._code, hit, ANY, every=True).run()
+                    }
+            self._in_flight[spared] = tuple(sorted(filter(None, found), key=lambda each: each.line))
+        return self._in_flight[spared]
 
-    def loosest(self, before: State, floor: int) -> tuple[int | None, Hit | None, int]:
-        """The loosest safe count, with the hit and registers that set it. `floor` is known to be safe."""
+    def loosest(self, floor: int) -> tuple[int | None, Hit | None, int]:
+        """The loosest safe count, with the hit and registers that set it. `floor` is known to be safe.
+
+        The wait is taken out, and what was in flight before it is followed forwards until all is complete.
+        """
         code = self._code
         counters = (self._counter, Counter.X) if self._counter in _IMPLY_XCNT else (self._counter,)
-        state = {queue: slots[:] for queue, slots in before.items() if queue.counter in counters}
+        state = {queue: slots[:] for queue, slots in self._before.items() if queue.counter in counters}
         idle = best = code.target.limits[self._counter]
         culprit, units = None, 0
         self._set(idle)
         for hit, tokens in Screen(code, issuing=False).hits(self._block, self._entry, state):
-            if _binds(hit) and self._broken(hit, tokens, best):
-                # Counts are usually as loose as they can be, so try the lowest first.
-                counts = range(floor + 1, best)
-                if counts and not self._broken(hit, tokens, counts[0]):
-                    best = floor + bisect_left(counts, True, key=lambda n: bool(self._broken(hit, tokens, n)))
-                else:
-                    best = floor
-                culprit, units = hit, self._broken(hit, tokens, best + 1)[0].tokens & REGISTERS
-                if best == floor:
-                    break
-            self._set(idle)
+            if not _binds(hit):
+                continue
+            count, tokens = self._by_age(hit, tokens) or self._by_walking(hit, tokens, floor, best)
+            if count < best:
+                best, culprit, units = count, hit, tokens & REGISTERS
+            if best <= floor:
+                break
         code.blocks[self._block][self._entry] = self._original
         return None if best == idle else best, culprit, units
+
+    def _by_age(self, hit: Hit, tokens: int) -> tuple[int, int] | None:
+        """The count and tokens that `hit` needs, where the screen alone is exact."""
+        slots, demand = self._before[hit.queue], hit.demand
+        if (
+            hit.queue.counter == Counter.X
+            or slots[0] & registers.SCC
+            or (demand and demand.fence and (demand.spared or self._code.added))
+            or (hit.step.follows and hit.step.follows[0] is hit.queue and tokens & ~hit.step.reads)
+        ):
+            return None
+        age = next(age for age, held in enumerate(reversed(slots)) if held & tokens)
+        return min(age, self._code.target.limits[self._counter] - 1), slots[-1 - age] & tokens
+
+    def _by_walking(self, hit: Hit, tokens: int, floor: int, best: int) -> tuple[int, int]:
+        """The same by search, if it is below `best`."""
+
+        def in_flight(count: int) -> dict[Step, int]:
+            self._set(count)
+            return {each.step: each.tokens for each in Walk(self._code, hit, tokens).run()}
+
+        @cache
+        def broken(count: int) -> int:
+            return next((held for step, held in in_flight(count).items() if step not in anyway), 0)
+
+        anyway = in_flight(0)
+        count = best
+        if broken(best):
+            # Counts are usually as loose as they can be, so try the lowest first.
+            higher = () if broken(floor + 1) else range(floor + 1, best)
+            count = floor + bisect_left(higher, True, key=lambda each: bool(broken(each)))
+        held = broken(min(count + 1, best))
+        self._set(self._code.target.limits[self._counter])
+        return count, held
 
     def may_order_memory(self) -> bool:
         """Whether it looks like part of a fence, for code whose fences are not known."""
@@ -156,13 +195,3 @@ class _Trial:
             step.instruction, {**(step.counts or {}), self._counter: count}
         )
         self._code.blocks[self._block][self._entry] = position, first, reads, writes, changed
-
-    def _broken(self, hit: Hit, tokens: int, count: int) -> list[InFlight]:
-        """What is in flight at `hit` with this count, and would not be with 0."""
-        self._set(count)
-        found = Walk(self._code, hit, tokens).run()
-        if not found:
-            return []
-        self._set(0)
-        anyway = {each.step for each in Walk(self._code, hit, tokens).run()}
-        return [each for each in found if each.step not in anyway]

@@ -17,6 +17,8 @@ FROM_LDS = frozenset(
 )
 _POSITIONS, _PARAMETERS = range(12, 17), range(32, 64)  # export targets
 _BUSY = ANY | WORK
+_LDS_WRITE = model.PLAIN_TYPE | model.LDS_STORE
+_NO_SCALAR_TRANSLATIONS = {model.SCALAR_TRANSLATIONS: 0}
 _VCCZ = registers.units("src_vccz")
 
 
@@ -51,7 +53,7 @@ class Classifier:
         self._flat_in_order = target.generation >= 10 and "flat-in-order" in rules
         self._loads_overwrite = "vmem-write-vgpr-in-order" in features and "load-overwrite" in rules
         self._whole_registers = "d16-whole-register" in rules or "sramecc-support" in features
-        self._widened: dict[int, int] = {}
+        self._results: dict[tuple[Queue, int, int], dict[Queue, Operation]] = {}
 
     def scalar(self, step: Step) -> None:
         """A scalar memory instruction."""
@@ -68,22 +70,17 @@ class Classifier:
         return issues
 
     def ds(self, step: Step, instruction: Instruction) -> None:
-        tokens = self._result(step.writes) | model.PLAIN_TYPE
         if is_gds(instruction):
-            step.issues = issues = {model.GDS: Operation(tokens)}
+            step.issues = issues = dict(self._result(model.GDS, step.writes, 0))
             if "gds-sources" in self._rules:
                 issues[model.GDS_SOURCES] = Operation(step.reads & registers.VECTOR | registers.EXEC | _BUSY)
-            return
-        step.issues = {
-            model.LDS: Operation(tokens | model.LDS_STORE if instruction.opcode.may_store else tokens)
-        }
-        if "lds-overwrite" in self._rules:
-            step.follows = model.LDS, model.PLAIN_TYPE
+        else:
+            self.lds(step, model.LDS, instruction.opcode)
 
-    def parameter_load(self, step: Step) -> None:
-        step.issues = {model.PARAMETER_LOADS: Operation(self._result(step.writes) | model.PLAIN_TYPE)}
+    def lds(self, step: Step, queue: Queue, op: Opcode) -> None:
+        step.issues = self._result(queue, step.writes, _LDS_WRITE if op.may_store else model.PLAIN_TYPE)
         if "lds-overwrite" in self._rules:
-            step.follows = model.PARAMETER_LOADS, model.PLAIN_TYPE
+            step.follows = queue, model.PLAIN_TYPE
 
     def export(self, step: Step, instruction: Instruction) -> None:
         family = instruction.value("tgt")
@@ -120,20 +117,20 @@ class Classifier:
         op = instruction.opcode
         stores = op.may_store and (op.atomic_no_return or not op.may_load)
         queue, kind = (self._store_queue, model.PLAIN_TYPE) if stores else self._load_class(op)
-        tokens = self._result(step.writes)
         in_memory, in_lds = self.halves(instruction) if is_generic(op) else (True, False)
-        step.issues = issues = {}
         if in_lds:
-            lds_tokens = tokens | model.MIXED_TYPE | (model.LDS_STORE if op.may_store else 0)
             ordered = self._flat_in_order or not in_memory
-            issues[model.LDS if ordered else UNORDERED[Counter.DS]] = Operation(lds_tokens)
-            queue = queue if ordered else UNORDERED[queue.counter]
-        elif self._loads_overwrite and kind != model.MIXED_TYPE:
-            step.follows = queue, kind
-        if in_memory:
-            issues[queue] = Operation(tokens | kind)
-        if self._xcnt:
-            self._translate(step, issues)
+            marks = model.MIXED_TYPE | (model.LDS_STORE if op.may_store else 0)
+            issues = self._result(model.LDS if ordered else UNORDERED[Counter.DS], step.writes, marks)
+            if in_memory:
+                issues = issues | self._result(
+                    queue if ordered else UNORDERED[queue.counter], step.writes, kind
+                )
+        else:
+            issues = self._result(queue, step.writes, kind)
+            if self._loads_overwrite and kind != model.MIXED_TYPE:
+                step.follows = queue, kind
+        step.issues = issues | self._translation(step, issues) if self._xcnt else issues
 
     def halves(self, instruction: Instruction) -> tuple[bool, bool]:
         """Whether a FLAT access may reach memory, and whether it may reach LDS."""
@@ -157,22 +154,21 @@ class Classifier:
             return own, kind
         return model.LOADS if "samples-in-order" in self._rules else legacy, kind
 
-    def _translate(self, step: Step, issues: dict[Queue, Operation]) -> None:
-        tokens = step.reads | ANY | model.PROOFS
+    def _translation(self, step: Step, issues: dict[Queue, Operation]) -> dict[Queue, Operation]:
+        proofs = model.PROOFS
         if "xcnt-completion" in self._rules:
-            tokens ^= (
-                model.NOT_LOAD if model.LOADS in issues else model.NOT_STORE if model.STORES in issues else 0
-            )
-        issues[self.translations] = Operation(tokens, step.reads)
+            proofs = model.NOT_STORE if model.LOADS in issues else proofs
+            proofs = model.NOT_LOAD if model.STORES in issues else proofs
         if "xcnt-switch" in self._rules:
-            step.leaves = {model.SCALAR_TRANSLATIONS: 0}
+            step.leaves = _NO_SCALAR_TRANSLATIONS
         if "xcnt-overwrite" in self._rules and step.writes:
             step.proves = self.translations, step.writes
+        return {self.translations: Operation(step.reads | ANY | proofs, step.reads)}
 
-    def _result(self, writes: int) -> int:
-        tokens = self._widened.get(writes)
-        if tokens is None:
-            tokens = self._widened[writes] = (
-                registers.whole(writes) if self._whole_registers else writes
-            ) | _BUSY
-        return tokens
+    def _result(self, queue: Queue, writes: int, marks: int) -> dict[Queue, Operation]:
+        """An operation that will write vector registers. Equal ones are shared, so never change one."""
+        issues = self._results.get((queue, writes, marks))
+        if issues is None:
+            held = registers.whole(writes) if self._whole_registers else writes
+            issues = self._results[queue, writes, marks] = {queue: Operation(held | marks | _BUSY)}
+        return issues

@@ -67,6 +67,12 @@ def _keep(state: State, queue: Queue, count: int) -> None:
         del state[queue]
 
 
+def _drop_empty(state: State) -> State:
+    for queue in [queue for queue, slots in state.items() if not reduce(or_, slots, 0) & _NO_PROOFS]:
+        del state[queue]
+    return state
+
+
 def _translated_by(state: State, other_kind: int, count: int) -> None:
     """Drop the translations up to the youngest operation that a wait for `count` completes on every path."""
     for age, tokens in enumerate(reversed(state.get(TRANSLATIONS, ()))):
@@ -131,6 +137,8 @@ class Screen:
                         _translated_by(state, NOT_LOAD, leaves[LOADS])
                     if STORES in leaves:
                         _translated_by(state, NOT_STORE, leaves[STORES])
+                if not issuing:
+                    _drop_empty(state)
                 if not state:
                     if not issuing:
                         return
@@ -155,6 +163,8 @@ class Screen:
                         slots.append(tokens)
                         if len(slots) > capacity[queue.counter]:
                             del slots[0]
+                            if not issuing and not _drop_empty(state):
+                                return
                     else:
                         slots[0] |= tokens
                     if queue.source_rule:
@@ -162,9 +172,6 @@ class Screen:
                         local += queue is TRANSLATIONS
                     else:
                         results |= tokens
-            if not issuing and not any(tokens & _NO_PROOFS for slots in state.values() for tokens in slots):
-                state.clear()
-                return
 
     def _meet(
         self, block: int, entry: int, position: int, step: Step, state: State

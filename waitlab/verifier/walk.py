@@ -5,8 +5,8 @@ N cuts it to N, each operation passed uses one up, and the search ends where non
 """
 
 from bisect import bisect_left
-from collections import deque
-from collections.abc import Mapping, Sequence
+from collections import defaultdict, deque
+from operator import ge
 from typing import NamedTuple
 
 from waitlab.isa import Counter
@@ -20,8 +20,6 @@ _COMPLETIONS = (model.LOADS, model.STORES, UNORDERED[Counter.LOAD], UNORDERED[Co
 _MAX_CURSORS = 256
 
 Trail = tuple[int, "Trail | None"]  # a block and those that follow it
-# By block, then in rising order: an entry, and tokens that need not be looked for before it.
-Settled = Mapping[int, Sequence[tuple[int, int]]]
 
 
 class InFlight(NamedTuple):
@@ -54,21 +52,43 @@ class _Cursor(NamedTuple):
             and self.spared <= other.spared
             and self.wanted | other.wanted == self.wanted
             and self.proved | other.proved == other.proved
-            and all(ours >= theirs for ours, theirs in zip(self.room, other.room, strict=True))
+            and all(map(ge, self.room, other.room))
         )
+
+
+class Searched:
+    """Where earlier walks of one queue have been, so that a long row of findings costs linear time.
+
+    Walks must come in program order, and their caller must have no use for an operation found twice.
+    """
+
+    def __init__(self) -> None:
+        self.starts: dict[int, list[tuple[int, int]]] = defaultdict(list)  # by block: an entry and tokens
+        self._ends: dict[int, dict[tuple[int, ...], int]] = defaultdict(dict)  # by block and room: tokens
+
+    def add(self, block: int, room: tuple[int, ...], tokens: int) -> None:
+        self._ends[block][room] = self._ends[block].get(room, 0) | tokens
+
+    def remaining(self, block: int, cursor: _Cursor) -> _Cursor:
+        """`cursor`, at the end of `block`, without the tokens that it cannot find anything new for."""
+        for room, tokens in self._ends[block].items():
+            if tokens & cursor.wanted and all(map(ge, room, cursor.room)):
+                cursor = cursor._replace(wanted=cursor.wanted & ~tokens)
+        return cursor
 
 
 class Walk:
     """A search from `hit` for operations that hold `wanted`: the nearest on each path, or `every` one."""
 
     def __init__(
-        self, code: Code, hit: Hit, wanted: int, *, every: bool = False, settled: Settled | None = None
+        self, code: Code, hit: Hit, wanted: int, *, every: bool = False, searched: Searched | None = None
     ) -> None:
         self._code, self._hit, self._wanted, self._every = code, hit, wanted, every
-        self._settled = settled or {}
+        self._searched = searched
         by_completion = hit.queue.counter == Counter.X and "xcnt-completion" in code.decoder.rules
         self._queues: tuple[Queue, ...] = (hit.queue, *_COMPLETIONS) if by_completion else (hit.queue,)
         self._found: dict[Step, InFlight] = {}
+        self._seen: dict[int, list[_Cursor]] = {}  # at the end of each block
 
     def run(self) -> list[InFlight]:
         """What is in flight, the youngest first."""
@@ -77,27 +97,49 @@ class Walk:
         room = tuple(leaves.get(q, code.capacity[q.counter]) for q in self._queues)
         start = _Cursor(room, 0, hit.demand.spared if hit.demand else 0, self._wanted, 0)
         agenda: deque[tuple[Trail, int, _Cursor]] = deque([((hit.block, None), hit.entry, start)])
-        seen: dict[int, list[_Cursor]] = {}
         while agenda:
             trail, end, cursor = agenda.popleft()
             above = self._cross(trail, end, cursor)
-            for block in code.predecessors[trail[0]] if above else ():
-                assert above is not None
-                earlier = seen.setdefault(block, [])
-                if len(earlier) > _MAX_CURSORS:
-                    above = above._replace(wanted=self._wanted, proved=0)
-                if block in code.rank and not any(other.covers(above) for other in earlier):
-                    earlier.append(above)
-                    agenda.append(((block, trail), len(code.blocks[block]), above))
+            if above is None:
+                continue
+            for block in code.predecessors[trail[0]]:
+                earlier = self._seen.setdefault(block, [])
+                forgetful = len(earlier) > _MAX_CURSORS
+                cursor = above._replace(wanted=self._wanted, proved=0) if forgetful else above
+                if self._searched:
+                    cursor = self._searched.remaining(block, cursor)
+                if cursor.wanted and block in code.rank and not any(each.covers(cursor) for each in earlier):
+                    earlier.append(cursor)
+                    agenda.append(((block, trail), len(code.blocks[block]), cursor))
+        if self._searched and not start.spared:
+            self._record(self._searched)
         return sorted(self._found.values(), key=lambda found: found.age)
+
+    def close(self, searched: Searched, age: int) -> None:
+        """After a run that found every operation: rule out, for all tokens, those of at least `age`."""
+        for block, cursors in self._seen.items():
+            for cursor in cursors:
+                if cursor.age >= age and not cursor.proved:
+                    searched.add(block, cursor.room, -1)
+
+    def _record(self, searched: Searched) -> None:
+        hit = self._hit
+        # What the step may overwrite was passed over, and a later reader must still find it.
+        follows = hit.demand is None and hit.step.follows and hit.step.follows[0] is hit.queue
+        sought = self._wanted & hit.step.reads if follows else self._wanted
+        searched.starts[hit.block].append((hit.entry, sought))
+        for block, cursors in self._seen.items():
+            for cursor in cursors:
+                if not cursor.proved:
+                    searched.add(block, cursor.room, cursor.wanted & sought)
 
     def _cross(self, trail: Trail, end: int, cursor: _Cursor) -> _Cursor | None:
         """The cursor at the top of a block, from before its entry `end`. None if the search ends in it."""
-        queues, queue, hit = self._queues, self._hit.queue, self._hit
+        queues, queue, hit = list(enumerate(self._queues)), self._hit.queue, self._hit
         entries = self._code.blocks[trail[0]]
         limits, age, spared, wanted, proved = cursor
         room = list(limits)
-        settled = self._settled.get(trail[0], ())
+        settled = self._searched.starts[trail[0]] if self._searched else ()
         unread = bisect_left(settled, (end + 1, 0))
         fence = hit.demand is not None and hit.demand.fence is not None
         for entry in range(end - 1, -2, -1):
@@ -111,9 +153,9 @@ class Walk:
             step = entries[entry][4]
             if issues := step.issues:
                 complete = False
-                for index, each in enumerate(queues):
+                for index, each in queues:
                     if each in issues:
-                        complete |= room[index] <= 0
+                        complete |= room[index] == 0
                         room[index] -= each.ordered and room[index] > 0
                 if operation := issues.get(queue):
                     if complete or operation.key & proved:
@@ -132,7 +174,9 @@ class Walk:
             if step.proves and step.proves[0] is queue:
                 proved |= step.proves[1]
             if leaves := step.leaves:
-                room = [min(left, leaves.get(each, left)) for each, left in zip(queues, room, strict=True)]
+                for index, each in queues:
+                    if each in leaves and leaves[each] < room[index]:
+                        room[index] = leaves[each]
         return _Cursor(tuple(room), age, spared, wanted, proved)
 
     def _conflict(self, tokens: int, wanted: int) -> int:
