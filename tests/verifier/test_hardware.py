@@ -97,6 +97,8 @@ def test_every_target_tracks_vector_lds_and_scalar_results(mcpu):
         ("gfx1250", "store vgpr0; GLOBAL_INV 8; S_WAIT_LOADCNT 0; write vgpr0", "xcnt xcnt(0)"),
         ("gfx1250", "scalar sgpr0; scalar sgpr1; S_WAIT_XCNT 1; write sgpr60", "xcnt xcnt(0)"),
         ("gfx1250", f"{ASYNC}; write vgpr100", ""),
+        ("gfx1250", f"flat vgpr0{IN_LDS}; write vgpr100", ""),
+        ("gfx942", "S_SENDMSG 1, implicit $exec, implicit $m0, implicit-def $vgpr0; read vgpr0", ""),
         ("gfx1250", f"store vgpr0; {ASYNC}; write vgpr0", "xcnt xcnt(0)"),
         ("gfx1250", f"{SIGNAL}; S_BARRIER_WAIT 1; {READ_SCC}", "read kmcnt(0)"),
         ("gfx1250", "store vgpr0; S_BARRIER", "barrier storecnt(0)"),

@@ -19,6 +19,7 @@ _POSITIONS, _PARAMETERS = range(12, 17), range(32, 64)  # export targets
 _BUSY = ANY | WORK
 _LDS_WRITE = model.PLAIN_TYPE | model.LDS_STORE
 _NO_SCALAR_TRANSLATIONS = {model.SCALAR_TRANSLATIONS: 0}
+_NOT_VECTOR = registers.SCALAR | registers.SCC
 _VCCZ = registers.units("src_vccz")
 
 
@@ -65,7 +66,7 @@ class Classifier:
 
     def message(self, step: Step, key: int = 0) -> dict[Queue, Operation]:
         """Anything on the scalar counter."""
-        result = step.writes | _VCCZ if step.writes & registers.VCC else step.writes
+        result = step.writes & _NOT_VECTOR | (_VCCZ if step.writes & registers.VCC else 0)
         step.issues = issues = {UNORDERED[self._target.scalar_counter]: Operation(result | _BUSY, key)}
         return issues
 
@@ -130,7 +131,7 @@ class Classifier:
             issues = self._result(queue, step.writes, kind)
             if self._loads_overwrite and kind != model.MIXED_TYPE:
                 step.follows = queue, kind
-        step.issues = issues | self._translation(step, issues) if self._xcnt else issues
+        step.issues = issues | self._translation(step, issues) if self._xcnt and in_memory else issues
 
     def halves(self, instruction: Instruction) -> tuple[bool, bool]:
         """Whether a FLAT access may reach memory, and whether it may reach LDS."""

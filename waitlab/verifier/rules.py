@@ -34,7 +34,8 @@ RULES: Mapping[str, Rule] = {
         ),
         Rule(
             "flat-address-space",
-            "A FLAT access that cannot reach LDS, or reaches only LDS, needs one counter. Off: both.",
+            "A FLAT access that cannot reach LDS is on the vector counters alone, and one that reaches only "
+            "LDS is on the LDS counter alone. Off: each is on all of them.",
             "LLVM",
         ),
         Rule(
