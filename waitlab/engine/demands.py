@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from waitlab.engine import events
+from waitlab.engine.fixups import has_dynamic_vgprs
 from waitlab.engine.memory import MemoryLog
 from waitlab.engine.scoreboard import (
     DS,
@@ -17,7 +18,7 @@ from waitlab.engine.scoreboard import (
     Scoreboard,
     X,
 )
-from waitlab.engine.steps import CACHE_INVALIDATES, RETURNS, Step, ends_geometry
+from waitlab.engine.steps import CACHE_INVALIDATES, PROGRAM_ENDS, RETURNS, Step, ends_geometry
 from waitlab.isa import Counter, registers
 from waitlab.program import Function
 
@@ -104,6 +105,8 @@ def _by_rules(
         # The callee waits for everything on entry, so only the jump's own registers matter.
         for operand in filter(None, map(instruction.named, ("src0", "dst"))):
             yield target.scalar_counter, board.demand(target.scalar_counter, operand.units)
+    elif op.name in PROGRAM_ENDS and board.rules.wait_around_fixups and has_dynamic_vgprs(function):
+        yield KM, board.demand(KM, registers.SCC)  # S_ALLOC_VGPR will go here, and writes it
     elif ends_geometry(instruction, function):
         yield LOAD, Reason(0, "gs-done")
     if op.name == "S_BARRIER" and target.drains_at_barrier:

@@ -11,6 +11,7 @@ from waitlab.program.memory import FLAT, LDS, PRIVATE
 (
     READ,
     INVALIDATE,
+    WRITE_BACK,
     SAMPLER,
     RAY,
     WRITE,
@@ -34,7 +35,7 @@ from waitlab.program.memory import FLAT, LDS, PRIVATE
     SOURCE_FLAT,
     SOURCE_LDS,
     SOURCE_VMEM,
-) = (1 << bit for bit in range(25))
+) = (1 << bit for bit in range(26))
 
 # Places that are tracked like registers. Each alias scope of LDS takes a bit from FIRST_SLOT up.
 LAST_FLAT, LAST_GDS, ANY_LDS, FIRST_SLOT = (1 << registers.UNIT_COUNT + bit for bit in range(4))
@@ -87,9 +88,10 @@ def reaches_vmem(instruction: Instruction) -> bool:
     return op.vm_cnt and (not memory or any(access.space != LDS for access in memory))
 
 
-def is_vmem_access(instruction: Instruction) -> bool:
-    """Any FLAT encoding, or a buffer or image operation other than a cache invalidate."""
-    return instruction.opcode.vmem and not instruction.opcode.buffer_inv
+def is_translated(instruction: Instruction, rules: Rules) -> bool:
+    """Whether this is taken to have its address translated after those of older vector accesses."""
+    op = instruction.opcode
+    return not op.buffer_inv and (reaches_vmem(instruction) if rules.xcnt_lds_flat_waits else op.vmem)
 
 
 def return_path(op: Opcode) -> int:
@@ -148,7 +150,9 @@ def _memory_events(instruction: Instruction, function: Function, rules: Rules) -
         counted = op.name in _COUNTED_CACHE_OPERATIONS and (
             rules.count_cache_operations or instruction.inserted
         )
-        return [Event(Counter.LOAD, READ, 0)] if counted else []
+        # Only from gfx942 are they known to keep order with loads.
+        kind = READ if "gfx940-insts" in target.features or instruction.inserted else WRITE_BACK
+        return [Event(Counter.LOAD, kind, 0)] if counted else []
     if op.vmem:
         return _vector_memory_events(instruction, function, rules)
     if op.smem:
@@ -172,11 +176,12 @@ def _vector_memory_events(instruction: Instruction, function: Function, rules: R
     written = results(instruction) & registers.VECTOR
     if writes_lds_by_dma(op) and op.may_store:
         written |= ANY_LDS
-    in_vmem = reaches_vmem(instruction)
+    split = "tgsplit" in target.features
+    in_vmem = reaches_vmem(instruction) or (split and op.vm_cnt and rules.tgsplit_flat_in_memory)
     in_lds = (
         op.flat
         and op.lgkm_cnt
-        and "tgsplit" not in target.features
+        and not split
         and not (op.lds_dma and rules.lds_dma_on_vmcnt_only)
         and (not instruction.memory or any(access.space in (FLAT, LDS) for access in instruction.memory))
     )

@@ -5,6 +5,7 @@ from functools import reduce
 from itertools import chain
 from operator import or_
 
+from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import BVH, DS, EXP, KM, LOAD, SAMPLE
 from waitlab.engine.spelling import Speller
 from waitlab.engine.steps import PROGRAM_ENDS
@@ -27,10 +28,10 @@ def with_entry_waits(function: Function) -> Function:
     return _at_entry(function, lambda line: Speller.of(function).new(dict.fromkeys(counters, 0), line))
 
 
-def complete(function: Function, ends_with_stores: Collection[Instruction]) -> Function:
+def complete(function: Function, ends_with_stores: Collection[Instruction], rules: Rules) -> Function:
     target = function.target
     if target.generation == 9:
-        function = _write_back_scalar_stores(_repair_vccz(function))
+        function = _write_back_scalar_stores(_repair_vccz(function), rules)
     if function.expert_scheduling:
         function = _switch_scheduling_mode(function)
     if target.generation >= 11 and function.optimised:
@@ -96,7 +97,7 @@ def _repair_vccz(function: Function) -> Function:
     return _rewritten(function, _ending_with(function, branches), rewrite)
 
 
-def _write_back_scalar_stores(function: Function) -> Function:
+def _write_back_scalar_stores(function: Function, rules: Rules) -> Function:
     """The scalar cache must be written back before the wave ends."""
     if not any(each.opcode.scalar_store and not each.bundled for each in function.instructions()):
         return function
@@ -110,6 +111,8 @@ def _write_back_scalar_stores(function: Function) -> Function:
                 written_back = op.name == "S_DCACHE_WB"
             elif op.name in ends and not written_back:
                 yield _make(function, "S_DCACHE_WB", instruction)
+                if rules.wait_around_fixups and op.name != "S_ENDPGM":  # the epilog expects nothing in flight
+                    yield from Speller.of(function).new({DS: 0}, instruction.line)
             yield instruction
 
     return _rewritten(function, range(len(function.blocks)), rewrite)
@@ -135,13 +138,15 @@ def _switch_scheduling_mode(function: Function) -> Function:
     return _at_entry(function, lambda line: [switch(_EXPERT_MODE, line)])
 
 
+def has_dynamic_vgprs(function: Function) -> bool:
+    block_size = function.attributes.get("amdgpu-dynamic-vgpr-block-size", "0")
+    return function.optimised and (block_size != "0" or "dynamic-vgpr" in function.target.features)
+
+
 def _release_vgprs(function: Function, ends_with_stores: Collection[Instruction]) -> Function:
     """A wave that ends with stores in flight can give up its VGPRs early, if another wave could use them."""
     target = function.target
-    dynamic = (
-        function.attributes.get("amdgpu-dynamic-vgpr-block-size", "0") != "0"
-        or "dynamic-vgpr" in target.features
-    )
+    dynamic = has_dynamic_vgprs(function)
     if not (dynamic or (ends_with_stores and _vgprs_limit_occupancy(function))):
         return function
 

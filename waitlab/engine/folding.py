@@ -58,7 +58,7 @@ class _Folder:
                     tighten(request, {LOAD: copies.wanted})
             elif name in forms:
                 self.kept[position] = None
-                tighten(request, board.prune(self.fields(wait)) if soft else self.fields(wait))
+                tighten(request, board.prune_soft(self.fields(wait)) if soft else self.fields(wait))
                 if not soft or any(counter in request for counter in forms[name]):
                     self.first.setdefault(name, (position, wait))
         for name, counters in forms.items():
@@ -74,6 +74,8 @@ class _Folder:
             if name == waits.LDS_DIRECT:
                 continue
             tighten(request if soft or name == _DEPCTR else required, self.fields(wait))
+            if soft and board.rules.keep_partial_soft_waits:
+                tighten(required, board.partial(self.fields(wait)))
             if self.first.setdefault(name, (position, wait))[0] != position and name == _DEPCTR:
                 self.put(position, wait, name, {})
         together = dict(request)

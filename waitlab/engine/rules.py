@@ -9,11 +9,13 @@ class Rules:
     # Soft waits, which come from fences.
     prune_soft_waits: bool = False  # delete those that cover nothing pending
     defer_erasure: bool = False  # one that looked idle is asked again on every later visit
+    keep_partial_soft_waits: bool = False  # a count above 0 stays while anything is in flight
     delay_promotion: bool = False  # one that looked needed is also decided again on every later visit
 
     # How a wait on KM or LOAD stands in for one on XCNT.
     xcnt: Literal["none", "merged", "draft", "before"] = "none"
-    xcnt_mixed_joins: bool = False  # it may not while both groups are pending
+    xcnt_lds_flat_waits: bool = False  # a FLAT access to LDS is not translated, so it proves nothing
+    xcnt_mixed_joins: bool = False  # nothing may while both groups are pending
 
     unflushed: frozenset[str] = frozenset()  # headers of the loops about which no flush hook is asked
 
@@ -21,6 +23,11 @@ class Rules:
     timelines: bool = False  # LDS results keep their ages while scalar loads share the counter
     count_cache_operations: bool = False  # BUFFER_INV and BUFFER_WBL2 raise vmcnt; inserted pads always do
     lds_dma_on_vmcnt_only: bool = False
+    unordered_messages: bool = False  # a message may complete before an older one has its reply
+    unordered_flat: bool = False  # on gfx9, a partial wait proves nothing while a FLAT access is in flight
+    flat_on_every_path: bool = False  # no load may overwrite a FLAT load's result without a wait
+    tgsplit_flat_in_memory: bool = False  # with no LDS, every FLAT access goes to memory
+    wait_around_fixups: bool = False  # what is added after the fixed point gets its waits too
 
     # The slots by which an LDS access is matched with the copies into LDS that it must wait for.
     merge_lds_slots: bool = False  # a slot means the same alias scope on every path

@@ -100,7 +100,16 @@ class Scoreboard:
 
     def unordered(self, counter: Counter) -> bool:
         kinds = self.kinds(counter) & ~events.INVALIDATE
-        return bool(kinds & (kinds - 1 | events.SMEM | events.X_SMEM))
+        return bool(kinds & (kinds - 1 | self._never_ordered))
+
+    @property
+    def _never_ordered(self) -> int:
+        return events.SMEM | events.X_SMEM | (events.MESSAGE if self.rules.unordered_messages else 0)
+
+    @property
+    def _groups_in_doubt(self) -> bool:
+        """Whether scalar translations are pending on one path and vector ones on another, and that matters."""
+        return self.rules.xcnt_mixed_joins and self.kinds(X) == events.X_SMEM | events.X_VMEM
 
     def demand(self, counter: Counter, units: int, rule: str = "register") -> Reason | None:
         """The count on `counter` at which all of `units` are free, if any of them is pending."""
@@ -120,14 +129,17 @@ class Scoreboard:
             count = min(ages)
         elif self.unordered(counter):
             count = 0
-        if self.target.generation == 9 and counter in (LOAD, DS) and self._flat_pending():
+        if self._behind_flat(counter):
             count = 0
         producer = producers[0]
         if len(producers) > 1:
             producer = next((each for each in producers if (each.defs | each.uses) & held & units), producer)
         return Reason(min(count, self.target.limits[counter] - 1), rule, producer, held & units)
 
-    def _flat_pending(self) -> bool:
+    def _behind_flat(self, counter: Counter) -> bool:
+        """On gfx9 a FLAT access may leave either of its counters early."""
+        if self.target.generation > 9 or counter not in (LOAD, DS):
+            return False
         return bool(
             (self.queues.get(LOAD, _EMPTY).units | self.queues.get(DS, _EMPTY).units) & events.LAST_FLAT
         )
@@ -147,11 +159,19 @@ class Scoreboard:
             del kept[VM_VSRC]
         return kept
 
+    def prune_soft(self, counts: Counts) -> Counts:
+        """The counts of a soft wait that can block."""
+        if not self.rules.keep_partial_soft_waits:
+            return self.prune(counts)
+        return self.prune(counts) | self.partial(counts)
+
+    def partial(self, counts: Counts) -> Counts:
+        """Those above 0 that may block. A loop can leave more in flight than any visit has seen."""
+        return {c: n for c, n in counts.items() if 0 < n < self.target.limits[c] and self.kinds(c)}
+
     def _implies_translation(self, counts: Counts) -> bool:
         groups = self.kinds(X)
-        if self.rules.xcnt not in ("merged", "draft"):
-            return False
-        if self.rules.xcnt_mixed_joins and groups == events.X_SMEM | events.X_VMEM:
+        if self.rules.xcnt not in ("merged", "draft") or self._groups_in_doubt:
             return False
         if counts.get(KM) == 0 and groups & events.X_SMEM:
             return True
@@ -169,7 +189,8 @@ class Scoreboard:
             queue = self.queues[counter] = Queue()
         if counter is X and queue.kinds & ~kind:
             # Hardware drains one group before it translates for the other.
-            queue.keep(0)
+            if not self._groups_in_doubt:
+                queue.keep(0)
             queue.kinds = 0
         if units & events.ANY_LDS:
             units |= slot
@@ -197,11 +218,11 @@ class Scoreboard:
         queue = self.queues.get(counter, _EMPTY)
         if count >= queue.issued:
             return
-        if counter is DS and self.lanes:
+        if counter is DS and self.lanes and not (count and self._behind_flat(DS)):
             self._retire_lanes(count)
         if count == 0:
             queue.kinds = 0
-        elif self.unordered(counter):
+        elif self.unordered(counter) or (self.rules.unordered_flat and self._behind_flat(counter)):
             return
         queue.keep(count)
         if self.rules.xcnt in ("merged", "draft") and counter in (LOAD, KM) and X in self.queues:
@@ -218,6 +239,11 @@ class Scoreboard:
         for kind in self.lanes.keys() & {events.LOCAL, events.GDS}:
             self.lanes[kind].keep(count)
 
+    def overtake_translations(self, count: int) -> None:
+        """A vector access need not wait on XCNT, since translations finish in order. It proves as much."""
+        if not self._groups_in_doubt:
+            self.retire(X, count)
+
     def retire_translations(self, counts: Counts) -> None:
         """Apply to XCNT what waiting for `counts` implies about it."""
         groups = self.kinds(X)
@@ -225,7 +251,8 @@ class Scoreboard:
             group, covered, count = events.X_SMEM, 0, 0
         elif LOAD in counts and self._loads_cover_translation():
             group, covered = events.X_VMEM, counts[LOAD]
-            count = min(covered, counts.get(X, covered))
+            # The older rule also retires the count that was wanted, which no wait has then seen to.
+            count = covered if self.rules.xcnt_mixed_joins else min(covered, counts.get(X, covered))
         else:
             return
         if groups == group:

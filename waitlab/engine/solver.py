@@ -76,7 +76,7 @@ class _Solver:
                     dirty.add(successor)
                     again |= cfg.rank[successor] <= cfg.rank[block]
         result, reasons = self.table.rebuild()
-        return Solution(fixups.complete(result, self.ends_with_stores), reasons, visits, exits)
+        return Solution(fixups.complete(result, self.ends_with_stores, self.rules), reasons, visits, exits)
 
     def visit(self, block: int, board: Scoreboard) -> None:
         table, steps = self.table, self.steps
@@ -115,9 +115,8 @@ class _Solver:
             if self.rules.xcnt == "before":
                 board.retire_translations(counts)
             wanted = {counter: wanted[counter] for counter in board.prune(counts)}
-            # Vector translations finish in order, so a vector access need not wait for an older one.
-            if X in wanted and events.is_vmem_access(instruction):
-                board.retire(X, wanted.pop(X).wanted)
+            if X in wanted and events.is_translated(instruction, self.rules):
+                board.overtake_translations(wanted.pop(X).wanted)
         for policy in self.adjusters:
             if wanted or policy.hooks.adjusts_idle:
                 request = Request(self.function, block, instruction, counts_of(wanted), board)

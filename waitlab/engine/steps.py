@@ -64,6 +64,8 @@ class Step:
             self.paths = (events.return_path(op), events.PLAIN_PATH) if either else (events.return_path(op),)
             if "vmem-write-vgpr-in-order" in features:
                 self.overwrites = self.defs & registers.VECTOR
+        elif op.flat and rules.flat_on_every_path:
+            self.paths = (events.PLAIN_PATH, events.SAMPLER_PATH, events.RAY_PATH)
 
 
 class Site(NamedTuple):
@@ -78,7 +80,8 @@ class Site(NamedTuple):
 
 def known_steps(function: Function, rules: Rules) -> dict[Instruction, Step]:
     """The steps decoded so far, for all runs on `function` that count events alike."""
-    return function.memo((Step, rules.count_cache_operations, rules.lds_dma_on_vmcnt_only), dict)
+    counting = (rules.count_cache_operations, rules.lds_dma_on_vmcnt_only, rules.tgsplit_flat_in_memory)
+    return function.memo((Step, *counting, rules.flat_on_every_path), dict)
 
 
 def step_of(site: Site, function: Function, rules: Rules) -> Step:

@@ -6,6 +6,7 @@ from waitlab.engine import Policy, Run, parameter
 
 _RULES = {
     "loop_fence": "defer_erasure",
+    "partial_fence": "keep_partial_soft_waits",
     "lds_dma_counter": "lds_dma_on_vmcnt_only",
     "cache_operations": "count_cache_operations",
     "lds_dma_joins": "merge_lds_slots",
@@ -13,6 +14,12 @@ _RULES = {
     "lds_dma_same_scope": "slot_for_each_copy",
     "lds_dma_no_scope": "slots_for_unscoped_copies",
     "xcnt_joins": "xcnt_mixed_joins",
+    "xcnt_lds_flat": "xcnt_lds_flat_waits",
+    "message_replies": "unordered_messages",
+    "flat_partial_wait": "unordered_flat",
+    "flat_overwrite": "flat_on_every_path",
+    "tgsplit_flat": "tgsplit_flat_in_memory",
+    "late_additions": "wait_around_fixups",
 }
 
 
@@ -21,6 +28,7 @@ class LlvmFixes(Policy):
     """Add the waits that LLVM 22 is known to miss."""
 
     loop_fence: bool = parameter(True, "Keep a fence's wait that only the back edge of a loop needs")
+    partial_fence: bool = parameter(True, "Keep a soft wait for a count above 0 that only later trips reach")
     lds_dma_counter: bool = parameter(
         True, "Do not count global_load_lds on lgkmcnt, which it does not raise"
     )
@@ -39,6 +47,16 @@ class LlvmFixes(Policy):
     )
     xcnt_joins: bool = parameter(
         True, "Keep an XCNT wait where scalar and vector translations are both pending"
+    )
+    xcnt_lds_flat: bool = parameter(True, "Keep the XCNT wait before a FLAT access that reaches only LDS")
+    message_replies: bool = parameter(True, "Do not take a later message as proof that a reply has arrived")
+    flat_partial_wait: bool = parameter(
+        True, "On gfx9, trust no partial wait while a FLAT access is in flight"
+    )
+    flat_overwrite: bool = parameter(True, "Wait on vmcnt before a load overwrites the result of a FLAT load")
+    tgsplit_flat: bool = parameter(True, "With tgsplit, count a FLAT access marked as LDS on vmcnt")
+    late_additions: bool = parameter(
+        True, "Give s_dcache_wb and s_alloc_vgpr, which are added last, their waits"
     )
 
     def rules(self, run: Run) -> dict[str, object]:

@@ -19,8 +19,10 @@ class Module:
         self._text = f"\n{text}"
 
     @cached_property
-    def _definitions(self) -> dict[str, int]:
-        return {found[1].strip('"'): found.end() for found in _DEFINE.finditer(self._text)}
+    def _definitions(self) -> dict[str, slice]:
+        found = list(_DEFINE.finditer(self._text))
+        ends = [*(each.start() for each in found[1:]), None]
+        return {each[1].strip('"'): slice(each.end(), end) for each, end in zip(found, ends, strict=False)}
 
     @cached_property
     def _groups(self) -> dict[str, str]:
@@ -40,19 +42,14 @@ class Module:
 
     def definition(self, function: str) -> str:
         """The text of a function from its parameters on, or nothing if the IR lacks it."""
-        if function not in self._definitions:
-            return ""
-        start = self._definitions[function]
-        end = self._text.find(" define ", start)
-        return self._text[start : end if end > 0 else None]
+        return self._text[self._definitions.get(function, slice(0))]
 
     def attributes(self, function: str) -> dict[str, str]:
-        header = self.definition(function).partition("\n")[0]
-        depth = 1
-        for bracket in re.finditer(r"[()]", header):
+        definition, depth, header = self.definition(function), 1, ""
+        for bracket in re.finditer(r"[()]", definition):  # the parameters may take several lines
             depth += 1 if bracket[0] == "(" else -1
             if depth == 0:
-                header = header[bracket.end() :].partition("{")[0]
+                header = definition[bracket.end() : definition.find("{", bracket.end())]
                 break
         spelt_out = re.sub(r"#(\d+)", lambda group: self._groups.get(group[1], ""), header)
         return {key or word: value for key, value, word in _ATTRIBUTE.findall(spelt_out)}
