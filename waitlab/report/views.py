@@ -184,7 +184,8 @@ def tuning_html(tuning: Any) -> Html:
 def essentials(table: pd.DataFrame) -> pd.DataFrame:
     """A table of points without the columns that a first look can spare."""
     spare = ("kernels_incomplete", "kernels_left_out", "families_changed", "cycles_base", "cycles")
-    return table[[name for name in table.columns if name not in spare and not name.endswith("_in_loops")]]
+    idle = [name for name in ("tightened", "removed", "pads") if name in table and not table[name].any()]
+    return table[[name for name in table.columns if name not in (*spare, *idle) and "_in_loops" not in name]]
 
 
 def _tiles(row: Mapping[str, Any]) -> str:

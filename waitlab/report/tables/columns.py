@@ -17,11 +17,12 @@ class Heading(NamedTuple):
     group: str  # spans neighbouring columns
     header: str
     digits: Digits = "amount"
+    alone: str = ""  # where the two do not read well as one phrase
 
     @property
     def words(self) -> str:
         """The heading on one line, for an axis of a figure or a table without spanning headers."""
-        text = f"{self.group} {self.header}".strip()
+        text = self.alone or f"{self.group} {self.header}".strip()
         return text[:1].upper() + text[1:]
 
 
@@ -36,9 +37,12 @@ _HEADINGS = {
     "kernels_unsafe_base": Heading("Unsafe kernels", "before"),
     "kernels_unsafe": Heading("Unsafe kernels", "after"),
     "loops_changed": Heading("Loops", "changed"),
-    "loop_drains_removed": Heading("Loops", "waits of 0 removed"),
+    "loop_drains_removed": Heading("Loops", "waits of 0 removed", alone="Waits of 0 removed from loops"),
     **{change: Heading("Waits", change) for change in _CHANGES},
-    **{f"{change}_in_loops": Heading("Waits in loops", change) for change in _CHANGES},
+    **{
+        f"{change}_in_loops": Heading("Waits in loops", change, alone=f"Waits {change} in loops")
+        for change in _CHANGES
+    },
     "cycles_base": Heading("Modelled cycles", "before"),
     "cycles": Heading("Modelled cycles", "after"),
     "cycles_per_trip_base": Heading("Modelled cycles a trip", "before"),
@@ -50,6 +54,13 @@ _HEADINGS = {
     "speedup_low": Heading("Modelled", "interval from", "ratio"),
     "speedup_high": Heading("Modelled", "interval to", "ratio"),
     "worst_regression": Heading("Modelled", "worst regression", "percent"),
+    "speedup_changed": Heading("Modelled", "speed-up where changed", "ratio"),
+    "speedup_typical": Heading("Modelled speed-up", "typical", "ratio"),
+    "speedup_probe": Heading("Modelled speed-up", "probes", "ratio"),
+    "changed_typical": Heading("Kernels changed", "typical"),
+    "changed_probe": Heading("Kernels changed", "probes"),
+    "families": Heading("", "Families that contribute"),
+    "gain_blocked": Heading("Modelled", "gain blocked", "percent"),
     "share": Heading("Modelled", "share of best's gain", "percent"),
     "break_even_trips": Heading("Modelled", "break-even trips"),
     "modelled_change": Heading("Modelled", "change", "change"),
@@ -63,7 +74,7 @@ _HEADINGS = {
     "trips": Heading("", "Trips", "exact"),
     "ds_loads": Heading("", "DS loads"),
     "matrix_ops": Heading("", "Matrix operations"),
-    "parameter": Heading("", "Refused by"),
+    "refused_by": Heading("", "Refused by"),
     "step": Heading("", "Test"),
     "refused": Heading("Loops", "refused"),
     "left": Heading("Loops", "left"),
@@ -85,7 +96,7 @@ def heading(name: str) -> Heading:
 
 def is_modelled(name: str) -> bool:
     """Whether a column's figures come from the cycle model."""
-    return name == "share" or any(word in name for word in _FROM_THE_MODEL)
+    return name in ("share", "gain_blocked") or any(word in name for word in _FROM_THE_MODEL)
 
 
 def is_number(value: object) -> bool:

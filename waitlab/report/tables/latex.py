@@ -12,7 +12,7 @@ from itertools import groupby
 
 from waitlab.errors import WaitlabError
 from waitlab.report.tables.table import DEFAULT, INCOMPLETE, UNSAFE, Column, Table, one_line, spans
-from waitlab.report.tables.tex_text import breakable, escape, width, wrap
+from waitlab.report.tables.tex_text import breakable, escape, number, width, wrap
 
 # In points. The article class has the least room of the usual ones: in two columns, and in one.
 _COLUMN, _PAGE, _HEIGHT = 229.0, 345.0, 530.0
@@ -35,7 +35,7 @@ class _Sized:
         text = self.column.cells[row]
         if self.lines(row) > 1:
             return rf"\parbox[t]{{{self.width:.0f}pt}}{{\raggedright {breakable(text)}\strut}}"
-        return re.sub(r"^-(?=\d)", "$-$", escape(text)) if self.column.numeric else escape(text)
+        return number(text) if self.column.numeric else escape(text)
 
     def lines(self, row: int) -> int:
         needed = width(self.column.cells[row])
@@ -63,10 +63,10 @@ def to_latex(table: Table, label: str | None = None) -> str:
     floats = list(_floats(table, panels, max(_HEIGHT / 3, _HEIGHT - caption_height - notes_height)))
     lines = [r"% Needs \usepackage{booktabs}."]
     lines += [f"% {one_line(f'{key}: {value}')}" for key, value in table.provenance.items()]
-    for number, tabulars in enumerate(floats):
+    for part, tabulars in enumerate(floats):
         caption = breakable(table.caption or "Wait counts.")
         lines.append(rf"\begin{{{environment}}}[{'tp' if len(floats) == 1 else 'p'}]")
-        if number:
+        if part:
             lines.append(rf"\addtocounter{{table}}{{-1}}\caption[]{{(continued) {caption}}}")
         else:
             lines += [rf"\caption{{{caption}}}", rf"\label{{{label or _label(table.caption)}}}"]
@@ -77,7 +77,7 @@ def to_latex(table: Table, label: str | None = None) -> str:
         if notes:
             lines.append(rf"\par\smallskip\parbox{{{max(widest, _COLUMN):.0f}pt}}{{\raggedright {notes}}}")
         lines.append(rf"\end{{{environment}}}")
-        if (number + 1) % _FLOATS_HELD == 0:
+        if (part + 1) % _FLOATS_HELD == 0:
             lines.append(r"\clearpage")
     return "\n".join(lines) + "\n"
 

@@ -40,7 +40,7 @@ def _row(cells: Iterable[str]) -> str:
 def _totals(table: Table, frame: pd.DataFrame) -> str:
     """For one point, given as its own row or as a row for each kernel."""
     names = set(frame.columns)
-    settings = (each for each in table.columns if "." in each.name or each.name in ("profile", "trips"))
+    settings = (each for each in table.columns if each.is_axis or each.name in ("profile", "trips"))
     if not names >= {"cycles_base", "cycles"} or any(len(set(each.cells)) > 1 for each in settings):
         return ""
     if len(frame) == 1 and names >= {"helped", "hurt"}:
@@ -60,5 +60,6 @@ def _totals(table: Table, frame: pd.DataFrame) -> str:
         f"HURT: {hurt}",
     ]
     if left_out:
-        lines.append(f"left out, not proved safe: {left_out}")
+        total = ", though in the total" if counted is frame else ""
+        lines.append(f"not proved safe, so left out{total}: {left_out}")
     return "\n".join(["```", *lines, "```"])

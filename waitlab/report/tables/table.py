@@ -26,6 +26,7 @@ _MEANINGS = {
 }
 # Columns that say which row this is, beside the axes.
 _KEYS = ("threshold", "values", "heuristic", "step", "kind", "family", "kernel", "target", "loop", "line")
+_HEADLINE = ("kernel", "kernels_changed", "relaxed", "helped", "hurt", "speedup", "verdict")
 _MODEL_SETTINGS = ("profile", "trips")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
@@ -37,6 +38,7 @@ class Column:
     cells: tuple[str, ...]
     numeric: bool
     is_key: bool  # repeated in each part of a table that is split
+    is_axis: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,13 @@ class Table:
 
     def folded(self) -> Self:
         """Narrower: a column that says the same in every row moves to a note."""
-        same = [each for each in self.columns if len(set(each.cells)) == 1]
-        rest = tuple(each for each in self.columns if len(set(each.cells)) != 1)
-        return replace(self, columns=rest, constants=tuple(same)) if rest else self
+        same = tuple(
+            each
+            for each in self.columns
+            if len(set(each.cells)) == 1 and each.name not in _HEADLINE and not each.is_axis
+        )
+        rest = tuple(each for each in self.columns if each not in same)
+        return replace(self, columns=rest, constants=same) if rest else self
 
     def upright(self) -> Self:
         """A table of one row, as a row for each of its columns."""
@@ -95,7 +101,7 @@ def describe(frame: pd.DataFrame, caption: str | None = None, rows: int | None =
         elif name not in (UNSAFE, DEFAULT) or not _is_flag(values) or len(data) == 1:
             named = heading(name)
             if name in labels and labels[name] != named.words:
-                named = named._replace(group="", header=labels[name])
+                named = named._replace(group="", header=labels[name], alone="")
             if name == "verdict" and "verdict_base" not in by_name:
                 named = Heading("", "Verdict")
             columns.append(_column(name, named, values, name in axes))
@@ -113,7 +119,7 @@ def _column(name: str, named: Heading, values: list[Any], is_axis: bool) -> Colu
     cells = format_cells(values, "exact" if is_axis else named.digits, "unlimited" if is_axis else MISSING)
     numeric = any(map(is_number, values)) or all(value is None for value in values)
     is_key = is_axis or name in (*_KEYS, *_MODEL_SETTINGS)
-    return Column(name, named, tuple(map(one_line, cells)), numeric, is_key)
+    return Column(name, named, tuple(map(one_line, cells)), numeric, is_key, is_axis)
 
 
 def _grouped(columns: list[Column]) -> tuple[Column, ...]:
@@ -191,8 +197,11 @@ def provenance_of(frame: pd.DataFrame) -> dict[str, str]:
 
 
 def provenance_note(provenance: Mapping[str, str]) -> str:
-    facts = "; ".join(f"{key.replace('_', ' ')} {value}" for key, value in provenance.items() if value)
-    return one_line(re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}\b", r"\1", f"Made by waitlab: {facts}."))
+    version = provenance.get("version", "").removeprefix("waitlab ")
+    facts = [
+        f"{key.replace('_', ' ')}: {value}" for key, value in provenance.items() if value and key != "version"
+    ]
+    return one_line("; ".join([f"Made by waitlab {version}".strip(), *facts]) + ".")
 
 
 def model_note(settings: Mapping[str, object]) -> str:

@@ -77,6 +77,11 @@ def _spell(char: str) -> str:
     return f"{{[}}U+{ord(char):04X}{{]}}"  # pdflatex has no glyph for it
 
 
+def number(text: str) -> str:
+    """Escaped, with a true minus."""
+    return re.sub(r"^-(?=\d)", "$-$", escape(text))
+
+
 def breakable(text: str) -> str:
     """Escaped, and free to break inside a long name, with no hyphen added."""
 

@@ -53,6 +53,6 @@ def _grid(table: Table) -> list[str]:
 
 def _header(column: Column) -> list[str]:
     """An axis keeps the name that the command line gives it."""
-    if column.is_key and "." in column.name:
+    if column.is_axis:
         return [column.name]
     return _wrap(column.heading.header, max(map(len, ("changed", *column.cells))))

@@ -1,0 +1,88 @@
+"""The size, type and colours that all figures share."""
+
+import math
+import textwrap
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from waitlab.report.picture import Picture, of_figure
+from waitlab.report.tables.table import model_note, one_line
+
+WIDTH = 3.3  # inches
+# Okabe and Ito's colours. Line styles and markers differ too, for print in grey.
+BLUE, ORANGE, GREEN, PURPLE, SKY, RED, GREY = (
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#56b4e9",
+    "#d55e00",
+    "#666666",
+)
+SERIES = ((BLUE, "-", "o"), (ORANGE, "--", "s"), (GREEN, "-.", "^"), (PURPLE, ":", "D"), (SKY, "-", "v"))
+UNSAFE_MARKER: dict[str, Any] = {"marker": "X", "ls": "", "color": RED, "mec": "white", "mew": 0.5, "ms": 7}
+
+_STYLE = {
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "axes.linewidth": 0.6,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+    "legend.fontsize": 7,
+    "legend.frameon": False,
+    "legend.columnspacing": 1.0,
+    "legend.handlelength": 1.6,
+    "legend.handletextpad": 0.4,
+    "lines.linewidth": 1.2,
+    "lines.markersize": 3,
+    "hatch.linewidth": 0.4,
+    "text.parse_math": False,  # a kernel's name may hold dollar signs
+}
+_NOTE_COLUMNS, _LEGEND_COLUMNS = 72, 62  # characters to a line
+_NOTE_LINE = 0.105  # inches
+
+
+def picture(
+    title: str, provenance: Mapping[str, str], height: float, note: str, fill: Callable[[Figure], None]
+) -> Picture:
+    """`fill` draws on a new figure for each format, since a layout that is solved twice moves a little."""
+    lines = textwrap.wrap(one_line(note), _NOTE_COLUMNS)
+
+    @cache
+    def draw(format: str) -> bytes:
+        with matplotlib.style.context(_STYLE, after_reset=True):
+            figure = Figure((WIDTH, height + _NOTE_LINE * len(lines)), layout="constrained")
+            fill(figure)
+            if lines:
+                figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=6, color="#444444")
+            return of_figure(figure, title, provenance).data(format)
+
+    return Picture(one_line(title), draw, WIDTH)
+
+
+def footnote(provenance: Mapping[str, str], modelled: bool, *more: str) -> str:
+    """What the figure is of, in the figure itself, where it cannot get lost."""
+    baseline = f"against {provenance['baseline']}" if provenance.get("baseline") else ""
+    about = " ".join(filter(None, (provenance.get("corpus"), baseline)))
+    model = f"Modelled: {model_note(provenance) or 'not measured'}" if modelled else ""
+    return " ".join(f"{each}." for each in (about, *more, model) if each)
+
+
+def legend(figure: Figure) -> None:
+    """Above the axes, with each label once."""
+    entries = {}
+    for axes in figure.axes:
+        handles, labels = axes.get_legend_handles_labels()
+        entries.update(zip(labels, handles, strict=True))
+    if entries:
+        rows = math.ceil(sum(len(label) + 6 for label in entries) / _LEGEND_COLUMNS)
+        columns = math.ceil(len(entries) / rows)
+        figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)

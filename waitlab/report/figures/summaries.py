@@ -1,0 +1,114 @@
+"""Figures of a study's conclusions: the funnel, the heuristics, and the model against measurements."""
+
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from waitlab.errors import WaitlabError
+from waitlab.report.figures.frame import BLUE, GREY, RED, UNSAFE_MARKER, footnote, legend, picture
+from waitlab.report.picture import Picture
+from waitlab.report.spelling import shortened
+from waitlab.report.tables.table import UNSAFE, marks_of, one_line, provenance_of
+
+_BAR = 0.25  # inches
+
+
+def funnel(table: pd.DataFrame) -> Picture:
+    """Of `wl.funnel`: the loops that are left after each of a policy's tests."""
+    _require(table, "wl.funnel", "step", "refused", "left")
+
+    def fill(figure: Figure) -> None:
+        axes = _bars(figure, table["step"].tolist())
+        places = range(len(table))
+        axes.barh(places, table["left"], color=BLUE, label="left")
+        refused = axes.barh(
+            places,
+            table["refused"],
+            left=table["left"],
+            fc="white",
+            ec=GREY,
+            lw=0.5,
+            hatch="////",
+            label="refused",
+        )
+        pairs = zip(table["left"], table["refused"], strict=True)
+        labels = [f"{left:,}" + (f" (\N{MINUS SIGN}{gone:,})" if gone else "") for left, gone in pairs]
+        axes.bar_label(refused, labels, padding=2, fontsize=7)
+        axes.set(xlabel="Loops", xlim=(0, 1.5 * max([1, *(table["left"] + table["refused"])])))
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        legend(figure)
+
+    about = provenance_of(table)
+    return picture("Loops left after each test", about, 0.7 + _BAR * len(table), footnote(about, False), fill)
+
+
+def heuristics(table: pd.DataFrame) -> Picture:
+    """Of `wl.compare_heuristics`: each one's modelled gain, and its share of the gain that `best` finds."""
+    _require(table, "wl.compare_heuristics", "heuristic", "speedup")
+    gains = np.nan_to_num(table["speedup"].to_numpy(float) - 1)
+    unsafe = [UNSAFE in marks for marks in marks_of(table)]
+    shares = table["share"].to_numpy(float) if "share" in table else np.full(len(table), np.nan)
+
+    def fill(figure: Figure) -> None:
+        axes = _bars(figure, table["heuristic"].tolist())
+        bars = axes.barh(range(len(table)), gains, color=BLUE)
+        for place, (bar, gain, share, races) in enumerate(zip(bars, gains, shares, unsafe, strict=True)):
+            if races:
+                bar.set(fc="white", ec=RED, hatch="xxxx", lw=0.6)
+            text = f"{gain:+z.2%}" + (f" ({share:z.0%})" if np.isfinite(share) else "") + " unsafe" * races
+            at = (max(gain, 0), place)
+            axes.annotate(text, at, xytext=(3, 0), textcoords="offset points", va="center", fontsize=7)
+        low, high = min([0, *gains]), max([1e-3, *gains])
+        axes.axvline(0, color="black", lw=0.6)
+        axes.set(xlabel="Modelled speed-up", xlim=(low * 1.05, high + 0.75 * (high - low)))
+        axes.xaxis.set(major_locator=MaxNLocator(4), major_formatter=PercentFormatter(1))
+
+    about = provenance_of(table)
+    note = footnote(about, True, "Geometric means; in brackets, the share of the gain of best")
+    return picture("The heuristics compared", about, 0.5 + _BAR * len(table), note, fill)
+
+
+def measured(joined: Any) -> Picture:
+    """Of `wl.join_measured`: a point for each kernel."""
+    table = getattr(joined, "table", joined)
+    _require(table, "wl.join_measured", "modelled_change", "measured_change")
+    unsafe = np.array([UNSAFE in marks for marks in marks_of(table)], bool)
+    x, y = (table[name].to_numpy(float) for name in ("modelled_change", "measured_change"))
+
+    def fill(figure: Figure) -> None:
+        axes = figure.subplots()
+        axes.axline((0, 0), slope=1, color=GREY, ls="--", lw=0.7, label="agreement")
+        axes.axhline(0, color="#dddddd", lw=0.6, zorder=0)
+        axes.axvline(0, color="#dddddd", lw=0.6, zorder=0)
+        axes.plot(x[~unsafe], y[~unsafe], "o", color=BLUE, ms=3.5, alpha=0.8, label="a kernel")
+        if unsafe.any():
+            axes.plot(x[unsafe], y[unsafe], label="unsafe", **UNSAFE_MARKER)
+        axes.set(xlabel="Modelled change in cycles", ylabel="Measured change in time")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set(major_locator=MaxNLocator(5), major_formatter=PercentFormatter(1))
+        legend(figure)
+
+    correlation = getattr(joined, "correlation", None)
+    ranked = "" if correlation is None or np.isnan(correlation) else f"Rank correlation {correlation:.2f}"
+    about = provenance_of(table)
+    return picture("Modelled against measured change", about, 2.7, footnote(about, True, ranked), fill)
+
+
+def _require(table: object, maker: str, *columns: str) -> None:
+    if not (isinstance(table, pd.DataFrame) and set(columns) <= set(table.columns)):
+        raise WaitlabError(f"this figure needs the columns {', '.join(columns)}, as {maker} gives them")
+
+
+def _bars(figure: Figure, names: Sequence[object]) -> Axes:
+    axes = figure.subplots()
+    labels = [textwrap.fill(shortened(one_line(str(name)), 44), 24) for name in names]
+    axes.set_yticks(range(len(names)), labels, linespacing=0.95)
+    axes.tick_params(axis="y", length=0)
+    axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    return axes

@@ -1,0 +1,55 @@
+"""The headline numbers of a study as LaTeX macros, so that a paper's prose follows its tables."""
+
+import re
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from waitlab.errors import WaitlabError
+from waitlab.report.tables.columns import format_cells, heading
+from waitlab.report.tables.table import UNSAFE, columns_of, model_note, one_line
+from waitlab.report.tables.tex_text import escape, number
+
+if TYPE_CHECKING:
+    from waitlab.study import Study
+
+_DIGITS = str.maketrans(
+    dict(enumerate("Zero One Two Three Four Five Six Seven Eight Nine".split(), ord("0")))
+)
+
+
+def headline_macros(study: "Study", prefix: str = "waitlab") -> str:
+    r"""Such as \waitlabKernelsChanged and \waitlabSpeedup, and for each kind, such as \waitlabTypicalSpeedup."""
+    if not re.fullmatch("[A-Za-z]+", prefix):
+        raise WaitlabError(f"the name of a LaTeX macro may hold only letters, which '{prefix}' does not")
+    if len(study.points) != 1:
+        raise WaitlabError(f"macros are of one point; fix {', '.join(study.axes)} with .at(...) first")
+    about = study.provenance
+    macros = {_camel(key): escape(one_line(value)) for key, value in about.items()}
+    macros["Model"] = escape(f"modelled, {model_note(about)}")
+    macros |= _figures(study.points)
+    for kind, row in study.points_by("kind").groupby("kind", sort=False):
+        macros |= {
+            _camel(str(kind)) + name: text for name, text in _figures(row).items() if _camel(str(kind))
+        }
+    lines = [f"% {one_line(f'{key}: {value}')}" for key, value in about.items()]
+    lines.append(rf"% Cycles and speed-ups are modelled, not measured: say so with \{prefix}Model.")
+    if study.points[UNSAFE].any():
+        lines.append(f"% UNSAFE: the verifier found a hazard. \\{prefix}Verdict says so.")
+    lines += [rf"\newcommand{{\{prefix}{name}}}{{{text}}}" for name, text in macros.items()]
+    return "\n".join(lines) + "\n"
+
+
+def _figures(row: pd.DataFrame) -> dict[str, str]:
+    found = {
+        _camel(name.rpartition(".")[2]): number(format_cells(values, heading(name).digits)[0])
+        for name, values in columns_of(
+            row.drop(columns=["kind", "profile", "trips", UNSAFE], errors="ignore")
+        )
+    }
+    unchecked = "incomplete" if row["kernels_incomplete"].any() else "no new hazard"
+    return found | {"Verdict": UNSAFE if row[UNSAFE].any() else unchecked}
+
+
+def _camel(name: str) -> str:
+    return "".join(word.capitalize() for word in re.findall("[A-Za-z0-9]+", name)).translate(_DIGITS)
