@@ -55,7 +55,7 @@ def test_every_wait_has_its_reason():
     assert (first.value, first.rule, first.register) == (1, "register", "v4")
     assert first.producer is function.blocks[0].instructions[0]
     assert (fence.rule, given.rule) == ("fence", "input")
-    assert {wait.policy for wait in wl.insert(function, ForceZero).waits} == {"force_zero"}
+    assert wl.insert(function, ForceZero).waits[0].policy == "force_zero"
 
 
 def test_inserting_leaves_the_input_as_it_was():

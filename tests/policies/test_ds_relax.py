@@ -39,7 +39,7 @@ def test_each_threshold_refuses_just_past_the_loops_own_number(
     function = example("ds_relax_16x8")
     assert decision(function, form=form, **{parameter: last_taken}).taken
     refused = decision(function, form=form, **{parameter: first_refused})
-    assert (refused.taken, refused.reason, refused.parameter) == (False, reason, parameter)
+    assert (refused.taken, refused.reason, refused.refused_by) == (False, reason, parameter)
     assert waits(function, BEFORE + DsRelax(form=form, **{parameter: first_refused})) == "W1 0"
 
 

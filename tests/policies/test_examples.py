@@ -5,7 +5,17 @@ import pytest
 from tests.policies.helpers import counters, waits
 from tests.support import example
 from waitlab import analysis
-from waitlab.policies import LLVM22, BranchPadding, DsFlush, DsRelax, SoftWaits, Timelines, VmemFlush, Xcnt
+from waitlab.policies import (
+    LLVM22,
+    AlwaysFlush,
+    BranchPadding,
+    DsFlush,
+    DsRelax,
+    SoftWaits,
+    Timelines,
+    VmemFlush,
+    Xcnt,
+)
 from waitlab.program.sites import pads
 
 BEFORE = LLVM22.without(DsFlush)
@@ -37,6 +47,7 @@ CASES = [
     ("ds_relax_7_wmma", None, LLVM22, f"pre 0, {STEPS}"),
     *stages("ds_relax_7_wmma", None, "W1 0", "W1 0"),
     ("ds_relax_late_store", None, LLVM22, "W1 0"),
+    ("ds_relax_late_store", None, LLVM22 + AlwaysFlush, f"pre 0, {STEPS}"),
     ("ds_relax_late_store", None, LLVM22 + DsFlush(form="flush_points"), "W1 0"),
     ("ds_relax_late_store", None, LLVM22 + DsRelax(form="flush", multi_block=True), f"pre 0, {STEPS}"),
     *stages("ds_relax_late_store", None, "W1 0", "W1 0"),

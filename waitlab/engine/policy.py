@@ -5,7 +5,7 @@ import difflib
 import math
 import numbers
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
@@ -142,6 +142,7 @@ class Policy(Hooks):
 
     name: ClassVar[str]  # the class's name in snake case, unless the class sets it
     order: ClassVar[int] = 0  # policies run by this, then by name, however they are listed
+    tests: ClassVar[Mapping[str, str]] = {}  # what can refuse a loop, in order, each with words for a funnel
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):

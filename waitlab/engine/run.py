@@ -29,7 +29,7 @@ class Decision:
     block: str  # the name of the loop's header, or of the join
     taken: bool
     reason: str
-    parameter: str = ""  # the one that caused a refusal, if one did
+    refused_by: str = ""  # the parameter, or another of the policy's `tests`, that caused a refusal
     facts: Mapping[str, float] = field(default_factory=dict)
 
 
@@ -61,10 +61,10 @@ class Run:
         self._decisions: dict[tuple[str, str], Decision] = {}
         self._current = ""
 
-    def decide(self, block: str, taken: bool, reason: str, parameter: str = "", **facts: float) -> None:
+    def decide(self, block: str, taken: bool, reason: str, refused_by: str = "", **facts: float) -> None:
         """Record what became of the loop or join at `block`. A later word on it replaces an earlier."""
         self._decisions[self._current, block] = Decision(
-            self._current, block, taken, reason, parameter, facts
+            self._current, block, taken, reason, refused_by, facts
         )
 
     def require(self, **rules: Any) -> None:

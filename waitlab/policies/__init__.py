@@ -1,6 +1,7 @@
 """The heuristics, one a file, and the pipeline that is LLVM 22."""
 
 from waitlab.engine import Pipeline, Policy
+from waitlab.policies.always_flush import AlwaysFlush
 from waitlab.policies.best import Best
 from waitlab.policies.branch_padding import BranchPadding
 from waitlab.policies.ds_flush import DsFlush
@@ -26,6 +27,7 @@ BUILTIN: dict[str, type[Policy]] = {
         Timelines,
         LlvmFixes,
         ForceZero,
+        AlwaysFlush,
         Best,
     )
 }
@@ -33,6 +35,7 @@ BUILTIN: dict[str, type[Policy]] = {
 __all__ = [
     "BUILTIN",
     "LLVM22",
+    "AlwaysFlush",
     "Best",
     "BranchPadding",
     "DsFlush",

@@ -61,7 +61,7 @@ class Cover:
         """Give `outcome` to the points in its region. True if those are all of the setting's."""
         box = self._plan.box(outcome.region)
         if box is not None:
-            self.index[setting, *box] = len(self.outcomes)
+            self.index[(slice(setting, setting + 1), *box)] = len(self.outcomes)
             self.outcomes.append(outcome)
         return box == self._plan.whole
 
@@ -112,7 +112,7 @@ def with_decisions(rows: Rows, decisions: Sequence[Decision]) -> Rows:
 
 def _plain(decision: Decision) -> tuple[Any, ...]:
     facts = {name: _fact(value) for name, value in decision.facts.items()}
-    return decision.policy, bool(decision.taken), str(decision.reason), str(decision.parameter), facts
+    return decision.policy, bool(decision.taken), str(decision.reason), str(decision.refused_by), facts
 
 
 def _fact(value: object) -> float | str:

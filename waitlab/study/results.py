@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from waitlab import __version__, analysis, timing
+from waitlab.analysis.workers import Progress
 from waitlab.engine import Pipeline, Policy
 from waitlab.engine.policy import suggest
 from waitlab.errors import InputError, WaitlabError
@@ -20,7 +21,6 @@ from waitlab.study.grid import MODEL_AXES, Grid, check_value, full_name, make_gr
 from waitlab.study.outcomes import Detail, Outcome
 from waitlab.study.solving import Means, solve
 from waitlab.study.tables import Array
-from waitlab.study.workers import Progress
 from waitlab.timing import Profile
 
 if TYPE_CHECKING:
@@ -44,10 +44,10 @@ def sweep(
 ) -> "Study":
     """Compare a candidate with `baseline` on every kernel, at every point of a grid.
 
-    The candidate is the baseline plus `policies`; a `Pipeline` among them takes the baseline's place. An axis
-    is a parameter with its values: in `vary` as "policy.parameter", or bare as a keyword. A list for `profile`
-    or `trips` is an axis too. `jobs` counts local processes, and `scheduler` is a Dask client or address.
-    `progress` is true, false, or a function of the files done and their total.
+    The candidate is the baseline plus `policies`; a `Pipeline` among them is the candidate itself. An axis
+    is a parameter with its values: in `vary` as "policy.parameter", or bare as a keyword. A list for
+    `profile` or `trips` is an axis too. `jobs` counts local processes, and `scheduler` is a Dask client or
+    address. `progress` is true, false, or a function of the files done and their total.
     """
     candidate = next((each for each in policies if isinstance(each, Pipeline)), baseline)
     for each in policies:
@@ -195,6 +195,13 @@ class Study:
         study.version, study._columns = self.version, self._columns
         return study
 
+    def instead(self, candidate: Pipeline, vary: Mapping[str, Any] | None = None, **model: Any) -> "Study":
+        """Another candidate and other axes on the same kernels and baseline, run by the same means."""
+        model = {"profile": self.profile, "trips": self.trips} | model
+        return Study.run(
+            self.corpus, make_grid(self.baseline, candidate, [*(vary or {}).items()], **model), self._means
+        )
+
     def comparison(self, kernel: SupportsIndex | str, target: str | None = None) -> analysis.Comparison:
         """One kernel before and after, in a study of one point."""
         axes = {name: values for name, values in self._grid.axes.items() if name not in MODEL_AXES}
@@ -266,12 +273,13 @@ class Study:
         again = Study.run(self.corpus, self._grid, self._means, detail)
         if len(again.corpus) < len(self.corpus):
             raise next(error for error in again.errors if error not in self.errors)
-        for mine, theirs in zip(self._index, again._index, strict=True):
-            if not np.allclose(self._numbers[mine], again._numbers[theirs], rtol=1e-9, atol=0):
-                raise WaitlabError(
-                    f"the {detail} would not match this study's other tables, because a policy, something that it "
-                    "reads, or waitlab has changed since; sweep again"
-                )
+        pairs = pd.unique(self._index.reshape(-1) * np.int64(len(again._numbers)) + again._index.reshape(-1))
+        mine, theirs = np.divmod(pairs, len(again._numbers))
+        if not np.allclose(self._numbers[mine], again._numbers[theirs], rtol=1e-9, atol=0):
+            raise WaitlabError(
+                f"the {detail} would not match this study's other tables, because a policy, something that "
+                "it reads, or waitlab has changed since; sweep again"
+            )
         return again._details[detail]
 
     def __repr__(self) -> str:

@@ -122,8 +122,8 @@ def loop_table(outcomes: Sequence[Outcome], studied: Collection[str]) -> pd.Data
     kinds = {"loop": "str", "line": "int64", "depth": "int64", "changed": "bool", "break_even_trips": "Int64"}
     kinds |= dict.fromkeys(LOOP_COUNTS, "int64") | dict.fromkeys(LOOP_TIMES, "float64")
     own = pd.DataFrame([row[:-1] for row in rows], columns=list(LOOP_FIELDS), dtype=object).astype(kinds)
-    why = pd.DataFrame(map(_why, said), columns=["policy", "taken", "reason", "parameter"], dtype=object)
-    why = why.astype({"policy": "str", "taken": "bool", "reason": "str", "parameter": "str"})
+    why = pd.DataFrame(map(_why, said), columns=["policy", "taken", "reason", "refused_by"], dtype=object)
+    why = why.astype({"policy": "str", "taken": "bool", "reason": "str", "refused_by": "str"})
     facts = [{name: value for *_, given in decisions for name, value in given.items()} for decisions in said]
     taken = {*own, *why, *SAFETY, "file", "kernel", "target", "family", "kind", "profile", "trips"}
     measured = {
@@ -141,7 +141,7 @@ def _why(decisions: Sequence[Sequence[Any]]) -> tuple[str, bool, str, str]:
         ", ".join(policy for policy, *_ in decisions),
         any(taken for _, taken, *_ in decisions),
         "; ".join(f"{policy}: {reason}" if several else reason for policy, _, reason, *_ in decisions),
-        ", ".join(parameter for *_, parameter, _ in decisions if parameter),
+        ", ".join(test for *_, test, _ in decisions if test),
     )
 
 
@@ -150,8 +150,8 @@ def filled_reasons(blanks: "pd.Series[str]", row: Array, point: Array, grid: Gri
     codes, templates = pd.factorize(blanks)
     fixed = {name: value for name, value in grid.candidate.values().items() if name not in grid.axes}
     reasons = np.array([fill(template, fixed) for template in templates], object)[codes[row]]
-    for code, lines in pd.Series(row).groupby(codes[row]).indices.items():
-        template = fill(templates[code], fixed)
+    for lines in pd.Series(row).groupby(codes[row]).indices.values():
+        template = reasons[lines[0]]
         if names := [name for name in grid.axes if f"{{{name}}}" in template]:
             shape = [len(grid.axes[name]) for name in names]
             places = np.ravel_multi_index([grid.places[name][point[lines]] for name in names], shape)

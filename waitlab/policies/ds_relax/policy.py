@@ -1,6 +1,8 @@
 """The parameters, and which loops they accept."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import ClassVar
 
 from waitlab.engine import Hooks, Policy, Run, parameter, threshold
 from waitlab.policies.ds_relax.safe import AllOrNothing, WaitByWait
@@ -12,6 +14,20 @@ from waitlab.program import Function
 @dataclass(frozen=True)
 class DsRelax(Policy):
     """Loosen the LDS waits of pipelined matrix loops, on gfx12 and later."""
+
+    tests: ClassVar[Mapping[str, str]] = {
+        "target": "gfx12 or later",
+        "nesting": "innermost",
+        "multi_block": "one block",
+        "min_ds_loads": "enough DS loads",
+        "min_matrix_ops": "enough WMMAs",
+        "min_density": "dense enough",
+        "tail": "loads but no store after the barrier",
+        "preheader": "has a preheader",
+        "headroom": "some wait could be looser",
+        "conservative_fraction": "wait below the fraction",
+        "min_gain": "enough gain",
+    }
 
     min_ds_loads: int = threshold(16, "Fewest DS loads in the loop", label="Min. DS loads", span=(0, 64))
     min_matrix_ops: int = threshold(
@@ -66,12 +82,12 @@ class DsRelax(Policy):
         return {"safe": WaitByWait, "flush": AllOrNothing}.get(self.form, AsProposed)(self, accepted)
 
     def _refusal(self, function: Function, shape: Shape) -> tuple[str, str] | None:
-        """Why a loop is refused, and the parameter that refuses it, in the proposal's order."""
+        """Why a loop is refused, and by which of `tests`, in the proposal's order."""
         loop = shape.loop
         if not function.target.split_counters:
-            return f"{function.target.name} has no separate DS counter", ""
+            return f"{function.target.name} has no separate DS counter", "target"
         if not loop.innermost:
-            return "not an innermost loop", ""
+            return "not an innermost loop", "nesting"
         any_shape = self.multi_block and self.form == "flush"
         if len(loop.blocks) > 1 and not any_shape:
             hint = " (multi_block applies to the flush form only)" if self.multi_block else ""
@@ -83,7 +99,7 @@ class DsRelax(Policy):
         if shape.density < self.min_density:
             return f"density {shape.density:.3f}, needs {self.min_density}", "min_density"
         if shape.tail_fault and not any_shape:
-            return shape.tail_fault, ""
+            return shape.tail_fault, "tail"
         if loop.preheader is None and self.form in ("safe", "flush"):
-            return "no preheader to flush in", ""
+            return "no preheader to flush in", "preheader"
         return None

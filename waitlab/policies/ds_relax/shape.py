@@ -119,5 +119,5 @@ class Tally:
             fraction = f"{policy.conservative_fraction} of {len(shape.tail)} loads"
             verdict = f"a wait of {self._lowest} is not below {fraction}", "conservative_fraction"
         else:
-            verdict = "no wait would be looser", ""
+            verdict = "no wait would be looser", "headroom"
         run.decide(shape.header, bool(raised), *verdict, **shape.facts)

@@ -99,6 +99,11 @@ def is_modelled(name: str) -> bool:
     return name in ("share", "gain_blocked") or any(word in name for word in _FROM_THE_MODEL)
 
 
+def is_secondary(name: str) -> bool:
+    """Whether a column only breaks down another."""
+    return name == "families_changed" or name.endswith("_in_loops")
+
+
 def is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 

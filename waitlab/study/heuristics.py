@@ -1,0 +1,79 @@
+"""Every heuristic on one corpus, as a share of the gain that `best` finds."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from waitlab import analysis, policies, timing
+from waitlab.engine import Pipeline, Policy
+from waitlab.study import yardsticks
+from waitlab.study.corpus import Kernels
+from waitlab.study.results import Study, sweep
+
+BEST, FLOOR = "best", "no waits at all"
+
+STANDARD: Mapping[str, Policy] = {
+    "ds_relax, stage 4": policies.DsRelax(form="stage4"),
+    "ds_relax, safe": policies.DsRelax(),
+    "ds_relax, safe, no thresholds": policies.DsRelax(0, 0, 0, 1.0, 0.0),
+    "ds_relax, flush": policies.DsRelax(form="flush"),
+    "ds_flush, flush points": policies.DsFlush(form="flush_points"),
+    "ds_flush, split barriers": policies.DsFlush(form="split_barriers"),
+    "ds_flush, any target": policies.DsFlush(any_target=True),
+    "vmem_flush, any target": policies.VmemFlush(any_target=True),
+    "always_flush": policies.AlwaysFlush(),
+    "branch_padding": policies.BranchPadding(),
+    "branch_padding, only if gain": policies.BranchPadding(only_if_gain=True),
+    "timelines": policies.Timelines(),
+}
+
+
+def compare_heuristics(
+    corpus: Kernels, heuristics: Mapping[str, Policy | type[Policy] | Pipeline] = STANDARD, **options: Any
+) -> pd.DataFrame:
+    """A row for each heuristic added to the baseline, then `best`, then the floor. `options` are `sweep`'s.
+
+    The share is the ratio of the logarithms of two geometric means over all the kernels. The floor is the
+    baseline's code with no wait at all: it would race, and shows only how much there is to gain.
+    """
+    base = yardsticks.require_one_model(sweep(corpus, **options), "a comparison of heuristics")
+    assert isinstance(base.profile, timing.Profile) and isinstance(base.trips, int)
+    named = {**heuristics, BEST: policies.Best(base.profile.origin, base.trips)}
+    studies = [
+        base.instead(each if isinstance(each, Pipeline) else base.baseline + each) for each in named.values()
+    ]
+    table = pd.concat(
+        [yardsticks.figures(study, ["families_changed"]) for study in studies], ignore_index=True
+    )
+    table.insert(0, "heuristic", list(named))
+    gains = np.log([study.points["speedup"].iloc[0] for study in studies])
+    floor = _floor(base, base.profile, base.trips)
+    kinds = base.corpus.column("kind").to_numpy()
+    last = {"heuristic": FLOOR, "unsafe": True}
+    for column in (name for name in table if str(name).startswith("speedup")):
+        kind = str(column).partition("_")[2]
+        last[str(column)] = np.exp(pd.Series(floor[kinds == kind] if kind else floor).mean())
+    whole = {name: "Int64" for name, dtype in table.dtypes.items() if dtype.kind == "i"}
+    table = pd.concat([table, pd.DataFrame([last])], ignore_index=True).astype(whole)
+    shares = np.append(gains, pd.Series(floor).mean()) / gains[-1] if gains[-1] > 0 else np.nan
+    table.insert(list(table).index("worst_regression"), "share", shares)
+    base.labelled(table, "")
+    about = table.attrs["provenance"] | {"candidate": "baseline + each heuristic"}
+    caption = (
+        f"Each heuristic added to {about['baseline']}, with its share of the gain that best finds; {about['corpus']}. "
+        f"Cycles are modelled (profile {about['profile']}; {about['trips']} trips a loop)."
+    )
+    table.attrs |= {"provenance": about, "caption": caption}
+    return table
+
+
+def _floor(base: Study, profile: timing.Profile, trips: int) -> Any:
+    """The log speed-up of each kernel without its waits; NaN where the baseline is not safe."""
+    floors = np.array(
+        [timing.floor(analysis.insert(each, base.baseline).function, profile, trips) for each in base.corpus]
+    )
+    cycles = base.matrix("cycles_base")[0]
+    ratios = np.divide(cycles, floors, out=np.ones_like(cycles), where=floors > 0)
+    return np.where(base.matrix("left_out")[0], np.nan, np.log(ratios))

@@ -1,0 +1,238 @@
+"""The best safe thresholds of a study, chosen on some kernel families and reported on the others."""
+
+import random
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from waitlab.engine import Pipeline
+from waitlab.engine.policy import suggest
+from waitlab.errors import WaitlabError
+from waitlab.study import yardsticks
+from waitlab.study.results import Study
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, repr=False)
+class Tuning:
+    best: Mapping[
+        str, Any
+    ]  # of the equally good points, the nearest to the defaults; empty if none qualifies
+    pipeline: Pipeline  # the candidate at that point, or the baseline
+    plateau: pd.DataFrame  # every equally good point
+    thresholds: pd.DataFrame  # a row for each axis
+    held_out: pd.DataFrame  # the choice, the defaults and the yardsticks on both sets of families
+    held_out_families: tuple[str, ...]
+    notes: tuple[str, ...]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.thresholds
+
+    def __repr__(self) -> str:
+        tables = (self.thresholds.to_string(index=False), self.held_out.to_string(index=False))
+        return "\n\n".join(("\n".join(self.notes), *tables))
+
+    def _repr_html_(self) -> str:
+        from waitlab.report.views import tuning_html
+
+        return tuning_html(self)
+
+
+def tune(
+    study: Study,
+    max_regression: float = 0.01,
+    *,
+    held_out: Iterable[str] | None = None,
+    tolerance: float = 1e-6,
+    seed: int = 0,
+) -> Tuning:
+    """The points of `study` with the largest geometric-mean speed-up on the families that are not held out.
+
+    A point qualifies if it slows none of those kernels by more than `max_regression`, and makes no kernel
+    unsafe, held out or not. Points within `tolerance` of the best form the plateau. Unless `held_out` names
+    families, half of those that respond and half of the rest are drawn with `seed`.
+    """
+    study = yardsticks.require_one_model(study, "tuning")
+    axes = yardsticks.parameter_axes(study)
+    if not axes:
+        raise WaitlabError(
+            "tuning needs a study with an axis, such as sweep(corpus, DsRelax, min_gain=range(9))"
+        )
+    if not max_regression >= 0:
+        raise WaitlabError(f"max_regression is a share from 0, such as 0.01, not {max_regression}")
+    aside = _families_to_hold_out(study, held_out, seed)
+    chosen_on = ~study.corpus.column("family").isin(aside).to_numpy()
+    scores = _scores(study, chosen_on)
+    allowed = (
+        ~scores["unsafe"] & (scores["worst_regression"] <= max_regression) & scores["speedup"].notna()
+    ).to_numpy()
+    on_plateau = allowed & (scores["speedup"] >= scores["speedup"][allowed].max() - tolerance).to_numpy()
+
+    shape = [len(values) for values in axes.values()]
+    places = dict(zip(axes, np.indices(shape).reshape(len(axes), -1), strict=True))
+    defaults = {name: yardsticks.declared(study, name).default for name in axes}
+    distance = sum(_steps_from(defaults[name], values)[places[name]] for name, values in axes.items())
+    at = int(np.argmin(np.where(on_plateau, distance, np.inf)))
+    best = {name: values[places[name][at]] for name, values in axes.items()} if on_plateau.any() else {}
+
+    at_defaults = study.at(defaults)
+    rows, notes = [], []
+    for name, values in axes.items() if best else ():
+        others_at_best = np.all(
+            [places[other] == places[other][at] for other in axes if other != name], axis=0
+        )
+        line = np.flatnonzero(np.broadcast_to(others_at_best, on_plateau.shape))
+        good = [value for value, point in zip(values, line, strict=True) if on_plateau[point]]
+        rows.append(
+            _threshold_row(at_defaults, name, values, good, best[name], scores["speedup"][line], chosen_on)
+        )
+        notes += _edge_note(study, name, values, good)
+    settings = {
+        **({"tuned": study.at(best)} if best else {}),
+        "defaults": at_defaults,
+        **yardsticks.yardsticks(at_defaults),
+    }
+    standing = _standing(
+        best, scores["speedup"][at], _scores(at_defaults, chosen_on).iloc[0], int(on_plateau.sum())
+    )
+    plateau = study.grid.join(scores)[on_plateau].reset_index(drop=True)
+    return Tuning(
+        best,
+        study.candidate.set(best) if best else study.baseline,
+        study.labelled(plateau, "The equally good points, on the families they were chosen on"),
+        study.labelled(
+            pd.DataFrame(rows),
+            f"Each threshold at the best point that slows no kernel by over {max_regression:.1%}",
+        ),
+        study.labelled(
+            _on_both_sets(settings, chosen_on), "The choice on the families it was made on, and on the others"
+        ),
+        aside,
+        (*standing, _split_note(study, aside), *notes),
+    )
+
+
+def _families_to_hold_out(study: Study, given: Iterable[str] | None, seed: int) -> tuple[str, ...]:
+    families = study.corpus.column("family")
+    if given is not None:
+        names = sorted({given} if isinstance(given, str) else set(given))
+        for name in set(names) - set(families):
+            raise WaitlabError(f"the corpus has no family '{name}'{suggest(name, families.unique())}")
+        if set(names) == set(families):
+            raise WaitlabError("every family is held out, so none is left to choose on")
+        return tuple(names)
+    responding = sorted(set(families[study.matrix("changed").any(axis=0)]))
+    draw = random.Random(seed)
+    halves = (
+        draw.sample(group, len(group) // 2) for group in (responding, sorted(set(families) - set(responding)))
+    )
+    return tuple(sorted(name for half in halves for name in half))
+
+
+def _scores(study: Study, kernels: Mask) -> pd.DataFrame:
+    """For each point: the figures on `kernels`, and whether any kernel at all stops being safe."""
+    speedups = study.matrix("speedup")
+    chosen = pd.DataFrame(speedups[:, kernels])
+    broken = study.matrix("unsafe") | (np.isnan(speedups) & (study.matrix("verdict_base") == "safe"))
+    return pd.DataFrame(
+        {
+            "helped": (chosen > 1).sum(axis=1),
+            "hurt": (chosen < 1).sum(axis=1),
+            "speedup": np.exp(chosen.apply(np.log).mean(axis=1)),
+            "worst_regression": (1 / chosen.min(axis=1) - 1).clip(lower=0),
+            "unsafe": broken.any(axis=1),
+        }
+    )
+
+
+def _steps_from(default: Any, values: tuple[Any, ...]) -> NDArray[np.int_]:
+    order = yardsticks.in_order((*values, default))
+    return np.array([abs(order.index(value) - order.index(default)) for value in values])
+
+
+def _threshold_row(
+    at_defaults: Study,
+    name: str,
+    values: tuple[Any, ...],
+    good: list[Any],
+    best: Any,
+    speedups: "pd.Series[float]",
+    kernels: Mask,
+) -> dict[str, Any]:
+    """Its plateau and spread are with the other axes at their best; what it blocks, with them at their defaults."""
+    parameter = yardsticks.declared(at_defaults, name)
+    runs = (list(run) for inside, run in groupby(yardsticks.in_order(values), good.__contains__) if inside)
+    blocked = np.nan
+    if parameter.is_threshold:
+        lifted = at_defaults.at({name: parameter.no_limit})
+        blocked = (
+            _scores(lifted, kernels)["speedup"].iloc[0] / _scores(at_defaults, kernels)["speedup"].iloc[0] - 1
+        )
+    return {
+        "threshold": parameter.label[:1].upper() + parameter.label[1:],
+        "default_value": yardsticks.spell_range([parameter.default]),
+        "chosen": yardsticks.spell_range([best]),
+        "plateau": ", ".join(map(yardsticks.spell_range, runs)),
+        "default_on_plateau": parameter.default in good if parameter.default in values else None,
+        "least_speedup": speedups.min(),
+        "greatest_speedup": speedups.max(),
+        "gain_blocked": blocked,
+    }
+
+
+def _edge_note(study: Study, name: str, values: tuple[Any, ...], good: list[Any]) -> list[str]:
+    parameter, order = yardsticks.declared(study, name), yardsticks.in_order(values)
+    if len(order) == 1 or parameter.kind in (str, bool):
+        return []
+    if len(good) == len(order):
+        return [f"{name} makes no difference over this grid."]
+    edges = [value for value in (order[0], order[-1]) if value in good]
+    if parameter.is_threshold and parameter.no_limit in edges:
+        return [
+            f"The optimum of {name} reaches the grid's edge at {parameter.no_limit:g}: no threshold does as well as any."
+        ]
+    return [
+        f"The optimum of {name} lies on the grid's edge, at {yardsticks.spell_range([edge])}; there may be a better one beyond."
+        for edge in edges
+    ]
+
+
+def _standing(best: Mapping[str, Any], speedup: float, defaults: "pd.Series[Any]", size: int) -> list[str]:
+    fault = " and make a kernel unsafe" if defaults["unsafe"] else ""
+    stand = f"The defaults give {defaults['speedup']:.4f}, with a worst regression of {defaults['worst_regression']:.2%}{fault}."
+    if not best:
+        return ["No point of the grid is both safe and within the limit on regressions.", stand]
+    values = ", ".join(f"{name}={value}" for name, value in best.items())
+    equals = f"{size:,} points are equally good" if size > 1 else "no other point is as good"
+    return [f"Best: {values}, a modelled speed-up of {speedup:.4f}; {equals}.", stand]
+
+
+def _split_note(study: Study, aside: tuple[str, ...]) -> str:
+    families = study.corpus.column("family")
+    responding = set(families[study.matrix("changed").any(axis=0)])
+    tested = sorted(responding.intersection(aside))
+    if not tested:
+        return "No family that responds is held out, so nothing here shows that the choice carries over."
+    return f"Of {len(responding)} families that respond, these were held out: {', '.join(tested)}."
+
+
+def _on_both_sets(settings: Mapping[str, Study], chosen_on: Mask) -> pd.DataFrame:
+    rows = [
+        {
+            "kernel_set": label,
+            "setting": name,
+            "kernels": int(kernels.sum()),
+            **_scores(study, kernels).to_dict("records")[0],
+        }
+        for label, kernels in (("chosen on", chosen_on), ("held out", ~chosen_on))
+        if kernels.any()
+        for name, study in settings.items()
+    ]
+    return pd.DataFrame(rows)
