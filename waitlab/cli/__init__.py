@@ -38,7 +38,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     command = importlib.import_module(f"{__name__}.{name}")
     command.add_arguments(parsers[name])
     if getattr(command, "PASSES_THROUGH", False):
-        options, options.extra = parsers[name].parse_known_args(rest)
+        options, extra = parsers[name].parse_known_args(rest)
+        options.extra = extra
     else:
         options = parsers[name].parse_intermixed_args(rest)
     try:

@@ -37,8 +37,8 @@ def run(args: argparse.Namespace) -> int:
             continue
         cycles = analysis.modelled(function, args.profile, args.trips)
         print(
-            f"{function.name} on {function.target.name}: {len(explanations)} waits, {cycles.cycles:,.0f} modelled "
-            f"cycles (profile {cycles.profile}, {cycles.trips} trips); largest stall first"
+            f"{function.name} on {function.target.name}: {len(explanations)} waits, largest stall first; "
+            f"{cycles.cycles:,.0f} modelled cycles (profile {cycles.profile}, {cycles.trips} trips)"
         )
         for explanation in explanations:
             print(explanation)

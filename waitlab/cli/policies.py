@@ -31,9 +31,8 @@ def _describe(policy: type[Policy]) -> str:
     lines = [f"{policy.name} ({'on' if policy in LLVM22 else 'off'} by default)", _wrapped(summary, 4)]
     for each in policy.parameters().values():
         default = "unlimited" if each.default is None else str(each.default)
-        lines.append(
-            f"    {policy.name}.{each.name} = {default.lower() if each.kind is bool else default}  ({each.accepts})"
-        )
+        default = default.lower() if each.kind is bool else default
+        lines.append(f"    {policy.name}.{each.name} = {default}  ({each.accepts})")
         lines.append(_wrapped(each.help, 8))
     return "\n".join(filter(None, lines))
 

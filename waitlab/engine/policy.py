@@ -84,7 +84,8 @@ class Parameter:
             return f"one of {', '.join(self.choices)}" if self.choices else "text"
         low, high = self.bounds
         limits = (f" from {low:g}" if low > -math.inf else "") + (f" to {high:g}" if high < math.inf else "")
-        return f"{'an integer' if self.kind is int else 'a number'}{limits}{' or unlimited' if self.optional else ''}"
+        number = "an integer" if self.kind is int else "a number"
+        return f"{number}{limits}{' or unlimited' if self.optional else ''}"
 
 
 def parameter(
@@ -97,7 +98,7 @@ def parameter(
     step: float | None = None,
     bounds: tuple[float, float] = (0, math.inf),
 ) -> T:
-    """Declare a field of a policy. Its type is that of the default; a default of None is an unlimited count."""
+    """Declare a field of a policy, of the type of its default. A default of None is an unlimited count."""
     declared = {
         "help": help,
         "label": label,
@@ -142,7 +143,8 @@ class Policy(Hooks):
 
     name: ClassVar[str]  # the class's name in snake case, unless the class sets it
     order: ClassVar[int] = 0  # policies run by this, then by name, however they are listed
-    tests: ClassVar[Mapping[str, str]] = {}  # what can refuse a loop, in order, each with words for a funnel
+    # What can refuse a loop, in order, each with the words that a funnel shows for it.
+    tests: ClassVar[Mapping[str, str]] = {}
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):
@@ -153,12 +155,12 @@ class Policy(Hooks):
             object.__setattr__(self, declared.name, declared.check(getattr(self, declared.name), self.name))
 
     def start(self, run: "Run") -> Hooks | None:
-        """The hooks for one kernel: this policy, an object that keeps state for the run, or None to sit out."""
+        """The hooks for one kernel: this policy, an object with state for the run, or None to sit out."""
         return self
 
     @classmethod
     def parameters(cls) -> dict[str, Parameter]:
-        return _parameters(cls)
+        return _parameters(cls)  # type: ignore[arg-type]  # mypy takes the instances' hash for the class's
 
     @classmethod
     def parameter(cls, name: str) -> Parameter:
@@ -205,5 +207,5 @@ def _parameters(policy: type[Policy]) -> dict[str, Parameter]:
         )
         declared = {"bounds": (-math.inf, math.inf), **field.metadata}
         declared["label"] = declared.get("label") or field.name.replace("_", " ")
-        found[field.name] = Parameter(field.name, kind, field.default, **declared)  # type: ignore[arg-type]
+        found[field.name] = Parameter(field.name, kind, field.default, **declared)
     return found

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from waitlab.isa import registers
 from waitlab.program import Function, Instruction, Loop
 
-
 _DEBUG = ("DBG_VALUE", "DBG_VALUE_LIST", "DBG_PHI")
 
 

@@ -13,8 +13,8 @@ class SoftWaits(Policy):
 
     form: str = parameter(
         "eager",
-        "eager: decide on the first visit, as LLVM 22 does; deferred: erase only after the fixed point (220357); "
-        "delayed: also keep only those that the last visit needs",
+        "eager: decide on the first visit, as LLVM 22 does; deferred: erase only after the fixed point "
+        "(220357); delayed: also keep only those that the last visit needs",
         choices=tuple(_FORMS),
     )
 

@@ -95,7 +95,7 @@ class Instruction:
         return self.opcode.name in waits.SOFT or self.opcode.name == waits.LDS_DIRECT
 
     def counts(self, target: Target) -> dict[Counter, int]:
-        """What this waits for, if it is a wait or a VINTERP. Idle fields are left out, oversized ones kept."""
+        """What this waits for, if it is a wait or VINTERP. Idle fields are left out, oversized ones kept."""
         name = self.opcode.name
         if self.opcode.vinterp:
             value = self.value("waitexp")

@@ -62,8 +62,8 @@ def compare_heuristics(
     base.labelled(table, "")
     about = table.attrs["provenance"] | {"candidate": "baseline + each heuristic"}
     caption = (
-        f"Each heuristic added to {about['baseline']}, with its share of the gain that best finds; {about['corpus']}. "
-        f"Cycles are modelled (profile {about['profile']}; {about['trips']} trips a loop)."
+        f"Each heuristic added to {about['baseline']}, with its share of the gain that best finds; "
+        f"{about['corpus']}. Cycles are modelled (profile {about['profile']}; {about['trips']} trips a loop)."
     )
     table.attrs |= {"provenance": about, "caption": caption}
     return table

@@ -178,7 +178,7 @@ def explain(
 
 
 def example(name: str, function: str | None = None) -> Function:
-    """One of the small cases that ship with waitlab, such as "ds_relax_16x8": its first function, or that named."""
+    """A small case that ships with waitlab, such as "ds_relax_16x8": its first function, or that named."""
     files = {file.name.partition(".")[0]: file for file in sorted(bundled.EXAMPLES.iterdir())}
     if name not in files:
         raise WaitlabError(f"there is no example '{name}'{suggest(name, files)}")

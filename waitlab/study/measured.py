@@ -49,7 +49,7 @@ def join_measured(study: Study, path: str | Path, *, decimal: str | None = None)
     for line, row in timings.to_dict("index").items():
         key = (*(row[name].lower() if name == "target" else row[name] for name in keys),)
         key += tuple(_axis_value(study, name, row[name], str(path), line) for name in axes)
-        found = rows_of.get(key if len(key) > 1 else key[0], ())
+        found = list(rows_of.get(key if len(keys) + len(axes) > 1 else row["kernel"], ()))
         if len(found) > 1:
             column = "target" if kernels["target"].iloc[found].nunique() > 1 else "file"
             raise InputError(

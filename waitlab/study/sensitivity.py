@@ -22,7 +22,7 @@ def sensitivity(
     """Each parameter moved alone, with the others as the candidate has them, and its default marked.
 
     `subject` is a study, or kernels followed by what `sweep` takes; the policy is then `DsRelax` unless
-    another is given. The parameters are the axes or, if there are none, every threshold over its slider's span.
+    another is given. The parameters are the axes or, if there are none, each threshold over its span.
     """
     if isinstance(subject, Study):
         if policies or options:

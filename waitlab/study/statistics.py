@@ -75,7 +75,7 @@ def across_profiles(
     )
     alike = [table[name].astype(str) for name in (*again.axes, by) if name and name != "profile"]
     table["conclusion"] = conclusion
-    table["holds"] = conclusion.groupby(alike or [np.zeros(len(table))]).transform("nunique") == 1
+    table["holds"] = conclusion.groupby(alike or [pd.Series("", table.index)]).transform("nunique") == 1
     return again.labelled(table, "Whether the conclusion holds under every profile")
 
 

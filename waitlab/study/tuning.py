@@ -128,12 +128,17 @@ def _families_to_hold_out(study: Study, given: Iterable[str] | None, seed: int) 
         if set(names) == set(families):
             raise WaitlabError("every family is held out, so none is left to choose on")
         return tuple(names)
-    responding = sorted(set(families[study.matrix("changed").any(axis=0)]))
+    responding = sorted(_responding(study))
     draw = random.Random(seed)
     halves = (
         draw.sample(group, len(group) // 2) for group in (responding, sorted(set(families) - set(responding)))
     )
     return tuple(sorted(name for half in halves for name in half))
+
+
+def _responding(study: Study) -> set[str]:
+    """The families in which some kernel changes at some point."""
+    return set(study.corpus.column("family").to_numpy()[study.matrix("changed").any(axis=0)])
 
 
 def _scores(study: Study, kernels: Mask) -> pd.DataFrame:
@@ -166,7 +171,7 @@ def _threshold_row(
     speedups: "pd.Series[float]",
     kernels: Mask,
 ) -> dict[str, Any]:
-    """Its plateau and spread are with the other axes at their best; what it blocks, with them at their defaults."""
+    """The other axes are at their best for its plateau, and at their defaults for what it blocks."""
     parameter = yardsticks.declared(at_defaults, name)
     runs = (list(run) for inside, run in groupby(yardsticks.in_order(values), good.__contains__) if inside)
     blocked = np.nan
@@ -195,18 +200,15 @@ def _edge_note(study: Study, name: str, values: tuple[Any, ...], good: list[Any]
         return [f"{name} makes no difference over this grid."]
     edges = [value for value in (order[0], order[-1]) if value in good]
     if parameter.is_threshold and parameter.no_limit in edges:
-        return [
-            f"The optimum of {name} reaches the grid's edge at {parameter.no_limit:g}: no threshold does as well as any."
-        ]
-    return [
-        f"The optimum of {name} lies on the grid's edge, at {yardsticks.spell_range([edge])}; there may be a better one beyond."
-        for edge in edges
-    ]
+        return [f"The optimum of {name} reaches the grid's edge: no threshold does as well as any."]
+    spelt = (yardsticks.spell_range([edge]) for edge in edges)
+    return [f"The optimum of {name} lies on the grid's edge, at {edge}; try beyond it." for edge in spelt]
 
 
 def _standing(best: Mapping[str, Any], speedup: float, defaults: "pd.Series[Any]", size: int) -> list[str]:
-    fault = " and make a kernel unsafe" if defaults["unsafe"] else ""
-    stand = f"The defaults give {defaults['speedup']:.4f}, with a worst regression of {defaults['worst_regression']:.2%}{fault}."
+    fault = ", and make a kernel unsafe" if defaults["unsafe"] else ""
+    regression = f"a worst regression of {defaults['worst_regression']:.2%}"
+    stand = f"The defaults give {defaults['speedup']:.4f}, with {regression}{fault}."
     if not best:
         return ["No point of the grid is both safe and within the limit on regressions.", stand]
     values = ", ".join(f"{name}={value}" for name, value in best.items())
@@ -215,8 +217,7 @@ def _standing(best: Mapping[str, Any], speedup: float, defaults: "pd.Series[Any]
 
 
 def _split_note(study: Study, aside: tuple[str, ...]) -> str:
-    families = study.corpus.column("family")
-    responding = set(families[study.matrix("changed").any(axis=0)])
+    responding = _responding(study)
     tested = sorted(responding.intersection(aside))
     if not tested:
         return "No family that responds is held out, so nothing here shows that the choice carries over."

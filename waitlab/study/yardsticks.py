@@ -60,7 +60,7 @@ def require_one_model(study: Study, purpose: str) -> Study:
 
 
 def figures(study: Study, counts: Iterable[str]) -> pd.DataFrame:
-    """The point table cut down to `counts` and the cycles, with typical kernels and probes apart if both occur."""
+    """The point table cut down to `counts` and cycles, with typical kernels and probes apart."""
     points = study.points
     kinds = study.corpus.column("kind").to_numpy()
     apart = set(kinds) == set(_KINDS)

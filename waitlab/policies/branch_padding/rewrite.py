@@ -1,7 +1,8 @@
 """Putting pads on edges, splitting those that need a block of their own."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from waitlab.program import Block, Function, Instruction, Operand, immediate, register
 
@@ -62,7 +63,7 @@ def _falls_through(block: Block) -> bool:
 class _Node:
     block: Block
     successors: list[str]
-    follower: "_Node | None" = field(default=None)  # a new block that sits directly after this one
+    follower: "_Node | None" = None  # a new block that sits directly after this one
 
 
 class _Layout:
@@ -74,7 +75,7 @@ class _Layout:
         self._nodes = {
             block.name: _Node(block, [names[to] for to in block.successors]) for block in function.blocks
         }
-        self._next_in_layout = dict(zip(names, names[1:], strict=False))
+        self._next_in_layout = dict(pairwise(names))
         self._order = list(self._nodes.values())
         self._number = 1 + max(int(name.removeprefix("bb.")) for name in names)
 

@@ -74,7 +74,8 @@ class DsRelax(Policy):
         for loop in function.cfg.loops:
             shape = shape_of(function, loop, self.density_unit, self.form == "stage4")
             if refusal := self._refusal(function, shape):
-                run.decide(shape.header, False, *refusal, **shape.facts)
+                reason, test = refusal
+                run.decide(shape.header, False, reason, test, **shape.facts)
             else:
                 accepted.append(shape)
         if not accepted:

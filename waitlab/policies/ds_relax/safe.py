@@ -1,4 +1,4 @@
-"""waitlab's two safe forms. Both flush at the true end of the preheader and leave the last word to the solver.
+"""The two safe forms. Both flush at the true end of the preheader and leave the last word to the solver.
 
 A flush can make LLVM 22 delete a fence's wait, so wherever they change a function they defer that erasure.
 """

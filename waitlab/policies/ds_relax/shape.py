@@ -112,12 +112,12 @@ class Tally:
     def report(self, run: Run) -> None:
         shape, policy, raised = self.shape, self.policy, len(self.raised)
         if raised:
-            verdict = f"{raised} wait{'s' if raised > 1 else ''} raised", ""
+            reason, test = f"{raised} wait{'s' if raised > 1 else ''} raised", ""
         elif self._best_gain:
-            verdict = f"gain of {self._best_gain}, needs {policy.min_gain}", "min_gain"
+            reason, test = f"gain of {self._best_gain}, needs {policy.min_gain}", "min_gain"
         elif self._lowest is not None:
             fraction = f"{policy.conservative_fraction} of {len(shape.tail)} loads"
-            verdict = f"a wait of {self._lowest} is not below {fraction}", "conservative_fraction"
+            reason, test = f"a wait of {self._lowest} is not below {fraction}", "conservative_fraction"
         else:
-            verdict = "no wait would be looser", "headroom"
-        run.decide(shape.header, bool(raised), *verdict, **shape.facts)
+            reason, test = "no wait would be looser", "headroom"
+        run.decide(shape.header, bool(raised), reason, test, **shape.facts)
