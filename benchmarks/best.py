@@ -14,6 +14,7 @@ from typing import NamedTuple
 from waitlab import bundled, engine, formats, timing, verifier
 from waitlab.policies import (
     LLVM22,
+    AlwaysFlush,
     Best,
     BranchPadding,
     DsFlush,
@@ -37,8 +38,10 @@ POLICIES = {
 } | {
     str(policy): policy
     for policy in (
+        AlwaysFlush(),
         DsRelax(),
         DsRelax(form="flush"),
+        DsFlush(any_target=True),
         DsFlush(form="no_stores"),
         DsFlush(form="flush_points"),
         DsFlush(form="split_barriers"),

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.timing.programs import ALU, BRANCH, LOAD, READ, ROUND, STORE, cycles, ds, program, stalls, vm
-from waitlab import timing
+from waitlab import formats, timing
 from waitlab.errors import WaitlabError
 
 
@@ -132,3 +132,18 @@ def test_break_even_charges_a_loop_for_its_own_flush_only():
 def test_break_even_of_a_block_that_is_no_header():
     with pytest.raises(WaitlabError, match=r"no loop of f starts at 'bb.2'; its loops start at bb.1"):
         timing.break_even(loop([], []), loop([], []), "bb.2", ROUND)
+
+
+def test_assembly_is_timed_like_mir():
+    text = """
+    f:
+        global_load_dword v0, v[2:3], off
+    .Lloop:
+        s_waitcnt vmcnt(0)
+        global_load_dword v0, v[2:3], off
+        s_cbranch_scc1 .Lloop
+        s_endpgm
+    """
+    (function,) = formats.parse(text, "f.s", formats.ReadOptions(mcpu="gfx942")).functions
+    same = loop([LOAD], [vm(0), LOAD], ["S_ENDPGM"], mcpu="gfx942")
+    assert function.final and cycles(function, 5) == cycles(same, 5) == 5 * 101 + 101

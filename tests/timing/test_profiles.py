@@ -75,6 +75,7 @@ def test_a_profile_can_be_sent_to_another_process(load):
     [
         ("[all]\nsmem_latncy = 3", r"\[all\]: unknown key 'smem_latncy' \(did you mean 'smem_latency'\?\)"),
         ("[GFX942]\nwait = 3", r"unknown section 'GFX942' \(did you mean 'gfx942'\?\)"),
+        ("# nothing yet", "the file is empty"),
         ("wait = 3", r"'wait' belongs in a section"),
         ("extend = 'low'", r"did you mean 'extends'"),
         ("extends = 'hihg'", r"extends: unknown profile 'hihg'"),

@@ -104,6 +104,10 @@ def _shipped(name: str) -> Profile:
 def _read(path: Path, name: str, default_base: str | None) -> Profile:
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if not document:
+            raise ValueError(
+                "the file is empty; a profile needs a section such as [all], with a figure in it"
+            )
         base = document.pop("extends", default_base)
         if base is not None and base not in PROFILES:
             raise ValueError(f"extends: {_unknown('profile', str(base), PROFILES)}")
