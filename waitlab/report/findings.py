@@ -21,7 +21,8 @@ def findings_html(report: Report) -> str:
     if len(found) <= _MOST_OPEN:
         return "".join(shown)
     summary = counted(len(found) - _MOST_OPEN, "more finding")
-    return f"{''.join(shown[:_MOST_OPEN])}<details><summary>{summary}</summary>{''.join(shown[_MOST_OPEN:])}</details>"
+    first, others = "".join(shown[:_MOST_OPEN]), "".join(shown[_MOST_OPEN:])
+    return f"{first}<details><summary>{summary}</summary>{others}</details>"
 
 
 def _finding(severity: str, finding: Finding, function: Function) -> str:

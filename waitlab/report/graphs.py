@@ -30,16 +30,16 @@ _BLUE, _PALE_BLUE, _PALE_ORANGE, _RED, _GREY = "#0072b2", "#dcecf8", "#fbe8bf", 
 _COLUMN_INCHES, _PAGE_INCHES = 3.3, 8.5
 _CAPTION_COLUMNS = 52
 _EPOCH = "SOURCE_DATE_EPOCH"
-_MOST_BLOCKS = 2000  # layout takes minutes beyond this
+MOST_BLOCKS = 2000  # layout takes minutes beyond this
 
 
 def cfg(thing: Drawable, *, hazard: Finding | None = None) -> Picture:
-    """The blocks, with loops boxed, flushes and pads named, and the path of a hazard: by default the first."""
+    """The blocks, with loops boxed, flushes and pads named, and a hazard's path: by default the first's."""
     subject = subject_of(thing)
     function = subject.function
-    if len(function.blocks) > _MOST_BLOCKS:
+    if len(function.blocks) > MOST_BLOCKS:
         raise WaitlabError(
-            f"{subject.name} has {len(function.blocks):,} blocks; {_MOST_BLOCKS:,} can be drawn"
+            f"{subject.name} has {len(function.blocks):,} blocks; {MOST_BLOCKS:,} can be drawn"
         )
     hazard = hazard or next(iter(subject.hazards), None)
     path = hazard.path if hazard else ()
@@ -176,7 +176,7 @@ def _is_load(instruction: Instruction) -> bool:
 
 
 def _first_uses(body: Sequence[Instruction]) -> dict[tuple[int, bool, str], list[int]]:
-    """The places of loads, by the place of their first reader, whether it is a trip later, and their opcode."""
+    """The places of loads, by their first reader's place, whether it is a trip later, and their opcode."""
     found: dict[tuple[int, bool, str], list[int]] = {}
     pending: dict[int, int] = {}  # the units that still hold each load's result
     for next_trip in (False, True):

@@ -105,7 +105,7 @@ class _Listing:
         self._linked = {line for lines in waits for line in lines}
 
     def _annotate(self, side: Side) -> dict[Instruction, set[int]]:
-        """Adds the side's hazards to its marks, and gives the lines that each marked instruction waits for."""
+        """Marks the side's hazards, and gives the lines that each marked instruction waits for."""
         producers: dict[Instruction, set[int]] = defaultdict(set)
         if any(each.is_wait for each in side.marks):
             for use in wait_uses(side.function, side.against):

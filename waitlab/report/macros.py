@@ -1,6 +1,8 @@
 """The headline numbers of a study as LaTeX macros, so that a paper's prose follows its tables."""
 
 import re
+import string
+import unicodedata
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -13,13 +15,11 @@ from waitlab.report.tables.tex_text import escape, number
 if TYPE_CHECKING:
     from waitlab.study import Study
 
-_DIGITS = str.maketrans(
-    dict(enumerate("Zero One Two Three Four Five Six Seven Eight Nine".split(), ord("0")))
-)
+_DIGITS = {ord(digit): unicodedata.name(digit).split()[1].capitalize() for digit in string.digits}
 
 
 def headline_macros(study: "Study", prefix: str = "waitlab") -> str:
-    r"""Such as \waitlabKernelsChanged and \waitlabSpeedup, and for each kind, such as \waitlabTypicalSpeedup."""
+    r"""Such as \waitlabKernelsChanged and \waitlabSpeedup, and by kind, \waitlabTypicalSpeedup."""
     if not re.fullmatch("[A-Za-z]+", prefix):
         raise WaitlabError(f"the name of a LaTeX macro may hold only letters, which '{prefix}' does not")
     if len(study.points) != 1:

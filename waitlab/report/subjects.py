@@ -43,7 +43,7 @@ def subject_of(thing: Drawable) -> Subject:
         return subject_of(
             analysis.insert(thing) if analysis.awaits_insertion(thing) else verifier.check(thing)
         )
-    reports = getattr(thing, "reports", ())
+    reports = list(getattr(thing, "reports", ()))
     if len(reports) != 1:
         given = (
             f"{len(reports)} functions; choose one of .reports" if reports else f"a {type(thing).__name__}"

@@ -13,7 +13,7 @@ from waitlab.program import Function
 from waitlab.report import listing
 from waitlab.report.findings import findings_html
 from waitlab.report.markup import Html, badge, counted, fragment
-from waitlab.report.tables.columns import format_cells, heading
+from waitlab.report.tables.columns import format_cells, heading, is_secondary
 from waitlab.report.tables.hypertext import to_html
 from waitlab.report.tables.table import UNSAFE, describe, marks_of, model_note
 from waitlab.verifier import Report
@@ -21,6 +21,8 @@ from waitlab.verifier import Report
 if TYPE_CHECKING:
     from waitlab.study import Corpus, Study
     from waitlab.study.inspection import Explanations, Verification
+    from waitlab.study.measured import Measured
+    from waitlab.study.tuning import Tuning
 
 _UNFOLDED = 400  # instructions of a function that is listed whole
 _CONTEXT = 4
@@ -80,10 +82,12 @@ def comparison_html(
     """Side by side, folded to the changes, or to the one at `focus_line`. `context=None` folds nothing."""
     base, candidate, counts = comparison.base, comparison.candidate, comparison.counts
     before, after = base.timing(profile, trips), candidate.timing(profile, trips)
-    changes = ", ".join(f"{counts[kind]} {kind}" for kind in (*_KINDS, "pads") if counts[kind])
+    changes = ", ".join(f"{counts[kind]} {kind}" for kind in _KINDS if counts[kind]) or "none changed"
+    changes += f"; {counted(counts['pads'], 'pad')}" if counts["pads"] else ""
     loops = [
-        f"Loop <code>{escape(loop.header)}</code>: {counted(loop.counts['loop_drains_removed'], 'wait')} of 0 "
-        f"removed; modelled stall {before.loops[loop.header].stall_per_trip:,.0f} → "
+        f"Loop <code>{escape(loop.header)}</code>: "
+        f"{counted(loop.counts['loop_drains_removed'], 'wait')} of 0 removed; "
+        f"modelled stall {before.loops[loop.header].stall_per_trip:,.0f} → "
         f"{after.loops[loop.header].stall_per_trip:,.0f} cycles a trip."
         for loop in comparison.loops
         if loop.changed and loop.header in before.loops and loop.header in after.loops
@@ -92,7 +96,7 @@ def comparison_html(
     return fragment(
         _title(
             base.original,
-            f"waits: {changes}" if changes else "no wait changes",
+            f"waits: {changes}",
             base.verdict,
             candidate.verdict,
         ),
@@ -112,7 +116,7 @@ def report_html(report: Report) -> Html:
 
 def verification_html(verification: "Verification") -> Html:
     reports = verification.reports
-    errors = _errors(verification.errors)
+    errors = errors_html(verification.errors)
     if len(reports) == 1:
         return fragment(_report(reports[0]), errors)
     tally = Counter(report.verdict for report in reports)
@@ -143,7 +147,7 @@ def corpus_html(corpus: "Corpus") -> Html:
     few = len(manifest) <= _MOST_REPORTS
     return fragment(
         f'<p class="wl-title"><b>{" on ".join(counts)}</b></p>',
-        _errors(corpus.errors),
+        errors_html(corpus.errors),
         to_html(describe(manifest[["kernel", "target", "family", "kind"]] if few else by_family)),
     )
 
@@ -156,7 +160,7 @@ def study_html(study: "Study") -> Html:
         f"against <code>{escape(str(study.baseline))}</code></p>"
     )
     body = headline_html(study) if len(points) == 1 else table_html(essentials(points), max_rows=20)
-    return fragment(title, _errors(study.errors), body)
+    return fragment(title, errors_html(study.errors), body)
 
 
 def headline_html(study: "Study") -> Html:
@@ -177,15 +181,23 @@ def headline_html(study: "Study") -> Html:
     return fragment(*parts, _note(f"Cycles are modelled, not measured ({how}), over kernels proved safe."))
 
 
-def tuning_html(tuning: Any) -> Html:
-    return fragment(*(f"<p>{escape(note)}</p>" for note in tuning.notes), table_html(tuning.table))
+def tuning_html(tuning: "Tuning") -> Html:
+    tables = (table_html(each) for each in (tuning.thresholds, tuning.held_out) if len(each))
+    return fragment(*(f"<p>{escape(note)}</p>" for note in tuning.notes), *tables)
+
+
+def measured_html(measured: "Measured") -> Html:
+    from waitlab.report import figures  # the one view that needs matplotlib
+
+    scatter = figures.measured(measured).html()
+    return fragment(scatter, table_html(measured.table, max_rows=20), errors_html(measured.unmatched))
 
 
 def essentials(table: pd.DataFrame) -> pd.DataFrame:
     """A table of points without the columns that a first look can spare."""
-    spare = ("kernels_incomplete", "kernels_left_out", "families_changed", "cycles_base", "cycles")
+    spare = ("kernels_incomplete", "kernels_left_out", "cycles_base", "cycles")
     idle = [name for name in ("tightened", "removed", "pads") if name in table and not table[name].any()]
-    return table[[name for name in table.columns if name not in (*spare, *idle) and "_in_loops" not in name]]
+    return table[[name for name in table.columns if name not in (*spare, *idle) and not is_secondary(name)]]
 
 
 def _tiles(row: Mapping[str, Any]) -> str:
@@ -228,7 +240,7 @@ def _decisions(decisions: Iterable[Decision]) -> str:
     return f"<details><summary>{len(lines)} loops and joins taken or refused</summary>{text}</details>"
 
 
-def _errors(errors: Iterable[object]) -> str:
+def errors_html(errors: Iterable[object]) -> str:
     return "".join(
         f'<div class="wl-finding"><p>{badge("warning")} Left out: {escape(str(error))}</p></div>'
         for error in errors

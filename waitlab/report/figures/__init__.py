@@ -1,4 +1,4 @@
-"""Figures at the width of a paper's column. None uses pyplot, and none depends on the user's matplotlib style."""
+"""Figures at the width of a paper's column. None uses pyplot or the user's matplotlib style."""
 
 from waitlab.report.figures.flight import timeline
 from waitlab.report.figures.summaries import funnel, heuristics, measured

@@ -63,8 +63,8 @@ def _panel(axes: Axes, title: str, side: Subject, trace: timing.Trace, counters:
         now.issue - now.stall for was, now in pairwise(trace.events) if now.trip and now.trip != was.trip
     ]
     if starts:
-        ticks = {"marker": "v", "ls": "", "color": GREY, "label": "a trip starts"}
-        axes.plot(starts, [1] * len(starts), transform=full_height, clip_on=False, **ticks)
+        tops = [1] * len(starts)
+        axes.plot(starts, tops, "v", color=GREY, transform=full_height, clip_on=False, label="a trip starts")
     summary = f"{trace.cycles:,.0f} cycles, {sum(length for _, length in stalls):,.0f} stalled"
     axes.set_title(f"{title}{summary}")
     if side.hazards:

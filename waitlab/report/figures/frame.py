@@ -78,11 +78,11 @@ def footnote(provenance: Mapping[str, str], modelled: bool, *more: str) -> str:
 
 def legend(figure: Figure) -> None:
     """Above the axes, with each label once."""
-    entries = {}
+    entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, labels = axes.get_legend_handles_labels()
         entries.update(zip(labels, handles, strict=True))
     if entries:
         rows = math.ceil(sum(len(label) + 6 for label in entries) / _LEGEND_COLUMNS)
         columns = math.ceil(len(entries) / rows)
-        figure.legend(entries.values(), entries, loc="outside upper center", ncols=columns)
+        figure.legend(list(entries.values()), list(entries), loc="outside upper center", ncols=columns)

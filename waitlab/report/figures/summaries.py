@@ -9,11 +9,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from numpy.typing import NDArray
 
 from waitlab.errors import WaitlabError
 from waitlab.report.figures.frame import BLUE, GREY, RED, UNSAFE_MARKER, footnote, legend, picture
 from waitlab.report.picture import Picture
 from waitlab.report.spelling import shortened
+from waitlab.report.tables.columns import MISSING
 from waitlab.report.tables.table import UNSAFE, marks_of, one_line, provenance_of
 
 _BAR = 0.25  # inches
@@ -24,7 +26,7 @@ def funnel(table: pd.DataFrame) -> Picture:
     _require(table, "wl.funnel", "step", "refused", "left")
 
     def fill(figure: Figure) -> None:
-        axes = _bars(figure, table["step"].tolist())
+        (axes,) = _bars(figure, table["step"].tolist())
         places = range(len(table))
         axes.barh(places, table["left"], color=BLUE, label="left")
         refused = axes.barh(
@@ -49,29 +51,47 @@ def funnel(table: pd.DataFrame) -> Picture:
 
 
 def heuristics(table: pd.DataFrame) -> Picture:
-    """Of `wl.compare_heuristics`: each one's modelled gain, and its share of the gain that `best` finds."""
-    _require(table, "wl.compare_heuristics", "heuristic", "speedup")
-    gains = np.nan_to_num(table["speedup"].to_numpy(float) - 1)
-    unsafe = [UNSAFE in marks for marks in marks_of(table)]
+    """Of `wl.compare_heuristics`: each one's modelled gain, with a panel for each kind of kernel."""
+    metrics = [name for name in getattr(table, "columns", ()) if str(name).startswith("speedup")] or [
+        "speedup"
+    ]
+    _require(table, "wl.compare_heuristics", "heuristic", *metrics)
+    unsafe = np.array([UNSAFE in marks for marks in marks_of(table)], bool)
     shares = table["share"].to_numpy(float) if "share" in table else np.full(len(table), np.nan)
+    names = [
+        shortened(str(name), 36) + (f" ({share:z.0%})" if np.isfinite(share) else "")
+        for name, share in zip(table["heuristic"], shares, strict=True)
+    ]
 
     def fill(figure: Figure) -> None:
-        axes = _bars(figure, table["heuristic"].tolist())
-        bars = axes.barh(range(len(table)), gains, color=BLUE)
-        for place, (bar, gain, share, races) in enumerate(zip(bars, gains, shares, unsafe, strict=True)):
-            if races:
-                bar.set(fc="white", ec=RED, hatch="xxxx", lw=0.6)
-            text = f"{gain:+z.2%}" + (f" ({share:z.0%})" if np.isfinite(share) else "") + " unsafe" * races
-            at = (max(gain, 0), place)
-            axes.annotate(text, at, xytext=(3, 0), textcoords="offset points", va="center", fontsize=7)
-        low, high = min([0, *gains]), max([1e-3, *gains])
-        axes.axvline(0, color="black", lw=0.6)
-        axes.set(xlabel="Modelled speed-up", xlim=(low * 1.05, high + 0.75 * (high - low)))
-        axes.xaxis.set(major_locator=MaxNLocator(4), major_formatter=PercentFormatter(1))
+        for axes, metric in zip(_bars(figure, names, len(metrics)), metrics, strict=True):
+            _gains(axes, table[metric].to_numpy(float) - 1, unsafe)
+            axes.set_title(metric.partition("_")[2].capitalize())
+        legend(figure)
 
     about = provenance_of(table)
-    note = footnote(about, True, "Geometric means; in brackets, the share of the gain of best")
-    return picture("The heuristics compared", about, 0.5 + _BAR * len(table), note, fill)
+    note = footnote(about, True, "Speed-up, as a geometric mean; in brackets, the share of what best gains")
+    return picture("The heuristics compared", about, 0.45 + _BAR * len(table), note, fill)
+
+
+def _gains(axes: Axes, gains: NDArray[np.float64], unsafe: NDArray[np.bool_]) -> None:
+    """The scale is that of the safe rows. Having no waits at all would dwarf them, so its bar is cut."""
+    lengths, places = np.nan_to_num(gains), np.arange(len(gains))
+    low, high = min([0, *lengths]), max([1e-3, *lengths[~unsafe]])
+    cut = np.minimum(lengths, 1.1 * high)
+    axes.barh(places[~unsafe], cut[~unsafe], 0.7, color=BLUE)
+    if unsafe.any():
+        axes.barh(
+            places[unsafe], cut[unsafe], 0.7, fc="white", ec=RED, hatch="xxxx", lw=0.6, label="✗ unsafe"
+        )
+    for place, gain, length, races in zip(places, gains, cut, unsafe, strict=True):
+        digits = 0 if abs(gain) >= 0.2 else 2 if high < 0.02 else 1
+        text = MISSING if np.isnan(gain) else "▸" * bool(gain > length) + f"{gain:z.{digits}%}"
+        text, at = text + " ✗" * bool(races), (max(length, 0), place)
+        axes.annotate(text, at, xytext=(2, 0), textcoords="offset points", va="center", fontsize=6.5)
+    axes.axvline(0, color="black", lw=0.6)
+    axes.spines[["left", "bottom"]].set_visible(False)
+    axes.set(xticks=[], xlim=(low, 1.1 * high + 0.8 * (high - low)))
 
 
 def measured(joined: Any) -> Picture:
@@ -105,10 +125,12 @@ def _require(table: object, maker: str, *columns: str) -> None:
         raise WaitlabError(f"this figure needs the columns {', '.join(columns)}, as {maker} gives them")
 
 
-def _bars(figure: Figure, names: Sequence[object]) -> Axes:
-    axes = figure.subplots()
-    labels = [textwrap.fill(shortened(one_line(str(name)), 44), 24) for name in names]
-    axes.set_yticks(range(len(names)), labels, linespacing=0.95)
-    axes.tick_params(axis="y", length=0)
-    axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
-    return axes
+def _bars(figure: Figure, names: Sequence[object], panels: int = 1) -> list[Axes]:
+    """Panels side by side, with a row for each name."""
+    found: list[Axes] = list(figure.subplots(1, panels, sharey=True, squeeze=False)[0])
+    labels = [textwrap.fill(shortened(one_line(str(name)), 46), 25) for name in names]
+    found[0].set_yticks(range(len(names)), labels, linespacing=0.95)
+    found[0].set_ylim(max(len(names), 1) - 0.4, -0.6)
+    for axes in found:
+        axes.tick_params(axis="y", length=0)
+    return found

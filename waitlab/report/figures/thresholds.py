@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator, PercentFormatter
@@ -39,7 +39,7 @@ class _Axis(NamedTuple):
         step = -(-len(self.values) // _MOST_TICKS)
         places = range(0, len(self.values), step)
         labels = [f"{value:g}" if is_number(value) else str(value) for value in self.values[::step]]
-        crowded = drawn.axis_name == "x" and len(labels) * max(map(len, labels)) > 38
+        crowded = isinstance(drawn, XAxis) and len(labels) * max(map(len, labels)) > 38
         tilt: dict[str, Any] = {"rotation": 30, "ha": "right"} if crowded else {}
         drawn.set_ticks([place + offset for place in places], labels, **tilt)
 
@@ -67,7 +67,7 @@ def curve(
         for (name, rows), (colour, dashes, marker) in zip(groups, cycle(SERIES)):
             rows = rows.assign(x=[places[value] for value in rows[along.name]]).sort_values("x")
             marker = marker if len(rows) <= _MOST_MARKERS else ""
-            label = f" {name}" if by else None  # matplotlib hides a label that starts with an underscore
+            label = f" {name!s}" if by else None  # matplotlib hides a label that starts with an underscore
             dashes = dashes if along.numeric else ""
             axes.plot(rows["x"], rows[metric], color=colour, ls=dashes, marker=marker, label=label)
             if len(unsafe := rows[rows["unsafe"]]):
@@ -118,7 +118,7 @@ def heat_map(
             bar.solids.set(rasterized=False, edgecolor="face")
         _scale(bar.ax.yaxis, metric, table[metric])
         if unsafe.any():
-            size = {"ms": min(7, 110 / max(grid.shape)), "mew": min(0.5, 8 / max(grid.shape))}
+            size: dict[str, Any] = {"ms": min(7, 110 / max(grid.shape)), "mew": min(0.5, 8 / max(grid.shape))}
             axes.plot(columns[unsafe] + 0.5, rows[unsafe] + 0.5, label="unsafe", **UNSAFE_MARKER | size)
         if across.default in across.values and up.default in up.values:
             corner = across.values.index(across.default), up.values.index(up.default)
@@ -127,7 +127,7 @@ def heat_map(
             axes.add_patch(Rectangle(corner, 1, 1, fill=False, lw=1.1, clip_on=False, zorder=3, label=label))
         if chosen[0] in across.values and chosen[1] in up.values:
             place = across.values.index(chosen[0]) + 0.5, up.values.index(chosen[1]) + 0.5
-            axes.plot(*place, mec="white", **_CHOSEN | {"mew": 2.6, "label": None})
+            axes.plot(*place, "o", ms=_CHOSEN["ms"], mfc="none", mec="white", mew=2.6)
             axes.plot(*place, mec="black", **_CHOSEN)
         across.ticks(axes.xaxis, 0.5)
         up.ticks(axes.yaxis, 0.5)

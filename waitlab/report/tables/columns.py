@@ -27,6 +27,7 @@ class Heading(NamedTuple):
 
 
 _CHANGES = ("relaxed", "tightened", "added", "removed")
+_KINDS = ("typical", "probe")
 _HEADINGS = {
     "kernels": Heading("Kernels", "in all"),
     "kernels_changed": Heading("Kernels", "changed"),
@@ -51,8 +52,20 @@ _HEADINGS = {
     "stall_per_trip": Heading("Modelled stall a trip", "after"),
     "stall": Heading("Modelled", "stall"),
     "speedup": Heading("Modelled", "speed-up", "ratio"),
-    "speedup_low": Heading("Modelled", "interval from", "ratio"),
-    "speedup_high": Heading("Modelled", "interval to", "ratio"),
+    "speedup_changed": Heading("Modelled", "speed-up where changed", "ratio"),
+    "speedup_low": Heading("95% interval", "from", "ratio"),
+    "speedup_high": Heading("95% interval", "to", "ratio"),
+    **{
+        f"speedup_{kind}": Heading("Modelled speed-up", kind, "ratio", f"Modelled speed-up, {kind}")
+        for kind in _KINDS
+    },
+    **{f"changed_{kind}": Heading("Changed", kind, alone=f"{kind} kernels changed") for kind in _KINDS},
+    "least_speedup": Heading("Modelled speed-up", "least", "ratio", "Least modelled speed-up"),
+    "greatest_speedup": Heading("Modelled speed-up", "greatest", "ratio", "Greatest modelled speed-up"),
+    "gain_blocked": Heading("Modelled", "gain blocked", "percent"),
+    "default_value": Heading("", "Default"),
+    "time_base": Heading("Measured time", "before"),
+    "time": Heading("Measured time", "after"),
     "worst_regression": Heading("Modelled", "worst regression", "percent"),
     "speedup_changed": Heading("Modelled", "speed-up where changed", "ratio"),
     "speedup_typical": Heading("Modelled speed-up", "typical", "ratio"),
@@ -74,7 +87,6 @@ _HEADINGS = {
     "trips": Heading("", "Trips", "exact"),
     "ds_loads": Heading("", "DS loads"),
     "matrix_ops": Heading("", "Matrix operations"),
-    "refused_by": Heading("", "Refused by"),
     "step": Heading("", "Test"),
     "refused": Heading("Loops", "refused"),
     "left": Heading("Loops", "left"),

@@ -89,7 +89,7 @@ def _label(caption: str) -> str:
 def _sized(column: Column, widest: float) -> _Sized:
     body = max(map(width, set(column.cells)), default=0) + (4 if column.numeric else 0)  # a minus is wide
     room = max([min(body, widest), *map(width, column.heading.header.split())])
-    return _Sized(column, wrap(column.heading.header, max(room, 36)), room)
+    return _Sized(column, wrap(column.heading.header, max(room, 39)), room)
 
 
 def _width(panel: _Panel, table: Table) -> float:
@@ -112,13 +112,15 @@ def _panels(table: Table) -> list[_Panel]:
         numbers = tuple(str(row + 1) for row in range(len(table)))
         row = Column("row", table.columns[0].heading._replace(group="", header="Row"), numbers, True, True)
         keys, rest = [_sized(row, _WIDEST_TEXT)], columns
-    panels: list[list[_Sized]] = [[]]
+    panels: list[list[_Sized]] = []
     for _, members in groupby(rest, lambda each: each.column.heading.group or each.column.name):
         group = list(members)
         for piece in [group] if _width([*keys, *group], table) <= _PAGE else [[each] for each in group]:
-            if panels[-1] and _width([*keys, *panels[-1], *piece], table) > _PAGE:
-                panels.append([])
-            panels[-1] += piece
+            roomy = next((each for each in panels if _width([*keys, *each, *piece], table) <= _PAGE), None)
+            if roomy is None:
+                panels.append(piece)
+            else:
+                roomy += piece
     return [[*keys, *panel] for panel in panels]
 
 
@@ -159,13 +161,9 @@ def _tabular(table: Table, panel: _Panel, rows: range) -> str:
     for header in zip(*([""] * (depth - len(each.header)) + each.header for each in panel), strict=True):
         lines.append(_row([*lead, *map(escape, header)]))
     lines.append(r"\midrule")
+    sections = next((each.column.cells for each in panel if each.column.name == "threshold"), ())
     for row in rows:
-        if (
-            row > rows.start
-            and panel
-            and panel[0].column.name == "threshold"
-            and len(set(panel[0].column.cells[row - 1 : row + 1])) > 1
-        ):
+        if row > rows.start and sections and sections[row] != sections[row - 1]:
             lines.append(r"\addlinespace[2pt]")
         marks = ["".join(_SYMBOLS[mark] for mark in table.marks[row])] * len(lead)
         lines.append(_row([*marks, *(each.cell(row) for each in panel)]))

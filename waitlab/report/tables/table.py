@@ -16,18 +16,49 @@ from waitlab.report.tables.columns import (
     heading,
     is_modelled,
     is_number,
+    is_secondary,
 )
 
 UNSAFE, INCOMPLETE, DEFAULT = "unsafe", "incomplete", "default"
 _MEANINGS = {
-    UNSAFE: "the verifier found a hazard",
+    UNSAFE: "the code has a hazard",
     INCOMPLETE: "the verifier could not check everything",
     DEFAULT: "the policy's own setting",
 }
 # Columns that say which row this is, beside the axes.
-_KEYS = ("threshold", "values", "heuristic", "step", "kind", "family", "kernel", "target", "loop", "line")
-_HEADLINE = ("kernel", "kernels_changed", "relaxed", "helped", "hurt", "speedup", "verdict")
+_KEYS = (
+    "threshold",
+    "values",
+    "kernel_set",
+    "setting",
+    "heuristic",
+    "step",
+    "kind",
+    "family",
+    "kernel",
+    "target",
+    "loop",
+    "line",
+)
+_HEADLINE = (
+    "kernel",
+    "kernels_changed",
+    "relaxed",
+    "helped",
+    "hurt",
+    "speedup",
+    "speedup_typical",
+    "verdict",
+)
 _MODEL_SETTINGS = ("profile", "trips")
+# How a caption gives these facts, after which the note need not.
+_CAPTIONED = {
+    "corpus": " {}",
+    "baseline": "is {};",
+    "candidate": ": {},",
+    "profile": "profile {}",
+    "trips": " {} trips",
+}
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
@@ -53,13 +84,19 @@ class Table:
         return len(self.marks)
 
     def folded(self) -> Self:
-        """Narrower: a column that says the same in every row moves to a note."""
+        """Narrower: a column that says the same in every row moves to a note.
+
+        The file goes if kernel and target tell the files apart.
+        """
         same = tuple(
             each
             for each in self.columns
             if len(set(each.cells)) == 1 and each.name not in _HEADLINE and not each.is_axis
         )
-        rest = tuple(each for each in self.columns if each not in same)
+        cells = {each.name: each.cells for each in self.columns}
+        names = list(zip(*(cells.get(name, ()) for name in ("kernel", "target", "file")), strict=False))
+        told_apart = names and len({each[:2] for each in names}) == len(set(names))
+        rest = tuple(c for c in self.columns if c not in same and not (c.name == "file" and told_apart))
         return replace(self, columns=rest, constants=same) if rest else self
 
     def upright(self) -> Self:
@@ -82,7 +119,12 @@ class Table:
         """The folded columns and the provenance, as sentences."""
         same = [f"{each.heading.words}: {each.cells[0]}" for each in self.constants if each.cells[0]]
         notes = [f"In every row. {'; '.join(same)}."] if same else []
-        return notes + ([provenance_note(self.provenance)] if self.provenance else [])
+        unsaid = {
+            key: value
+            for key, value in self.provenance.items()
+            if not (key in _CAPTIONED and _CAPTIONED[key].format(value) in self.caption)
+        }
+        return notes + ([provenance_note(unsaid)] if self.provenance else [])
 
 
 def describe(frame: pd.DataFrame, caption: str | None = None, rows: int | None = None) -> Table:
@@ -123,10 +165,11 @@ def _column(name: str, named: Heading, values: list[Any], is_axis: bool) -> Colu
 
 
 def _grouped(columns: list[Column]) -> tuple[Column, ...]:
-    """The columns in their order, but with those of one group side by side."""
+    """The columns in their order, but with those of one group side by side, and the secondary ones last."""
     first: dict[object, int] = {}
     places = [first.setdefault(each.heading.group or place, place) for place, each in enumerate(columns)]
-    return tuple(each for _, each in sorted(zip(places, columns, strict=True), key=lambda pair: pair[0]))
+    ranks = [(is_secondary(each.name), place) for each, place in zip(columns, places, strict=True)]
+    return tuple(each for _, each in sorted(zip(ranks, columns, strict=True), key=lambda pair: pair[0]))
 
 
 def spans(columns: Iterable[Column]) -> list[tuple[str, int]]:

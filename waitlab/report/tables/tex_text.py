@@ -5,7 +5,8 @@ import unicodedata
 from functools import cache
 
 _SPELLINGS = {
-    **{char: f"\\{char}" for char in "&%$#_{}"},
+    **{char: f"\\{char}" for char in "&%#_{}"},
+    "$": r"$\$$",  # the text symbol comes from a bitmap font in a small installation
     **{char: f"{{{char}}}" for char in "[]*"},  # after \\ or a rule they would be read as arguments
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -65,7 +66,7 @@ def _spell(char: str) -> str:
         return _SPELLINGS.get(char, char)
     if char.isspace():
         return " "
-    letter, *accents = unicodedata.normalize("NFD", char)
+    letter, *accents = list(unicodedata.normalize("NFD", char))
     if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     if greek := re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(char, "")):
@@ -86,7 +87,7 @@ def breakable(text: str) -> str:
     """Escaped, and free to break inside a long name, with no hyphen added."""
 
     def word(each: str) -> str:
-        pieces = re.findall(r"[^_/]{0,7}[_/]|.{1,8}", each) if len(each) > 14 else [each]
+        pieces = re.findall(r"[^_/.(=]{0,11}[_/.(=]|.{1,8}", each) if len(each) > 14 else [each]
         return r"\allowbreak{}".join(map(escape, pieces))
 
     return " ".join(map(word, text.split(" ")))
