@@ -12,6 +12,7 @@ dependencies:
   - ipywidgets>=8.1
   - jinja2>=3.1
   - jupyterlab>=4.2
+  - loky>=3.5
   - matplotlib-base>=3.9
   - networkx>=3.3
   - numpy>=2
