@@ -9,6 +9,7 @@ import pickle
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from waitlab import bundled, engine, formats, verifier
 from waitlab.policies import LLVM22
@@ -25,7 +26,9 @@ def timed(work: Callable[[], object]) -> float:
     gc.freeze()  # or collections would charge the work for every kernel that is loaded
     start = time.process_time()
     work()
-    return time.process_time() - start
+    elapsed = time.process_time() - start
+    gc.unfreeze()
+    return elapsed
 
 
 def damaged(function: Function) -> Function:
@@ -38,19 +41,28 @@ def damaged(function: Function) -> Function:
     )
 
 
-def costs(functions: list[Function], *, broken: bool = False) -> tuple[float, float]:
+def size_of(functions: list[Function]) -> int:
+    return sum(len(block.instructions) for function in functions for block in function.blocks)
+
+
+def corpus_costs(corpus: list[Function]) -> tuple[float, float]:
     """Microseconds for each instruction: to insert, and to verify the result against its input."""
 
     def run() -> tuple[float, float]:
-        inputs: list[Function] = pickle.loads(pickle.dumps(functions))
+        inputs: list[Function] = pickle.loads(pickle.dumps(corpus))
         results: list[Function] = []
         inserting = timed(lambda: results.extend(engine.insert(each, LLVM22).function for each in inputs))
-        checked = list(map(damaged, results)) if broken else results
-        return inserting, timed(lambda: list(map(verifier.check, checked, inputs)))
+        return inserting, timed(lambda: list(map(verifier.check, results, inputs)))
 
-    size = sum(len(block.instructions) for function in functions for block in function.blocks)
     inserting, verifying = zip(*(run() for _ in range(RUNS)), strict=True)
-    return min(inserting) / size * 1e6, min(verifying) / size * 1e6
+    return min(inserting) / size_of(corpus) * 1e6, min(verifying) / size_of(corpus) * 1e6
+
+
+def cost(result: Function, function: Function) -> float:
+    """Microseconds for each instruction to verify `result`."""
+    saved = pickle.dumps((result, function))
+    times = [timed(partial(verifier.check, *pickle.loads(saved))) for _ in range(RUNS)]
+    return min(times) / size_of([function]) * 1e6
 
 
 def work(index: int) -> list[str]:
@@ -99,20 +111,22 @@ def synthetic(shape: Iterator[list[str]], size: int) -> Function:
 
 def main() -> int:
     corpus = [each for path in formats.find([bundled.CORPUS]) for each in formats.read(path).functions]
-    inserting, verifying = costs(corpus)
+    inserting, verifying = corpus_costs(corpus)
     met = verifying <= MOST_AGAINST_INSERTING * inserting
     print(
         f"corpus, {len(corpus)} kernels: inserting {inserting:.2f} us an instruction, "
         f"verifying {verifying:.2f} us, ratio {verifying / inserting:.2f} (at most {MOST_AGAINST_INSERTING})"
     )
-    for shape, broken in itertools.product((one_block, many_blocks), (False, True)):
-        small, large = (costs([synthetic(shape(), size)], broken=broken)[1] for size in SIZES)
-        met &= large <= MOST_GROWTH * small
-        print(
-            f"{shape.__name__.replace('_', ' ')}, {'with hazards' if broken else 'safe'}: "
-            f"{small:.2f} us an instruction at {SIZES[0]:,}, {large:.2f} us at {SIZES[1]:,}, "
-            f"ratio {large / small:.2f} (at most {MOST_GROWTH})"
-        )
+    for shape in (one_block, many_blocks):
+        inputs = [synthetic(shape(), size) for size in SIZES]
+        results = [engine.insert(each, LLVM22).function for each in inputs]
+        for label, checked in (("as inserted", results), ("with waits missing", list(map(damaged, results)))):
+            small, large = map(cost, checked, inputs)
+            met &= large <= MOST_GROWTH * small
+            print(
+                f"{shape.__name__}, {label}: {small:.2f} us an instruction at {SIZES[0]:,}, "
+                f"{large:.2f} us at {SIZES[1]:,}, ratio {large / small:.2f} (at most {MOST_GROWTH})"
+            )
     return 0 if met else 1
 
 

@@ -45,6 +45,7 @@ def test_loosest(code, expected):
         ("GLOBAL_WB 8; S_WAIT_STORECNT 0; store vgpr1", True),
         ("GLOBAL_LOAD_ASYNC_TO_LDS_B32 $vgpr4, $vgpr0_vgpr1, 0, 0; S_WAIT_ASYNCCNT 1", True),
         ("scalar sgpr0; S_WAIT_KMCNT 0; store vgpr1", True),
+        ("load vgpr0; S_WAIT_LOADCNT 0; S_SENDMSG 3", True),
         ("lds vgpr0; S_WAIT_DSCNT 0; load vgpr1; S_BARRIER_SIGNAL_IMM -1", False),
     ],
 )

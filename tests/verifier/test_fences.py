@@ -8,6 +8,7 @@ from waitlab.program import Instruction, immediate
 from waitlab.verifier import check
 
 SOFT_VMCNT = [text.replace("S_WAITCNT", "S_WAITCNT_soft") for text in VMCNT]
+FROM_LDS = "BUFFER_STORE_LDS_DWORD $sgpr8_sgpr9_sgpr10_sgpr11, $sgpr8, 0, 0, 0, implicit $exec, implicit $m0"
 SKIP = "S_CBRANCH_SCC1 %bb.{}, implicit $scc"
 INTERPOLATE = "$vgpr5 = V_INTERP_P10_F32_inreg 0, $vgpr8, 0, $vgpr9, 0, $vgpr8, 0, {}, implicit $m0"
 
@@ -37,6 +38,7 @@ INTERPOLATE = "$vgpr5 = V_INTERP_P10_F32_inreg 0, $vgpr8, 0, $vgpr9, 0, $vgpr8, 
         ),
         ("gfx90a", f"BUFFER_WBL2 1; {SOFT_VMCNT[0]}; store vgpr0", "BUFFER_WBL2 1; store vgpr0", "vmcnt(0)"),
         ("gfx942", "dma; S_WAITCNT_lds_direct; S_BARRIER", "dma; S_BARRIER", "vmcnt(0)"),
+        ("gfx90a", f"{FROM_LDS}; S_WAITCNT_lds_direct", FROM_LDS, ""),
         ("gfx942", "dma; load vgpr0; S_WAITCNT_lds_direct", f"dma; load vgpr0; {VMCNT[1]}", ""),
         ("gfx942", f"{LGKMCNT[0]}; S_ENDPGM 0", f"{LGKMCNT[0]}; S_DCACHE_WB; S_ENDPGM 0", ""),
         ("gfx1200", "S_WAIT_KMCNT_soft 0; S_ENDPGM 0", "S_NOP 0; S_SENDMSG 3; S_ENDPGM 0", ""),

@@ -23,7 +23,7 @@ def test_a_hazard_as_json_and_as_a_diagnostic():
             {
                 "kind": "read",
                 "rule": "pending-result",
-                "message": "v4 is read while the operation at line 8 may still write it; it needs loadcnt(1)",
+                "message": "v4 is read while the load at line 8 may still write it; it needs loadcnt(1)",
                 "line": 14,
                 "producer_line": 8,
                 "register": "v4",
@@ -50,6 +50,11 @@ def test_the_path_shows_a_back_edge():
     assert hazard.path == ("bb.1", "bb.1")
 
 
+def test_the_finding_is_where_one_wait_mends_all():
+    function = build(f"bb.0:; bb.1:; read vgpr0; lds vgpr0; write vgpr0; {BRANCH.format(1)}; bb.2:")
+    assert [(hazard.kind, hazard.path) for hazard in check(function).hazards] == [("overwrite", ("bb.1",))]
+
+
 def test_the_needed_count_holds_on_the_worst_path_even_if_it_is_longer():
     code = (
         f"bb.0:; load vgpr0; {BRANCH.format(3)}; bb.1:; S_NOP 0; bb.2:; S_BRANCH %bb.4;"
@@ -65,6 +70,7 @@ def test_the_needed_count_holds_on_the_worst_path_even_if_it_is_longer():
         "load vgpr0; read vgpr0; read vgpr0; write vgpr0",
         "load vgpr0; load vgpr1; load vgpr2; read vgpr0; read vgpr1; read vgpr2",
         "flat vgpr0; read vgpr0; read vgpr0",
+        f"bb.0:; bb.1:; read vgpr0; lds vgpr0; lds vgpr1; read vgpr1; {BRANCH.format(1)}; bb.2:",
         f"bb.0:; load vgpr0; load vgpr1; {BRANCH.format(2)}; bb.1:; read vgpr0; S_ENDPGM 0;bb.2:; read vgpr1",
         f"bb.0:; {BRANCH.format(2)}; bb.1:; load vgpr0; S_BRANCH %bb.3; bb.2:; load vgpr0; bb.3:; read vgpr0",
     ],
@@ -79,6 +85,7 @@ def test_one_missing_wait_is_one_finding(code):
         "load vgpr0; read vgpr0; load vgpr1; read vgpr1",
         "load vgpr0; read vgpr0; load vgpr1; read vgpr0; read vgpr1",
         "load vgpr0; lds vgpr1; read vgpr0; read vgpr1",
+        f"bb.0:; bb.1:; read vgpr0; lds vgpr1; read vgpr1; lds vgpr0; {BRANCH.format(1)}; bb.2:",
         "lds vgpr0; lds vgpr1; S_WAIT_DSCNT 2; read vgpr0; S_WAIT_DSCNT 1; read vgpr1",
     ],
 )

@@ -34,7 +34,11 @@ HOLES = {
     "H4b": ("ds_hole_early_load", "unnumbered_operand", {SAME_TRIP: STAGES}),
     "H5": ("ds_hole_same_trip", None, {SAME_TRIP: STAGES, FIRST_TRIP: ["stage2"]}),
     "H6": ("ds_hole_barrier", None, {("barrier", "S_BARRIER", ("bb.1",)): ["stage4"]}),
-    "H7": ("ds_hole_count_range", None, {("range", "S_WAIT_DSCNT", ()): STAGES, FIRST_TRIP: ["stage2"]}),
+    "H7": (
+        "ds_hole_count_range",
+        None,
+        {("range", "S_WAIT_DSCNT", ("bb.1",)): STAGES, FIRST_TRIP: ["stage2"]},
+    ),
     "too few loads": ("ds_relax_15_loads", None, {}),
     "too few matrix operations": ("ds_relax_7_wmma", None, {}),
     "a store in the tail": ("ds_relax_late_store", None, {}),

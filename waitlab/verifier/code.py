@@ -38,7 +38,7 @@ class Code:
             counter: self.target.limits.get(counter, _UNBOUNDED) if "full-counter" in in_force else _UNBOUNDED
             for counter in Counter
         }
-        self.remarks: list[tuple[Instruction, Remark]] = []
+        self.remarks: list[tuple[Block, Instruction, Remark]] = []
         matched = fences.Match({}, set()) if against is None else fences.match(function, against)
         self.added = matched.added
         self.blocks = [self._lower(block) for block in function.blocks]
@@ -75,14 +75,14 @@ class Code:
                 entries.append((position, first, reads, writes, step))
                 first, reads, writes = position + 1, 0, 0
                 if step.remark:
-                    self.remarks.append((instruction, step.remark))
+                    self.remarks.append((block, instruction, step.remark))
         entries.append((len(block.instructions), first, reads, writes, _NOTHING))
         if indexing:
             reason = "register indexing stays on beyond this block"
-            self.remarks.append((indexing, unchecked("indexed-register", reason)))
+            self.remarks.append((block, indexing, unchecked("indexed-register", reason)))
         if not block.successors:
             self.remarks += [
-                (each, INDIRECT_JUMP)
+                (block, each, INDIRECT_JUMP)
                 for each in block.instructions[block.first_terminator :]
                 if each.opcode.indirect_branch
             ]

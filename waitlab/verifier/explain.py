@@ -42,7 +42,7 @@ def explain_waits(
     screen.before_waits = states
     suspects = [(hit, tokens) for hit, tokens in screen.hits(code.start, 0, {}) if _binds(hit)]
     sound = not any(Walk(code, hit, tokens).run() for hit, tokens in suspects)
-    complete = all(remark.severity != Severity.UNCHECKED for _, remark in code.remarks)
+    complete = all(remark.severity != Severity.UNCHECKED for *_, remark in code.remarks)
     uses = []
     for block, entries in enumerate(code.blocks):
         for entry, (*_, step) in enumerate(entries):
@@ -54,7 +54,7 @@ def explain_waits(
                     trial = _Trial(code, block, entry, counter, states.get((block, entry), {}))
                     loosest, hit, units = trial.loosest(count if sound else 0)
                     fenced = hit is not None and hit.demand is not None and hit.demand.fence is not None
-                    orders = fenced or (against is None and trial.may_order_memory())
+                    orders = fenced or trial.may_order_memory(fences_known=against is not None)
                     use = WaitUse(
                         wait,
                         block,
@@ -160,17 +160,21 @@ class _Trial:
         self._set(self._code.target.limits[self._counter])
         return count, held
 
-    def may_order_memory(self) -> bool:
-        """Whether it looks like part of a fence, for code whose fences are not known."""
+    def may_order_memory(self, fences_known: bool) -> bool:
+        """Whether it may keep accesses in order, which no register shows."""
         in_flight = self.in_flight(0)
-        if any(map(_is_awaited_for_memory, in_flight)):
+        if not fences_known and any(map(_is_awaited_for_memory, in_flight)):
             return True
-        # A scalar load must have read an address before a vector store to it is issued.
         scalar_load = any(each.opcode.smem for each in in_flight)
-        return any(
-            step.orders_memory or (scalar_load and step.instruction and step.instruction.opcode.may_store)
-            for step in self._issued_next()
-        )
+        for step in self._issued_next():
+            assert step.instruction is not None
+            op = step.instruction.opcode
+            # LLVM waits without any fence before some messages, and between a scalar load and a store.
+            if op.name in ("S_SENDMSG", "S_SENDMSGHALT") or (scalar_load and op.may_store):
+                return True
+            if step.orders_memory and not fences_known:
+                return True
+        return False
 
     def _issued_next(self) -> Iterator[Step]:
         """The first barrier or memory instruction on each path from the wait."""

@@ -8,7 +8,7 @@ from waitlab.errors import WaitlabError
 from waitlab.isa import Counter, Opcode, Target, waits
 from waitlab.program import Block, Function, Instruction
 from waitlab.verifier.decode import does_nothing
-from waitlab.verifier.model import ANY, COPY, QUEUES, Demand, Severity
+from waitlab.verifier.model import ANY, COPY_TO_LDS, QUEUES, Demand, Severity
 
 # What wait insertion and padding add, apart from waits and branches.
 _FIX_UPS = frozenset(
@@ -42,7 +42,7 @@ def _is_anchor(op: Opcode) -> bool:
 
 def _demands(wait: Instruction, target: Target) -> tuple[Demand, ...]:
     if wait.opcode.name == waits.LDS_DIRECT:
-        return (Demand("fence", "fence", Severity.HAZARD, COPY, frozenset({Counter.LOAD}), 0, wait),)
+        return (Demand("fence", "fence", Severity.HAZARD, COPY_TO_LDS, frozenset({Counter.LOAD}), 0, wait),)
     return tuple(
         Demand("fence", "fence", Severity.HAZARD, ANY, frozenset({counter}), count, wait)
         for counter, count in wait.counts(target).items()

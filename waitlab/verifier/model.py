@@ -67,7 +67,7 @@ REGISTERS = (1 << registers.UNIT_COUNT) - 1
     ANY,  # held by every operation
     WORK,  # by all but cache operations
     LDS_STORE,
-    COPY,  # a copy between memory and LDS
+    COPY_TO_LDS,
     COPY_FROM_LDS,
     PLAIN_TYPE,  # these four say whose result a load may overwrite without a wait
     SAMPLER_TYPE,

@@ -102,7 +102,7 @@ class Classifier:
     def copy(self, step: Step, op: Opcode, region: int) -> None:
         """`region` is the token of the part of LDS that it fills."""
         outward = op.name in FROM_LDS
-        copy = Operation(_BUSY | model.COPY | (model.COPY_FROM_LDS if outward else region))
+        copy = Operation(_BUSY | (model.COPY_FROM_LDS if outward else model.COPY_TO_LDS | region))
         if op.tensor_cnt:
             step.issues = {model.TENSORS: copy}
         elif op.async_cnt:

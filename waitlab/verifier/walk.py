@@ -6,6 +6,7 @@ N cuts it to N, each operation passed uses one up, and the search ends where non
 
 from bisect import bisect_left
 from collections import defaultdict, deque
+from collections.abc import Iterator
 from operator import ge
 from typing import NamedTuple
 
@@ -19,21 +20,26 @@ _COMPLETIONS = (model.LOADS, model.STORES, UNORDERED[Counter.LOAD], UNORDERED[Co
 # Beyond so many different cursors in one block, a cursor forgets what it has proved.
 _MAX_CURSORS = 256
 
-Trail = tuple[int, "Trail | None"]  # a block and those that follow it
+Trail = tuple[int, "Trail | None", bool]  # a block, those that follow it, and whether any edge leads back
 
 
 class InFlight(NamedTuple):
     step: Step
+    entry: int  # in the first block of the trail
     tokens: int  # those wanted that it holds
     age: int  # the least number of younger operations in its queue
     trail: Trail  # a shortest path to the place
+
+    @property
+    def loops(self) -> bool:
+        return self.trail[2]
 
     @property
     def blocks(self) -> list[int]:
         found = []
         trail: Trail | None = self.trail
         while trail:
-            block, trail = trail
+            block, trail, _ = trail
             found.append(block)
         return found
 
@@ -96,7 +102,7 @@ class Walk:
         leaves = hit.step.leaves or {}
         room = tuple(leaves.get(q, code.capacity[q.counter]) for q in self._queues)
         start = _Cursor(room, 0, hit.demand.spared if hit.demand else 0, self._wanted, 0)
-        agenda: deque[tuple[Trail, int, _Cursor]] = deque([((hit.block, None), hit.entry, start)])
+        agenda: deque[tuple[Trail, int, _Cursor]] = deque([((hit.block, None, False), hit.entry, start)])
         while agenda:
             trail, end, cursor = agenda.popleft()
             above = self._cross(trail, end, cursor)
@@ -110,17 +116,24 @@ class Walk:
                     cursor = self._searched.remaining(block, cursor)
                 if cursor.wanted and block in code.rank and not any(each.covers(cursor) for each in earlier):
                     earlier.append(cursor)
-                    agenda.append(((block, trail), len(code.blocks[block]), cursor))
+                    loops = trail[2] or code.rank[block] >= code.rank[trail[0]]
+                    agenda.append(((block, trail, loops), len(code.blocks[block]), cursor))
         if self._searched and not start.spared:
             self._record(self._searched)
         return sorted(self._found.values(), key=lambda found: found.age)
 
     def close(self, searched: Searched, age: int) -> None:
         """After a run that found every operation: rule out, for all tokens, those of at least `age`."""
+        for block, cursor in self._reusable():
+            if cursor.age >= age:
+                searched.add(block, cursor.room, -1)
+
+    def _reusable(self) -> Iterator[tuple[int, _Cursor]]:
+        """The cursors that later walks can rely on. Those beyond a back edge would hide the way forward."""
+        rank = self._code.rank
         for block, cursors in self._seen.items():
-            for cursor in cursors:
-                if cursor.age >= age and not cursor.proved:
-                    searched.add(block, cursor.room, -1)
+            if cursors and rank[block] < rank[self._hit.block]:
+                yield from ((block, cursor) for cursor in cursors if not cursor.proved)
 
     def _record(self, searched: Searched) -> None:
         hit = self._hit
@@ -128,10 +141,8 @@ class Walk:
         follows = hit.demand is None and hit.step.follows and hit.step.follows[0] is hit.queue
         sought = self._wanted & hit.step.reads if follows else self._wanted
         searched.starts[hit.block].append((hit.entry, sought))
-        for block, cursors in self._seen.items():
-            for cursor in cursors:
-                if not cursor.proved:
-                    searched.add(block, cursor.room, cursor.wanted & sought)
+        for block, cursor in self._reusable():
+            searched.add(block, cursor.room, cursor.wanted & sought)
 
     def _cross(self, trail: Trail, end: int, cursor: _Cursor) -> _Cursor | None:
         """The cursor at the top of a block, from before its entry `end`. None if the search ends in it."""
@@ -168,7 +179,9 @@ class Walk:
                     elif tokens := self._conflict(operation.tokens, wanted):
                         known = self._found.get(step)
                         if known is None or age < known.age:
-                            self._found[step] = InFlight(step, tokens, age, known.trail if known else trail)
+                            self._found[step] = InFlight(
+                                step, entry, tokens, age, known.trail if known else trail
+                            )
                         wanted ^= 0 if self._every else tokens
                     age += queue.ordered
             if step.proves and step.proves[0] is queue:
