@@ -50,10 +50,13 @@ def shape(function: Function) -> list[object]:
             if each.opcode.name != "S_NOP":
                 leads_to = {places[to] for to in block.successors} if each.opcode.branch else None
                 # A scalar load's offset of 0 is disassembled as the register `null`.
-                name = each.text.split()[0] if each.opcode.smem else each.opcode.name
-                found.append(
-                    (name, each.defs, each.uses & ~registers.NULL, each.counts(function.target), leads_to)
-                )
+                name, uses = each.opcode.name, each.uses & ~registers.NULL
+                if each.opcode.smem:
+                    name = each.text.split()[0]
+                elif each.opcode.image and function.target.generation == 9:
+                    # The encoding does not hold how many registers the address has.
+                    name, uses = each.text.split()[0], uses & registers.SCALAR
+                found.append((name, each.defs, uses, each.counts(function.target), leads_to))
     return found
 
 

@@ -26,3 +26,9 @@ def kernel(body, mcpu="gfx1200", **options):
 def example(file, name=None):
     functions = formats.read(EXAMPLES / f"{file}.mir").functions
     return next(function for function in functions if name in (None, function.name))
+
+
+def find_library(name):
+    return next(
+        (path for folder in Path("/usr/lib").glob("*-linux-gnu") if (path := folder / name).exists()), None
+    )

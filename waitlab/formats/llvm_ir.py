@@ -13,7 +13,7 @@ from waitlab.formats.options import ReadOptions
 from waitlab.formats.source import Source
 
 _TRIPLE = re.compile(r'^[ \t]*target triple *= *"([^"]+)"', re.MULTILINE)
-_COMPLAINT = re.compile(r"(?:error|ERROR): (?:\S+: error: )?(?:<stdin>:(?:(\d+):\d+:)? )?(?:error: )?(.*)")
+_COMPLAINT = re.compile(r"(?:<stdin>:(\d+):\d+: )?(?:error|ERROR): (?!.*error: )(.*)")
 
 
 def disassemble(bitcode: bytes, file: str, limit: int) -> str:

@@ -8,9 +8,11 @@ from waitlab.errors import InputError
 from waitlab.formats import tools
 from waitlab.formats.assembly.listing import SYMBOL
 from waitlab.formats.assembly.syntax import KEYWORDS
+from waitlab.formats.options import too_large
 from waitlab.isa import Target
 
 _MACROS = re.compile(r"^[ \t]*\.(?:macro|rept?|irpc?|if\w*|include)\b", re.MULTILINE | re.IGNORECASE)
+_REPETITION = re.compile(r"\.rept?[ \t]+(\d{1,99})[ \t]*$", re.MULTILINE | re.IGNORECASE)
 _BLOCK = re.compile(r"\s*\.(macro|amdhsa_kernel|amd_kernel_code_t)\b", re.IGNORECASE)
 _BLOCK_END = re.compile(r"\s*\.(endm|endmacro|end_amdhsa_kernel|end_amd_kernel_code_t)\b", re.IGNORECASE)
 _TARGET = re.compile(r"\s*\.amdgcn_target\b", re.IGNORECASE)
@@ -40,6 +42,9 @@ def has_macros(text: str) -> int:
 
 def expand(text: str, file: str, target: Target, limit: int) -> list[Line]:
     """What llvm-mc makes of `text`, which has no comments."""
+    for repetition in _REPETITION.finditer(text):
+        if int(repetition[1]) > limit:
+            raise InputError(file, text.count("\n", 0, repetition.start()) + 1, too_large(limit))
     marked, origins = _marked(_lower_case(text))
     # The assembler takes 16-bit operands in one spelling or the other, and has to be told which.
     halves = f"{'+' if _HALF.search(text) else '-'}real-true16" if target.generation >= 11 else ""

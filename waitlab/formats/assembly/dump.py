@@ -9,13 +9,13 @@ from waitlab.formats.assembly.listing import Label, Listing
 from waitlab.formats.faults import BadSyntax
 from waitlab.program import Instruction
 
-_SYMBOL = re.compile(r"(?:[0-9a-fA-F]{8,16} )?<(.*)>:")
+_SYMBOL = re.compile(r"(?:([0-9a-fA-F]{8,16}) )?<(.*)>:")
 _ENCODING = re.compile(r"([0-9a-fA-F]{8,16}):((?: [0-9a-fA-F]{8}\b)*)")
 _SECTION = re.compile(r"disassembly of section (.*):", re.IGNORECASE)
 _RELOCATION = re.compile(r"[0-9a-fA-F]+: +R_AMDGPU_REL16\s+(\S+)")
 _MNEMONIC = re.compile(r"[a-z]+_\w+(?:\s|$)", re.IGNORECASE)
 _BANK_NOTE = re.compile(r" ?/\*[^*]*\*/")
-_DATA_SECTIONS = (".note", ".rodata", ".data", ".bss", ".dynsym", ".dynstr", ".dynamic", ".hash", ".gnu.hash")
+_DATA_SECTION = re.compile(r"\.(?!text)", re.IGNORECASE)
 _LOOKS_LIKE = re.compile(r"// [0-9A-F]{12}: [0-9A-F]{8}", re.IGNORECASE)
 
 
@@ -27,7 +27,7 @@ def listings(
     lines: Iterable[tuple[int, str]], file: str, decoder: Decoder, sizes: Mapping[str, int]
 ) -> Iterator[Listing]:
     """The code in numbered `lines`: a listing for each section, and for each function whose size is given."""
-    listing, end, last, is_code = Listing(file), 0, None, True
+    listing, address, end, last, is_code = Listing(file), 0, 0, None, True
     for number, line in lines:
         text, _, note = line.partition("// ")  # the blank tells it from the end of a `/*v256*/` just before
         text = text.strip()
@@ -45,29 +45,31 @@ def listings(
             listing.addresses.append(address)
         elif section := _SECTION.fullmatch(text):
             yield from _finished(listing, last)
-            listing, end, is_code = Listing(file), 0, section[1].lower() not in _DATA_SECTIONS
+            listing, end, is_code = Listing(file), 0, not _DATA_SECTION.match(section[1])
         elif not is_code:
             continue
         elif symbol := _SYMBOL.fullmatch(line.strip()):
-            if symbol[1] in sizes:
+            address, name = int(symbol[1], 16) if symbol[1] else address, symbol[2]
+            if name in sizes:
                 yield from _finished(listing, last)
                 listing = Listing(file)
-                end = sizes[symbol[1]] and int(line.partition(" ")[0], 16) + sizes[symbol[1]]
-            listing.labels[symbol[1]] = Label(len(listing.instructions), number)
+                end = sizes[name] and address + sizes[name]
+            listing.labels[name] = Label(len(listing.instructions), number)
         elif (relocation := _RELOCATION.fullmatch(text)) and len(
             listing.instructions
         ) - 1 in listing.branches:
             listing.branches[len(listing.instructions) - 1] = relocation[1]
-        elif listing.addresses and (text == "..." or _MNEMONIC.match(text)):
+        elif (listing.addresses or listing.labels) and (text == "..." or _MNEMONIC.match(text)):
             # Zeros that were not printed, or a line that someone has added.
             listing.instructions.append(_instruction(text, number, decoder))
-            listing.addresses.append(listing.addresses[-1])
+            listing.addresses.append(address)
     yield from _finished(listing, last)
 
 
 def _finished(listing: Listing, last: re.Match[str] | None) -> Iterator[Listing]:
-    if listing.instructions and last:
-        listing.addresses.append(int(last[1], 16) + 4 * len(last[2].split()))
+    if listing.instructions:
+        end = int(last[1], 16) + 4 * len(last[2].split()) if last else 0
+        listing.addresses.append(max(end, listing.addresses[-1]))
         yield listing
 
 

@@ -1,6 +1,6 @@
 """From a listing to functions: where each begins, its blocks, and which of its jumps are returns."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
@@ -57,12 +57,14 @@ def _spans(listing: Listing, jumps: Jumps, symbols: Symbols) -> Iterator[tuple[s
     declared_from = min(starts, default=size)
     for name, (position, _) in listing.labels.items():
         may_begin = name in symbols.exported or (position < declared_from and not name.startswith(".L"))
-        if may_begin and not crossing[position] and not _falls_into(listing, position):
+        if may_begin and not crossing[position] and not _falls_into(listing, position, starts):
             starts.setdefault(position, name)
     if symbols.is_stripped:
         for position in range(1, declared_from):
             if not (
-                crossing[position] or is_padding(instructions[position]) or _falls_into(listing, position)
+                crossing[position]
+                or is_padding(instructions[position])
+                or _falls_into(listing, position, starts)
             ):
                 starts.setdefault(position, "")
     starts.setdefault(0, "")
@@ -72,9 +74,9 @@ def _spans(listing: Listing, jumps: Jumps, symbols: Symbols) -> Iterator[tuple[s
             yield starts[start], range(start, end)
 
 
-def _falls_into(listing: Listing, position: int) -> bool:
+def _falls_into(listing: Listing, position: int, starts: Container[int]) -> bool:
     before = position - 1
-    while before >= 0 and is_padding(listing.instructions[before]):
+    while before >= 0 and before not in starts and is_padding(listing.instructions[before]):
         before -= 1
     if before < 0:
         return position > 0 and not listing.addresses

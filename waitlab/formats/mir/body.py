@@ -35,6 +35,9 @@ def parse_body(
         try:
             if ";" in text:
                 text = without_comment(text)
+            if drafts and text[0] not in "bls" and text[-1] not in "{}":  # nearly every line
+                drafts[-1].instructions.append(parser.parse(text, number, open_bundle > 0))
+                continue
             if text.startswith("bb."):
                 label = _LABEL.match(text)
                 if label is None or open_bundle:

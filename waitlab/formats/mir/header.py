@@ -1,5 +1,6 @@
 """The YAML around a function's body."""
 
+import re
 from typing import Any
 
 import yaml
@@ -8,13 +9,14 @@ from waitlab.errors import InputError
 
 MAX_DEPTH = 32  # LLVM writes four levels
 
+_TRAILING_BLANKS = re.compile(r"(?<![ \t])[ \t]++$", re.MULTILINE)  # YAML refuses a tab on an empty line
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def parse_header(text: str, file: str, line: int) -> dict[str, Any]:
     """The mapping in `text`, which begins on `line`. All scalars stay strings."""
     try:
-        header = _build(text)
+        header = _build(_TRAILING_BLANKS.sub("", text) if "\t" in text else text)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         cause = getattr(error, "problem", None) or str(error).partition("\n")[0]

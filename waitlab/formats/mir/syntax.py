@@ -23,6 +23,9 @@ _VIRTUAL = re.compile(r"(?:[a-z-]+\s+)*%(?!bb\.|stack\.|fixed-stack\.|const\.|ju
 _INTEGER = re.compile(r"-?\d+")
 _ANNOTATION = re.compile(r"(?:debug-location|debug-instr-number|pcsections|mmra|p\w+-instr-symbol|cfi-type) ")
 
+_FLAGS = ("nofpexcept", "frame-setup", "frame-destroy")  # the commonest
+_KNOWN: dict[str, Opcode] = {}  # the opcodes met so far
+
 _ACCESS = re.compile(
     r"\((?P<flags>[^()]*?)\b(?P<kind>load store|load|store)\b"
     r"(?P<ordering>(?:syncscope\([^)]*\)|[a-z_ ])*?)\s*"
@@ -82,6 +85,24 @@ def _operand(spelling: str, is_result: bool = False) -> Operand:
     return Operand(text, value=int(text) if len(text) < 32 and _INTEGER.fullmatch(text) else None)
 
 
+def _head(code: str) -> tuple[str, Opcode, str]:
+    """The results of an instruction, its opcode, and the rest."""
+    head = _HEAD.match(code)
+    if head is None:
+        if _VIRTUAL.match(code):
+            _operand(code.partition("=")[0])
+        raise BadSyntax(f"expected an instruction, found '{code[:60]}'")
+    op = opcode(head[2])
+    if op.known:
+        _KNOWN[op.name] = op
+    return head[1] or "", op, code[head.end() :]
+
+
+@lru_cache(maxsize=1 << 14)
+def _results(text: str) -> tuple[Operand, ...]:
+    return tuple(_operand(part, True) for part in text.split(",")) if text else ()
+
+
 def _check_count(op: Opcode, operands: list[Operand]) -> None:
     if op.known and not op.meta:
         explicit = sum(not operand.implicit for operand in operands)
@@ -106,7 +127,7 @@ class InstructionParser:
         self._module, self._function, self._target = module, function, target
         self._own_metadata = own_metadata
         self._code: dict[str, tuple[Opcode, tuple[Operand, ...], int, int]] = {}
-        self._memory: dict[str, tuple[MemoryOperand, ...]] = {"": ()}
+        self._memory: dict[str, tuple[MemoryOperand, ...]] = {}
 
     def parse(self, text: str, line: int, bundled: bool) -> Instruction:
         code = _COMMENT.sub(lambda found: found[1] or "", text) if "/*" in text else text
@@ -118,7 +139,7 @@ class InstructionParser:
         parsed = self._code.get(code)
         if parsed is None:
             parsed = self._code[code] = self._parse_code(code)
-        memory = self._memory.get(accesses)
+        memory = self._memory.get(accesses) if accesses else ()
         if memory is None:
             parts = split_commas(accesses) if "), " in accesses or "),(" in accesses else [accesses]
             memory = self._memory[accesses] = tuple(self._access(part.strip()) for part in parts)
@@ -126,15 +147,17 @@ class InstructionParser:
         return Instruction(op, operands, memory, text, line, defs, uses, bundled)
 
     def _parse_code(self, code: str) -> tuple[Opcode, tuple[Operand, ...], int, int]:
-        head = _HEAD.match(code)
-        if head is None:
-            if _VIRTUAL.match(code):
-                _operand(code.partition("=")[0])
-            raise BadSyntax(f"expected an instruction, found '{code[:60]}'")
-        results, name = head.groups()
-        op, rest = opcode(name), code[head.end() :]
-        operands = [_operand(part, True) for part in results.split(",")] if results else []
-        if rest and name != "CFI_INSTRUCTION":
+        # As llc prints it, the line parts at blanks; the pattern is for all that people type.
+        results, _, rest = code.rpartition(" = ")
+        name, _, rest = rest.partition(" ")
+        if name in _FLAGS:
+            name, _, rest = rest.partition(" ")
+        op = _KNOWN.get(name)
+        if op is None or '"' in code:
+            results, op, rest = _head(code)
+            name = op.name
+        operands = list(_results(results))
+        if rest.strip() and name != "CFI_INSTRUCTION":
             parts = split_commas(rest) if "(" in rest or '"' in rest else rest.split(",")
             while parts and "-" in parts[-1] and _ANNOTATION.match(parts[-1].lstrip()):
                 parts.pop()
@@ -148,10 +171,11 @@ class InstructionParser:
             operands = [_in_wave32(each) if each.register == "vcc" else each for each in operands]
         defs = uses = 0
         for operand in operands:
-            if operand.is_def:
-                defs |= operand.units
-            elif operand.units:
-                uses |= operand.units
+            if units := operand.units:
+                if operand.is_def:
+                    defs |= units
+                else:
+                    uses |= units
         return op, tuple(operands), defs, uses
 
     @cached_property
