@@ -1,21 +1,26 @@
 """waitlab verify"""
 
 import argparse
+import itertools
 import json
 import sys
+import uuid
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
 from waitlab import formats
+from waitlab.analysis import workers
 from waitlab.analysis.checking import Checker
 from waitlab.cli import BAD_INPUT, options
 from waitlab.errors import InputError
 
 HAZARD, INCOMPLETE = 1, 3
+_FILES_A_PROCESS = 40  # to repay starting it
 
 
 class _Outcome(NamedTuple):
@@ -39,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
     files = formats.find(args.paths, final=True)
     tally: Counter[str] = Counter()
     records = []
-    outcomes = (outcome for file in files for outcome in _outcomes(checker, file))
+    outcomes = _all_outcomes(checker, files, args.jobs, args.scheduler)
     for record, text in tqdm(outcomes, unit=" kernels", delay=1, disable=None, leave=False):
         tally["unreadable" if "error" in record else record["verdict"]] += 1
         if "error" in record:
@@ -63,10 +68,49 @@ def run(args: argparse.Namespace) -> int:
     )
 
 
+def _all_outcomes(
+    checker: Checker, files: list[Path], jobs: int | None, scheduler: str | None
+) -> Iterator[_Outcome]:
+    """In the order of the files. One file stays in this process, so that a library streams."""
+    worth = len(files) // _FILES_A_PROCESS
+    jobs = min(jobs, len(files)) if jobs else min(worth, workers.cores()) if worth > 1 else 1
+    if scheduler is None and jobs == 1:
+        yield from (outcome for file in files for outcome in _outcomes(checker, file))
+        return
+    # Dask's workers read the files themselves, from a working folder of their own.
+    against = checker.against and checker.against.absolute()
+    shared = (uuid.uuid4(), checker.options, against, checker.without)
+    with workers.pool(jobs, scheduler) as executor:
+        calls = (partial(_elsewhere, shared, file, file.absolute()) for file in files)
+        yield from itertools.chain.from_iterable(workers.in_order(executor, calls))
+
+
+def _elsewhere(shared: tuple[Any, ...], given: Path, file: Path) -> list[_Outcome]:
+    def named(value: Any) -> Any:
+        return value.replace(str(file), str(given)) if isinstance(value, str) else value
+
+    return [
+        _Outcome({key: named(value) for key, value in record.items()}, named(text))
+        for record, text in _outcomes(_checker_of_run(*shared), file)
+    ]
+
+
+@lru_cache(maxsize=1)
+def _checker_of_run(run: uuid.UUID, *arguments: Any) -> Checker:
+    """One for each worker and run, since it keeps the inputs that it has read."""
+    return Checker(*arguments)
+
+
 def _outcomes(checker: Checker, file: Path) -> Iterator[_Outcome]:
     for result in checker.check(file):
         if isinstance(result, InputError):
-            blank = {"kernel": None, "target": None, "verdict": "incomplete", "hazards": [], "warnings": []}
+            blank: dict[str, Any] = {
+                "kernel": None,
+                "target": None,
+                "verdict": "incomplete",
+                "hazards": [],
+                "warnings": [],
+            }
             yield _Outcome({"file": str(file), **blank, "unchecked": [], "error": str(result)}, str(result))
         else:
             yield _Outcome(result.to_dict(), str(result))

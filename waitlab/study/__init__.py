@@ -1,7 +1,22 @@
-"""Many kernels: a corpus, sweeps over it, and what can be concluded from them."""
+"""Many kernels: a corpus, sweeps over it, and what can be concluded from them.
 
-from waitlab.study.corpus import Corpus, load
-from waitlab.study.results import Study, sweep
-from waitlab.study.saved import open_study
+Names are imported when they are first used, so that a worker process starts without pandas.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from waitlab.study.corpus import Corpus, load
+    from waitlab.study.results import Study, sweep
+    from waitlab.study.saved import open_study
 
 __all__ = ["Corpus", "Study", "load", "open_study", "sweep"]
+
+_HOMES = {"Corpus": "corpus", "load": "corpus", "Study": "results", "sweep": "results", "open_study": "saved"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -114,7 +114,7 @@ class Corpus:
         return described
 
     def filter(self, **wanted: Any) -> "Corpus":
-        """The kernels whose manifest columns match: each a value, several values, or a function that tests."""
+        """The kernels that match in each manifest column: a value, several, or a function that tests."""
         keep = [True] * len(self)
         for name, accepted in wanted.items():
             cells = self.column(name).tolist()
@@ -143,7 +143,8 @@ class Corpus:
             raise WaitlabError(f"the corpus has '{kernel}' for {', '.join(targets)}, but not for {target}")
         if len(targets) > 1:
             raise WaitlabError(
-                f"the corpus has '{kernel}' for {', '.join(targets)}; name one, as in ['{kernel}', '{targets[0]}']"
+                f"the corpus has '{kernel}' for {', '.join(targets)}; "
+                f"name the target too, as in ['{kernel}', '{targets[0]}']"
             )
         choices = ", ".join(f"{at} ({rows[at]['kernel']} in {rows[at]['file']})" for at in matches[:8])
         raise WaitlabError(f"'{kernel}' names several kernels; choose by position: {choices}")

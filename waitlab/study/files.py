@@ -63,7 +63,8 @@ class Origin:
 
     def current_hash(self) -> str:
         if self.function is not None:
-            return _sha256("\n".join(each.text for each in self.function.instructions()))
+            added = (each.text for each in self.function.instructions() if each.inserted)
+            return _sha256("\n".join([self.function.source, *added]))
         if self.path is None:
             return _sha256(self.text or "")
         with storage.reading(self._as_given(self.path)), self.path.open("rb") as stream:

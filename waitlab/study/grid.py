@@ -22,6 +22,7 @@ from waitlab.engine import Parameter, Pipeline
 from waitlab.engine.policy import suggest
 from waitlab.errors import PolicyError, WaitlabError
 from waitlab.policies import BUILTIN
+from waitlab.study.identity import values_key
 from waitlab.timing import Profile
 
 MAX_POINTS = 1_000_000
@@ -129,7 +130,7 @@ class Grid:
         settings = []
         for chosen in itertools.product(*map(self.values, self._plain_axes)):
             pipeline = self.candidate.set(dict(zip(self._plain_axes, chosen, strict=True)))
-            plain = [value for name, value in pipeline.values().items() if name not in self._thresholds]
+            plain = values_key(v for name, v in pipeline.values().items() if name not in self._thresholds)
             settings += [Setting(f"{plain} {p.digest} {trips}", pipeline, p, trips) for p, trips in models]
         return Plan(self.baseline, tuple(settings), self._thresholds)
 

@@ -35,8 +35,21 @@ def family_of(baseline: Pipeline, candidate: Pipeline) -> str | None:
     if None in fingerprints:
         return None
     return hashlib.sha256(
-        repr((baseline.values(), len(baseline.policies), fingerprints)).encode()
+        repr((values_key(baseline.values().values()), len(baseline.policies), fingerprints)).encode()
     ).hexdigest()
+
+
+def values_key(values: Iterable[object]) -> str:
+    """Parameters' values as a key. Text may name a file that the policy reads, such as a latency profile."""
+    return repr([(value, _content_named_by(value)) if isinstance(value, str) else value for value in values])
+
+
+def _content_named_by(text: str) -> str | None:
+    try:
+        path = Path(text).expanduser()
+        return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() else None
+    except (OSError, ValueError, RuntimeError):
+        return None
 
 
 def fingerprint(policy: type[Policy]) -> str | None:

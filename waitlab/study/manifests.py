@@ -38,7 +38,7 @@ def read(path: Path) -> dict[str, Labels]:
 
 def labels_for(paths: Iterable[Path]) -> dict[Path, Labels]:
     """By resolved path: from the manifest of each folder given, and the bundled one for its own files."""
-    folders = {}
+    folders: dict[Path, None] = {}
     for path in map(Path.resolve, paths):
         folder = bundled.CORPUS.resolve() if path.is_relative_to(bundled.CORPUS.resolve()) else path
         if (folder / NAME).is_file():

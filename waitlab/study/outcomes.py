@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +16,7 @@ from waitlab.study.grid import Plan, Region, Setting
 from waitlab.verifier import Finding
 
 VERDICTS = ("safe", "hazard", "incomplete")
-NUMBERS = (*COUNTS, "changed", "cycles_base", "cycles", "verdict_base", "verdict", "unsafe")
+NUMBERS = (*COUNTS, "changed", "cycles_base", "cycles", "verdict_base", "verdict", "unsafe", "changes_crc32")
 LOOP_COUNTS = ("relaxed", "tightened", "added", "removed", "pads", "loop_drains_removed")
 LOOP_TIMES = ("cycles_per_trip_base", "cycles_per_trip", "stall_per_trip_base", "stall_per_trip")
 LOOP_FIELDS = ("loop", "line", "depth", "changed", *LOOP_COUNTS, *LOOP_TIMES, "break_even_trips")
@@ -85,6 +86,8 @@ def numbers_of(comparison: Comparison, setting: Setting) -> tuple[float, ...]:
         *(side.timing(setting.profile, setting.trips).cycles for side in sides),
         *(VERDICTS.index(side.verdict) for side in sides),
         int(any(_cause(hazard) not in inherited for hazard in comparison.candidate.report.hazards)),
+        # Counts can agree where the waits do not, and a later run has to be told from this one.
+        zlib.crc32(repr([(c.line, c.counter, c.before, c.after) for c in comparison.changes]).encode()),
     )
 
 

@@ -275,7 +275,7 @@ class Study:
             raise next(error for error in again.errors if error not in self.errors)
         pairs = pd.unique(self._index.reshape(-1) * np.int64(len(again._numbers)) + again._index.reshape(-1))
         mine, theirs = np.divmod(pairs, len(again._numbers))
-        if not np.allclose(self._numbers[mine], again._numbers[theirs], rtol=1e-9, atol=0):
+        if not np.allclose(self._numbers[mine], again._numbers[theirs], rtol=tables.AGREEMENT, atol=0):
             raise WaitlabError(
                 f"the {detail} would not match this study's other tables, because a policy, something that "
                 "it reads, or waitlab has changed since; sweep again"

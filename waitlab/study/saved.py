@@ -24,7 +24,7 @@ from waitlab.study.grid import Grid, make_grid
 from waitlab.study.outcomes import NUMBERS, VERDICTS
 from waitlab.study.results import Study
 from waitlab.study.solving import Means, check_size
-from waitlab.study.tables import KERNEL_COLUMNS, Array
+from waitlab.study.tables import AGREEMENT, Array
 from waitlab.timing import Profile
 from waitlab.timing.profile import Figure
 
@@ -56,7 +56,7 @@ def save(study: Study, path: Path) -> Path:
 
 
 def open_study(path: str | Path, *policies: type[Policy] | Policy) -> Study:
-    """A saved study. Give any `policies` of your own that it used, to get its loops and waits or to check it."""
+    """A saved study. To check it or get its loops and waits, give the `policies` of your own that it used."""
     path = Path(path).expanduser()
     data = storage.read_bytes(path, formats.ReadOptions().max_bytes)
     try:
@@ -124,10 +124,10 @@ def check(study: Study, moved: Corpus | None, jobs: int | None) -> Check:
         if not same:
             notes.append(f"{names[0]} has changed.")
         namesakes.remove(match := (same or namesakes)[0])
-        for column in KERNEL_COLUMNS:
+        for column in NUMBERS:
             saved, now = study._columns[column][mine], again._columns[column][again._index[match]]
             agree = (
-                np.isclose(saved, now, rtol=1e-9, atol=0, equal_nan=True)
+                np.isclose(saved, now, rtol=AGREEMENT, atol=0, equal_nan=True)
                 if saved.dtype == float
                 else saved == now
             )
@@ -246,7 +246,7 @@ def _profile(record: Mapping[str, Any]) -> Profile:
         }
         for layer in record["layers"]
     )
-    return Profile.of_layers(record["name"], tuple(layers))
+    return Profile(record["name"], record["digest"], record["name"], tuple(layers))
 
 
 def _policies(records: Mapping[str, Any], classes: Mapping[str, type[Policy]]) -> Iterable[Policy]:

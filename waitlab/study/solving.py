@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from waitlab.analysis import workers
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import folders
-from waitlab.study import identity, workers
+from waitlab.study import identity
 from waitlab.study.cache import DiskCache
 from waitlab.study.corpus import Corpus, Part, warn_of
-from waitlab.study.files import KernelFile, Origin
+from waitlab.study.files import KernelFile
 from waitlab.study.grid import Grid
 from waitlab.study.outcomes import Cover, Detail, Known, Outcome, learn
-from waitlab.study.work import NEEDS_MIR, Done, Task, perform
+from waitlab.study.work import NEEDS_MIR, Done, Task, perform, perform_elsewhere
 
 MAX_CELLS = 200_000_000  # points times kernels; each takes four bytes
 _INTERACTIVE_POINTS = 64  # up to here another sweep is likely to follow, so parsed files are kept for it
@@ -41,7 +42,7 @@ class Means:
 class Solved(NamedTuple):
     corpus: Corpus  # less the kernels that take no waits, which its errors list
     outcomes: list[Outcome]
-    index: NDArray[np.int32]  # [kernel, point] -> outcome
+    places: NDArray[np.int32]  # [kernel, point] -> outcome
 
 
 def solve(corpus: Corpus, grid: Grid, means: Means, detail: Detail | None = None) -> Solved:
@@ -66,7 +67,7 @@ def solve(corpus: Corpus, grid: Grid, means: Means, detail: Detail | None = None
 def check_size(grid: Grid, kernels: int) -> None:
     if grid.size * kernels > MAX_CELLS:
         raise WaitlabError(
-            f"{grid.size:,} points for each of {kernels:,} kernels are more than the limit of {MAX_CELLS:,} in all"
+            f"{grid.size:,} points times {kernels:,} kernels are more than the limit of {MAX_CELLS:,}"
         )
 
 
@@ -140,11 +141,8 @@ class _Solver:
         self._cover(part)
 
     def run(self, parts: list[Part]) -> Iterator[tuple[Part, Done]]:
-        if self._means.scheduler is not None:
-            pool = workers.cluster(self._means.scheduler)
-        elif (jobs := self._jobs(parts)) > 1:
-            pool = workers.local_processes(jobs)
-        else:
+        jobs, scheduler = self._jobs(parts), self._means.scheduler
+        if scheduler is None and jobs == 1:
             keep = self._grid.size <= _INTERACTIVE_POINTS
             for part in parts:
                 yield (
@@ -157,7 +155,7 @@ class _Solver:
         except (pickle.PicklingError, TypeError) as error:
             raise WaitlabError(f"a policy cannot be sent to other processes ({error}); use jobs=1") from None
         largest_first = sorted(parts, key=lambda part: -part.file.size)
-        with pool as executor:
+        with workers.pool(jobs, scheduler) as executor:
             yield from workers.as_finished(
                 executor, ((part, self._call(part, plan)) for part in largest_first)
             )
@@ -178,16 +176,10 @@ class _Solver:
 
     def _call(self, part: Part, plan: bytes) -> Callable[[], Done]:
         if self._means.scheduler is None:
-            return partial(_elsewhere, part.file.origin, plan, self._task(part), None)
+            return partial(perform_elsewhere, part.file.origin, plan, self._task(part), None)
         try:
             return partial(
-                _elsewhere, part.file.origin.portable(), plan, self._task(part), identity.code_digest()
+                perform_elsewhere, part.file.origin.portable(), plan, self._task(part), identity.code_digest()
             )
         except InputError as error:
             return partial(Done, error=error)
-
-
-def _elsewhere(origin: Origin, plan: bytes, task: Task, code: str | None) -> Done:
-    if code not in (None, identity.code_digest()):
-        raise WaitlabError("a Dask worker has another version of waitlab; install the same one everywhere")
-    return perform(origin.read, pickle.loads(plan), task)

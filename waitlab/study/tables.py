@@ -14,6 +14,7 @@ from waitlab.study.grid import Grid
 from waitlab.study.outcomes import LOOP_COUNTS, LOOP_FIELDS, LOOP_TIMES, NUMBERS, VERDICTS, Outcome
 
 MAX_ROWS = 10_000_000
+AGREEMENT = 1e-12  # two runs agree if their numbers differ by no larger a share
 SAFETY = ("verdict_base", "verdict", "unsafe")
 KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup", *SAFETY)
 
@@ -32,6 +33,7 @@ def outcome_columns(numbers: NDArray[np.float64]) -> dict[str, Array]:
     columns |= {
         name: np.array(VERDICTS, object)[raw[name].astype(int)] for name in ("verdict_base", "verdict")
     }
+    columns["changes_crc32"] = raw["changes_crc32"].astype(np.int64)
     before, after = columns["cycles_base"], columns["cycles"] = raw["cycles_base"], raw["cycles"]
     left_out = (columns["verdict_base"] != "safe") | (columns["verdict"] != "safe")
     differ = (abs(before - after) > _NOISE * before) & (before > 0) & (after > 0)

@@ -1,6 +1,7 @@
 """The work on one file, the same in this process, in another, or on another machine."""
 
 import gc
+import pickle
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,10 +11,11 @@ from typing import Any, TypeVar
 from waitlab import analysis
 from waitlab.analysis import Comparison, Result
 from waitlab.engine import Pipeline
-from waitlab.errors import InputError
+from waitlab.errors import InputError, WaitlabError
 from waitlab.program import Function
-from waitlab.study.files import Listed, listing_of
+from waitlab.study.files import Listed, Origin, listing_of
 from waitlab.study.grid import Plan, Setting
+from waitlab.study.identity import code_digest
 from waitlab.study.outcomes import Cover, Detail, Known, Outcome, loop_rows, numbers_of, with_decisions
 
 T = TypeVar("T")
@@ -43,6 +45,13 @@ def perform(read: Callable[[], tuple[Function, ...]], plan: Plan, task: Task, *,
             return _perform(read(), plan, task, keep)
         except InputError as error:
             return Done(error=error.with_traceback(None))
+
+
+def perform_elsewhere(origin: Origin, plan: bytes, task: Task, code: str | None) -> Done:
+    """In a worker. `code` is the digest that its waitlab must have, if it may be another installation."""
+    if code not in (None, code_digest()):
+        raise WaitlabError("a Dask worker has another version of waitlab; install the same one everywhere")
+    return perform(origin.read, pickle.loads(plan), task)
 
 
 def _perform(functions: tuple[Function, ...], plan: Plan, task: Task, keep: bool) -> Done:

@@ -4,7 +4,7 @@ import itertools
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, TypeVar
 
 from waitlab.errors import WaitlabError
@@ -23,26 +23,33 @@ def cores() -> int:
     return int(loky.cpu_count())
 
 
+def pool(jobs: int, scheduler: Any = None) -> AbstractContextManager[futures.Executor]:
+    """A Dask cluster if `scheduler` is a client, a cluster or an address, else `jobs` local processes."""
+    return _local_processes(jobs) if scheduler is None else _cluster(scheduler)
+
+
 @contextmanager
-def local_processes(jobs: int) -> Iterator[futures.Executor]:
+def _local_processes(jobs: int) -> Iterator[futures.Executor]:
     """Loky's, because the standard library's either fork a threaded kernel or run the user's script again."""
     import loky
 
     # An interrupt reaches the whole process group, and is for the parent alone to act on.
-    pool = loky.ProcessPoolExecutor(jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN))
+    executor = loky.ProcessPoolExecutor(
+        jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
+    )
     try:
-        yield pool
+        yield executor
     except loky.BrokenProcessPool:
         raise WaitlabError(
             "a worker process died, perhaps for want of memory; try again with fewer jobs"
         ) from None
     finally:
-        pool.shutdown(kill_workers=True)
+        executor.shutdown(kill_workers=True)
 
 
 @contextmanager
-def cluster(scheduler: Any) -> Iterator[futures.Executor]:
-    """`scheduler` is a Dask client, a cluster or an address. Dask runs a lost worker's tasks again."""
+def _cluster(scheduler: Any) -> Iterator[futures.Executor]:
+    """Dask itself runs a lost worker's tasks again."""
     try:
         import distributed
     except ImportError:
@@ -82,9 +89,19 @@ def as_finished(
             yield running.pop(future), future.result()
 
 
+def in_order(executor: futures.Executor, calls: Iterable[Callable[[], T]]) -> Iterator[T]:
+    early: dict[int, T] = {}
+    due = 0
+    for position, result in as_finished(executor, enumerate(calls)):
+        early[position] = result
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
 @contextmanager
 def progress_bar(total: int, progress: Progress) -> Iterator[Callable[[], object]]:
-    """Gives what to call after each file. By default a bar shows after a second, in a terminal or notebook."""
+    """Gives what to call after each file. By default a terminal or notebook shows a bar after a second."""
     if progress is None or progress is True:
         from tqdm.auto import tqdm
 

@@ -1,0 +1,117 @@
+"""The same table from one process, from several, and from Dask."""
+
+import gc
+import json
+import multiprocessing
+import os
+import signal
+
+import pytest
+
+from tests.study.sweeps import BEFORE, assert_same_tables, folder_of, relaxation
+from waitlab.cli import main
+from waitlab.errors import PolicyError, WaitlabError
+from waitlab.study import load, sweep
+
+CELL = """
+import os, pathlib, signal
+from dataclasses import dataclass
+import waitlab as wl
+
+def count():
+    return LEAVE
+
+@dataclass(frozen=True)
+class Mine(wl.Policy):
+    least: int = wl.threshold(1)
+
+    def flush(self, preheader):
+        if os.getpid() != PARENT and preheader.function.file.endswith("16x8.mir") and not FATAL.exists():
+            FATAL.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        if preheader.state.outstanding(wl.Counter.DS) >= self.least:
+            return {wl.Counter.DS: count()}
+"""
+
+
+def cell_policy(fatal, leave=2):
+    """The first worker to reach one kernel kills itself, unless the file `fatal` is there."""
+    cell = {"__name__": "__main__", "LEAVE": leave, "PARENT": os.getpid(), "FATAL": fatal}
+    exec(CELL, cell)
+    return cell["Mine"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return folder_of(tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore:left out")
+def test_local_processes_give_the_same_table_and_errors_for_a_policy_from_a_cell(folder):
+    (folder / "empty.mir").write_text("")
+    policy = cell_policy(folder)
+    alone, shared = (
+        sweep(load(folder), policy, baseline=BEFORE, least=[1, 16, 17], jobs=jobs) for jobs in (1, 2)
+    )
+    assert_same_tables(shared, alone, ["points", "kernels"])
+    assert list(shared.points["kernels_changed"] > 0) == [True, True, False]
+    assert shared.provenance == alone.provenance and len(shared.errors) == 1
+
+
+def test_a_policy_that_raises_in_a_worker_is_named(folder):
+    with pytest.raises(PolicyError, match="policy mine failed on"):
+        sweep(load(folder), cell_policy(folder, leave=-1), jobs=2)
+
+
+def test_a_local_worker_that_dies_is_an_error_and_not_a_hang(folder):
+    with pytest.raises(WaitlabError, match="worker process died"):
+        sweep(load(folder), cell_policy(folder / "fatal"), jobs=2)
+
+
+def test_an_interrupt_leaves_no_worker_and_a_corpus_that_can_be_swept(folder):
+    corpus, others = load(folder), set(multiprocessing.active_children())
+    with pytest.raises(KeyboardInterrupt):
+        relaxation(corpus, trips=7, jobs=2, progress=lambda *_: os.kill(os.getpid(), signal.SIGINT))
+    assert set(multiprocessing.active_children()) <= others and gc.isenabled()
+    assert_same_tables(relaxation(corpus, trips=7), relaxation(load(folder), trips=7, cache=False))
+
+
+def test_dask_gives_the_same_table_with_a_worker_killed_midway(folder, tmp_path, capsys):
+    distributed = pytest.importorskip("distributed")
+    policy = cell_policy(tmp_path / "fatal")
+    alone = sweep(load(folder), policy, baseline=BEFORE, least=[1, 17], jobs=1)
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            local_directory=str(tmp_path / "dask"),
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        spread = sweep(load(folder), policy, baseline=BEFORE, least=[1, 17], scheduler=client)
+        assert (tmp_path / "fatal").exists()
+        assert_same_tables(spread, alone)
+
+        address = ["--scheduler", cluster.scheduler_address]
+        for command in (["sweep", "--no-cache", "--policy", "ds_relax", "--by", "wait"], ["verify"]):
+            outputs = []
+            for means in ([], address):
+                main([*command, os.path.relpath(folder), "--format", "json", *means])
+                outputs.append(json.loads(capsys.readouterr().out))
+            assert outputs[0] == outputs[1]
+
+
+def test_verify_prints_the_same_from_several_processes(folder, capsys):
+    results = [
+        (main(["verify", os.path.relpath(folder), "--jobs", jobs]), capsys.readouterr().out) for jobs in "12"
+    ]
+    assert results[0] == results[1] and "hazard" in results[0][1]
+
+
+def test_progress_goes_to_standard_error(folder, capsys):
+    relaxation(load(folder), cache=False, progress=True)
+    printed = capsys.readouterr()
+    assert "0/5" in printed.err and not printed.out
