@@ -18,11 +18,12 @@ from waitlab.program import Function, Instruction
 from waitlab.program.sites import PAD, waits_by_site
 from waitlab.report.alignment import Row, paired_rows, rows_of
 from waitlab.report.markup import badge, counted
-from waitlab.report.spelling import brief, runs, span
+from waitlab.report.spelling import brief, pipeline_name, runs, span
 
 _CHUNK, _ROW_HEIGHT = 100, 17
 _SHORTEST_FOLD = 4
 _MOST_LINKS = 4
+_LOADS_ABOVE = 8
 _MOST_HIGHLIGHTS = 200  # each is a style rule that the browser tests whenever the pointer moves
 _SIGNS = {"": " ", "was": "\N{MINUS SIGN}", "now": "+", "hazard": "✗"}
 
@@ -58,8 +59,8 @@ def annotated(side: Side, stalls: Mapping[Instruction, float], context: int | No
 
 def side_by_side(comparison: Comparison, context: int | None, focus_line: int | None) -> str:
     """Two results with the waits and pads that differ marked."""
-    left = Side.of(f"Before: {comparison.base.pipeline}", comparison.base)
-    right = Side.of(f"After: {comparison.candidate.pipeline}", comparison.candidate)
+    left = Side.of(f"Before: {pipeline_name(comparison.base.pipeline)}", comparison.base)
+    right = Side.of(f"After: {pipeline_name(comparison.candidate.pipeline)}", comparison.candidate)
     kinds = {(change.before, change.after): change.change for change in comparison.changes}
     old, new = waits_by_site(left.function), waits_by_site(right.function)
     for site in old | new:
@@ -129,7 +130,9 @@ class _Listing:
             rows = [self._row(self._rows[place], focused[place], not folded) for place in places]
             if folded:
                 hidden = sum(marked[place] for place in places)
-                summary = counted(len(places), "line") + (f", {hidden} of them marked" if hidden else "")
+                summary = counted(len(places), "line") + (f", {hidden} marked" if hidden else "")
+                awaited = len(self._linked & {self._rows[place].line for place in places})
+                summary += f", {awaited} waited for" if awaited else ""
                 parts.append(f"<details><summary>{summary}</summary>{_chunks(rows)}</details>")
             else:
                 parts.append(_chunks(rows))
@@ -154,7 +157,14 @@ class _Listing:
             near.update(range(place - context, place + context + 1))
             for producers, cell in zip(self._producers, self._rows[place].cells, strict=True):
                 awaited.update(producers.get(cell, ()) if cell else ())
-        shown = [place in near or row.line in awaited for place, row in enumerate(self._rows)]
+        # A long run of loads above the first centre would push it off the screen. Their links unfold them.
+        start = min(near, default=0)
+        start = (
+            0 if sum(row.line in awaited for row in self._rows[: max(start, 0)]) <= _LOADS_ABOVE else start
+        )
+        shown = [
+            place in near or (place >= start and row.line in awaited) for place, row in enumerate(self._rows)
+        ]
         blocks = {row.block for row, visible in zip(self._rows, shown, strict=True) if visible}
         return [
             visible or (not row.cells and row.block in blocks)

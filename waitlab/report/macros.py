@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 _DIGITS = {ord(digit): unicodedata.name(digit).split()[1].capitalize() for digit in string.digits}
 
 
-def headline_macros(study: "Study", prefix: str = "waitlab") -> str:
+class Macros(str):
+    """LaTeX definitions, which `export` writes as they are."""
+
+
+def headline_macros(study: "Study", prefix: str = "waitlab") -> Macros:
     r"""Such as \waitlabKernelsChanged and \waitlabSpeedup, and by kind, \waitlabTypicalSpeedup."""
     if not re.fullmatch("[A-Za-z]+", prefix):
         raise WaitlabError(f"the name of a LaTeX macro may hold only letters, which '{prefix}' does not")
@@ -37,7 +41,7 @@ def headline_macros(study: "Study", prefix: str = "waitlab") -> str:
     if study.points[UNSAFE].any():
         lines.append(f"% UNSAFE: the verifier found a hazard. \\{prefix}Verdict says so.")
     lines += [rf"\newcommand{{\{prefix}{name}}}{{{text}}}" for name, text in macros.items()]
-    return "\n".join(lines) + "\n"
+    return Macros("\n".join(lines) + "\n")
 
 
 def _figures(row: pd.DataFrame) -> dict[str, str]:

@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable
 
+from waitlab.engine import Pipeline
 from waitlab.isa import registers, waits
+from waitlab.policies import LLVM22
 from waitlab.program import Function, Instruction
 from waitlab.program.instruction import Operand
+from waitlab.study.results import _describe
 
 _NUMBERED = re.compile(r"[vsa]gpr\d+(_[vsa]gpr\d+)*")
 
@@ -25,6 +28,10 @@ def brief(instruction: Instruction, function: Function) -> str:
     results = ", ".join(_operand(each) for each in explicit[: instruction.opcode.def_count])
     arguments = ", ".join(_operand(each) for each in explicit[instruction.opcode.def_count :])
     return f"{f'{results} = ' if results else ''}{name} {arguments}".rstrip()
+
+
+def pipeline_name(pipeline: Pipeline) -> str:
+    return _describe(pipeline, LLVM22, "LLVM 22")
 
 
 def counts_of(wait: Instruction, function: Function) -> str:

@@ -6,6 +6,7 @@ from waitlab import __version__, analysis, verifier
 from waitlab.analysis import Comparison, Result
 from waitlab.errors import WaitlabError
 from waitlab.program import Function
+from waitlab.report.spelling import pipeline_name
 
 if TYPE_CHECKING:
     from waitlab.study.inspection import Verification
@@ -26,7 +27,7 @@ class Subject(NamedTuple):
 
     @property
     def provenance(self) -> dict[str, str]:
-        baseline = str(self.comparison.base.pipeline) if self.comparison else ""
+        baseline = pipeline_name(self.comparison.base.pipeline) if self.comparison else ""
         facts = {"kernel": self.name, "baseline": baseline, "policies": self.pipeline}
         return {"version": f"waitlab {__version__}", **facts}
 
@@ -36,7 +37,7 @@ def subject_of(thing: Drawable) -> Subject:
     if isinstance(thing, Comparison):
         return subject_of(thing.candidate)._replace(comparison=thing)
     if isinstance(thing, Result):
-        return Subject(thing.function, thing.original, thing.report.hazards, str(thing.pipeline))
+        return Subject(thing.function, thing.original, thing.report.hazards, pipeline_name(thing.pipeline))
     if isinstance(thing, verifier.Report):
         return Subject(thing.function, hazards=thing.hazards)
     if isinstance(thing, Function):

@@ -13,6 +13,7 @@ from waitlab.program import Function
 from waitlab.report import listing
 from waitlab.report.findings import findings_html
 from waitlab.report.markup import Html, badge, counted, fragment
+from waitlab.report.spelling import pipeline_name
 from waitlab.report.tables.columns import format_cells, heading, is_secondary
 from waitlab.report.tables.hypertext import to_html
 from waitlab.report.tables.table import UNSAFE, describe, marks_of, model_note
@@ -56,7 +57,7 @@ def function_html(function: Function, *, context: int | None = _CONTEXT) -> Html
 def result_html(result: Result, *, context: int | None = _CONTEXT) -> Html:
     cycles, function = result.timing(), result.function
     facts = f"{counted(len(result.waits), 'wait')}, {cycles.cycles:,.0f} modelled cycles"
-    side = listing.Side.of(str(result.pipeline), result)
+    side = listing.Side.of(pipeline_name(result.pipeline), result)
     for wait in result.waits:
         why = f"by {wait.policy}" if wait.policy else "" if wait.rule == "register" else wait.rule
         if why and why not in side.remarks[wait.wait]:
@@ -156,8 +157,8 @@ def study_html(study: "Study") -> Html:
     points = study.points
     size = f"{counted(len(points), 'point')} over {counted(len(study.corpus), 'kernel')}"
     title = (
-        f'<p class="wl-title"><b>{size}:</b> <code>{escape(str(study.candidate))}</code> '
-        f"against <code>{escape(str(study.baseline))}</code></p>"
+        f'<p class="wl-title"><b>{size}:</b> <code>{escape(pipeline_name(study.candidate))}</code> '
+        f"against <code>{escape(pipeline_name(study.baseline))}</code></p>"
     )
     body = headline_html(study) if len(points) == 1 else table_html(essentials(points), max_rows=20)
     return fragment(title, errors_html(study.errors), body)

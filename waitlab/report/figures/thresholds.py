@@ -21,7 +21,7 @@ from waitlab.timing import DEFAULT_PROFILE, DEFAULT_TRIPS
 
 _MOST_TICKS = 9
 _MOST_MARKERS = 40
-_CHOSEN: dict[str, Any] = {"marker": "o", "ls": "", "ms": 9, "mfc": "none", "mew": 1.1, "label": "chosen"}
+_CHOSEN: dict[str, Any] = {"marker": "o", "ls": "", "ms": 9, "mfc": "none", "mew": 1.1, "label": "current"}
 
 
 class _Axis(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 import numbers
 from collections.abc import Sequence
+from statistics import median_low
 from typing import Literal, NamedTuple
 
 from waitlab.policies import BUILTIN
@@ -27,7 +28,6 @@ class Heading(NamedTuple):
 
 
 _CHANGES = ("relaxed", "tightened", "added", "removed")
-_KINDS = ("typical", "probe")
 _HEADINGS = {
     "kernels": Heading("Kernels", "in all"),
     "kernels_changed": Heading("Kernels", "changed"),
@@ -55,11 +55,6 @@ _HEADINGS = {
     "speedup_changed": Heading("Modelled", "speed-up where changed", "ratio"),
     "speedup_low": Heading("95% interval", "from", "ratio"),
     "speedup_high": Heading("95% interval", "to", "ratio"),
-    **{
-        f"speedup_{kind}": Heading("Modelled speed-up", kind, "ratio", f"Modelled speed-up, {kind}")
-        for kind in _KINDS
-    },
-    **{f"changed_{kind}": Heading("Changed", kind, alone=f"{kind} kernels changed") for kind in _KINDS},
     "least_speedup": Heading("Modelled speed-up", "least", "ratio", "Least modelled speed-up"),
     "greatest_speedup": Heading("Modelled speed-up", "greatest", "ratio", "Greatest modelled speed-up"),
     "gain_blocked": Heading("Modelled", "gain blocked", "percent"),
@@ -67,13 +62,11 @@ _HEADINGS = {
     "time_base": Heading("Measured time", "before"),
     "time": Heading("Measured time", "after"),
     "worst_regression": Heading("Modelled", "worst regression", "percent"),
-    "speedup_changed": Heading("Modelled", "speed-up where changed", "ratio"),
-    "speedup_typical": Heading("Modelled speed-up", "typical", "ratio"),
-    "speedup_probe": Heading("Modelled speed-up", "probes", "ratio"),
-    "changed_typical": Heading("Kernels changed", "typical"),
-    "changed_probe": Heading("Kernels changed", "probes"),
+    "speedup_typical": Heading("Modelled speed-up", "typical", "ratio", "Modelled speed-up, typical"),
+    "speedup_probe": Heading("Modelled speed-up", "probes", "ratio", "Modelled speed-up, probes"),
+    "changed_typical": Heading("Changed", "typical", alone="Typical kernels changed"),
+    "changed_probe": Heading("Changed", "probes", alone="Probes changed"),
     "families": Heading("", "Families that contribute"),
-    "gain_blocked": Heading("Modelled", "gain blocked", "percent"),
     "share": Heading("Modelled", "share of best's gain", "percent"),
     "break_even_trips": Heading("Modelled", "break-even trips"),
     "modelled_change": Heading("Modelled", "change", "change"),
@@ -141,10 +134,11 @@ def format_cells(values: Sequence[object], digits: Digits = "amount", missing: s
 
 def _decimals(values: set[float], digits: Digits) -> int:
     if digits == "ratio":
-        return 4 if 0 < max((abs(value - 1) for value in values), default=0) < 0.01 else 3
+        return 4 if median_low([abs(value - 1) for value in values if value != 1] or [1]) < 0.005 else 3
     sizes = [abs(value) for value in values if value]
     if digits in ("percent", "change"):
-        return 2 if min(sizes, default=1) < 0.1 else 1
+        largest = max(sizes, default=0)
+        return 0 if largest >= 100 else 2 if largest < 10 and min(sizes, default=1) < 0.1 else 1
     needed = next((n for n in range(6) if all(math.isclose(v, round(v, n)) for v in sizes)), 6)
     if digits == "exact" or not sizes:
         return needed

@@ -54,7 +54,7 @@ _MODEL_SETTINGS = ("profile", "trips")
 # How a caption gives these facts, after which the note need not.
 _CAPTIONED = {
     "corpus": " {}",
-    "baseline": "is {};",
+    "baseline": " {}",
     "candidate": ": {},",
     "profile": "profile {}",
     "trips": " {} trips",
@@ -79,6 +79,7 @@ class Table:
     caption: str  # says "modelled", with the profile and trips, if any column is
     provenance: Mapping[str, str]
     constants: tuple[Column, ...] = ()  # folded out of the body
+    sections: tuple[str, ...] = ()  # of each row
 
     def __len__(self) -> int:
         return len(self.marks)
@@ -100,15 +101,34 @@ class Table:
         return replace(self, columns=rest, constants=same) if rest else self
 
     def upright(self) -> Self:
-        """A table of one row, as a row for each of its columns."""
-        names = tuple(each.heading.words for each in self.columns)
-        values = tuple(each.cells[0] for each in self.columns)
-        columns = (
-            Column("quantity", Heading("", "Quantity"), names, False, True),
-            Column("value", Heading("", "Value"), values, True, False),
+        """A table of a few rows, turned so that each of its columns is a row."""
+        keys = [each for each in self.columns if each.is_key and len(self) > 1]
+        rest = [each for each in self.columns if each not in keys]
+        columns = [
+            Column("quantity", Heading("", "Quantity"), tuple(c.heading.words for c in rest), False, True)
+        ]
+        for row, marks in enumerate(self.marks):
+            names = (f"{c.heading.header} {c.cells[row]}" if c.numeric else c.cells[row] for c in keys)
+            header = (", ".join(names) or "Value") + "".join(f" ({mark})" for mark in marks)
+            columns.append(
+                Column("value", Heading("", header), tuple(c.cells[row] for c in rest), True, False)
+            )
+        warning = "".join(f" {mark.capitalize()}: {meaning}." for mark, meaning in self.legend().items())
+        return replace(self, columns=tuple(columns), marks=((),) * len(rest), caption=self.caption + warning)
+
+    def sectioned(self) -> Self:
+        """Narrower: where several rows share a threshold, its name is a line above them."""
+        if [each.name for each in self.columns[:2]] != ["threshold", "values"]:
+            return self
+        names, values, *rest = self.columns
+        pairs = list(zip(names.cells, values.cells, strict=True))
+        merged = replace(values, cells=tuple(value or name for name, value in pairs))
+        return replace(
+            self, columns=(merged, *rest), sections=tuple(name if value else "" for name, value in pairs)
         )
-        warning = "".join(f" {mark.capitalize()}: {_MEANINGS[mark]}." for mark in self.marks[0])
-        return replace(self, columns=columns, marks=((),) * len(names), caption=self.caption + warning)
+
+    def starts_section(self, row: int) -> bool:
+        return bool(self.sections) and (row == 0 or self.sections[row] != self.sections[row - 1])
 
     def legend(self) -> dict[str, str]:
         """The marks in use, with what they mean."""

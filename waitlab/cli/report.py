@@ -1,0 +1,78 @@
+"""waitlab report"""
+
+import argparse
+from pathlib import Path
+
+from waitlab import formats
+from waitlab.cli import BAD_INPUT, note, options
+from waitlab.errors import WaitlabError
+from waitlab.policies import DsRelax
+from waitlab.report import folder, standard
+from waitlab.report.tables.latex import PAGE_WIDTH, check_width
+from waitlab.study.corpus import from_paths
+from waitlab.study.grid import make_grid
+from waitlab.study.results import Study
+from waitlab.study.solving import Means
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Without --policy or --set, the candidate is the baseline plus ds_relax."
+    parser.add_argument(
+        "paths",
+        nargs="*",
+        type=Path,
+        metavar="PATH",
+        help="MIR, LLVM IR or folders; the bundled corpus otherwise",
+    )
+    parser.add_argument(
+        "-o", dest="out", type=Path, required=True, metavar="DIR", help="the folder to write to"
+    )
+    parser.add_argument(
+        "--measured", type=Path, metavar="CSV", help="kernel timings to set beside the model's"
+    )
+    parser.add_argument(
+        "--tex-width",
+        type=options.count,
+        default=PAGE_WIDTH,
+        metavar="POINTS",
+        help=f"the widest that a LaTeX table may be (default {PAGE_WIDTH:g}; about 500 across two columns)",
+    )
+    options.add_reading(parser)
+    options.add_policies(parser)
+    options.add_model(parser)
+    options.add_workers(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    out: Path = args.out
+    check_width(args.tex_width)
+    for path in (*out.parents, out, *(out / name for name in folder.FOLDERS)):
+        if path.exists() and not path.is_dir():
+            raise WaitlabError(f"cannot write a report to {out}: {path} is not a folder")
+    baseline, candidate = options.pipelines(args)
+    if not (args.policy or args.set or DsRelax in candidate):
+        candidate += DsRelax
+    grid = make_grid(baseline, candidate, [], profile=args.profile, trips=args.trips)
+    corpus = from_paths(args.paths, options.read_options(args))
+    means = Means(args.jobs, args.scheduler, not args.no_cache)
+    study = Study.run(corpus, grid, means)
+
+    sections = []
+    for section in standard.sections(study, means, args.measured):
+        note(f"done: {section.title.lower()}")
+        sections.append(section)
+    # Nothing is written until all is known, so a failure leaves an earlier report as it was.
+    files = folder.files(study, sections, args.tex_width)
+    for name, content in files.items():
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        formats.write_atomically(out / name, content)
+    print(out / folder.PAGE)
+
+    present = {f"{name}/{path.name}" for name in folder.FOLDERS for path in (out / name).iterdir()}
+    if others := sorted(present - set(files)):
+        note(f"warning: {len(others)} files in {out}, such as {others[0]}, are not part of this report")
+    if study.points["unsafe"].any():
+        note("warning: a kernel has a hazard that its baseline lacks")
+    if study.errors:
+        note(f"error: the report lacks what is in {len({error.file for error in study.errors})} of the files")
+    return BAD_INPUT if study.errors else 0

@@ -1,0 +1,83 @@
+"""A report as files: each table and figure in every format for a paper, and one page that shows them all."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+from itertools import groupby
+from urllib.parse import quote
+
+import pandas as pd
+
+from waitlab.report import views
+from waitlab.report.macros import headline_macros
+from waitlab.report.markup import page
+from waitlab.report.picture import Picture
+from waitlab.report.standard import Item, Section
+from waitlab.report.tables import render
+from waitlab.report.tables.table import model_note, provenance_note
+from waitlab.study import Study
+
+PAGE = "index.html"
+FOLDERS = ("tables", "figures")
+_ROWS_SHOWN = 80  # a longer table scrolls
+
+
+def files(study: Study, sections: Sequence[Section], width: float) -> dict[str, str | bytes]:
+    """The content of each file, by its path in the report's folder. The page comes last."""
+    found: dict[str, str | bytes] = {"numbers.tex": headline_macros(study)}
+    for item in (item for section in sections for item in section.items):
+        for format, path in _paths(item).items():
+            if isinstance(item.content, Picture):
+                found[path] = item.content.data(format)
+            elif isinstance(item.content, pd.DataFrame):
+                found[path] = render(item.content, format, label=f"tab:{item.name}", width=width)
+    for name in ("points", "kernels", "loops", "waits"):
+        found[f"tables/all-{name}.csv"] = render(getattr(study, name), "csv")
+    found[PAGE] = _page(study, sections, [path for path in found if "/all-" in path or "/" not in path])
+    return found
+
+
+def _paths(item: Item) -> dict[str, str]:
+    if isinstance(item.content, Picture):
+        return {format: f"figures/{item.name}.{format}" for format in ("pdf", "svg")}
+    formats = ("tex", "csv", "json", "md") if isinstance(item.content, pd.DataFrame) else ()
+    return {format: f"tables/{item.name}.{format}" for format in formats}
+
+
+def _page(study: Study, sections: Sequence[Section], data: Iterable[str]) -> str:
+    about = study.provenance
+    title = f"{about['candidate'].removeprefix('baseline + ')} against {about['baseline']}"
+    contents = "".join(f'<a href="#part{n}">{escape(each.title)}</a> ' for n, each in enumerate(sections))
+    parts = [
+        f"<h1>{escape(title)}</h1>",
+        f"<p>Wait counts in {escape(about['corpus'])}. All cycles are <b>modelled</b>, for one wave "
+        f"({escape(model_note(about))}). The model has not been checked on a GPU.</p>",
+        f"<nav>{contents}</nav>",
+        views.errors_html(study.errors),
+    ]
+    for number, section in enumerate(sections):
+        parts.append(f'<h2 id="part{number}">{escape(section.title)}</h2><p>{escape(section.lead)}</p>')
+        for pictures, items in groupby(section.items, lambda item: isinstance(item.content, Picture)):
+            shown = "\n".join(map(_item, items))
+            parts.append(f'<div class="wl-figures">{shown}</div>' if pictures else shown)
+    parts += [
+        f"<h2>Data</h2><p>LaTeX macros of the headline, and every row: {_links({p: p for p in data})}.</p>",
+        f'<p class="wl-note">{escape(provenance_note(about))}</p>',
+    ]
+    return page(title, "\n".join(parts))
+
+
+def _item(item: Item) -> str:
+    if item.fold:
+        return f"<details><summary>{escape(item.fold)}</summary>{_item(item._replace(fold=''))}</details>"
+    content, links = item.content, _links(_paths(item))
+    if isinstance(content, str):
+        return content
+    files = f'<p class="wl-note">{escape(item.name)}: {links}</p>'
+    if isinstance(content, Picture):
+        return f"<figure>{content.html()}{files}</figure>"
+    shown = views.table_html(content, max_rows=None)
+    return f'<div class="{"wl-tall" * (len(content) > _ROWS_SHOWN)}">{shown}</div>{files}'
+
+
+def _links(paths: dict[str, str]) -> str:
+    return ", ".join(f'<a href="{quote(path)}">{escape(text)}</a>' for text, path in paths.items())
