@@ -132,7 +132,6 @@ def _memory_events(instruction: Instruction, function: Function, rules: Rules) -
     if starts_nothing(op):
         return []
     written = results(instruction)
-    sources = instruction.uses & ~registers.SCC
     if op.ds and op.lgkm_cnt:
         written |= ANY_LDS if op.may_store else 0
         if not (always_gds(op) or instruction.value("gds")):
@@ -156,7 +155,8 @@ def _memory_events(instruction: Instruction, function: Function, rules: Rules) -
     if op.vmem:
         return _vector_memory_events(instruction, function, rules)
     if op.smem:
-        translation = [Event(Counter.X, X_SMEM, sources)] if Counter.X in target.limits else []
+        translated = Counter.X in target.limits and (op.lgkm_cnt or not rules.xcnt_without_prefetches)
+        translation = [Event(Counter.X, X_SMEM, _sources(instruction, rules))] if translated else []
         return [Event(target.scalar_counter, SMEM, written), *translation]
     if op.ldsdir:
         return [Event(Counter.EXP, LDS_DIRECT, written)]
@@ -192,10 +192,21 @@ def _vector_memory_events(instruction: Instruction, function: Function, rules: R
         counter, kind = _vmem_kind(instruction, function)
         found.append(Event(counter, kind, 0 if counter is Counter.STORE else written))
         if Counter.X in target.limits:
-            found.append(Event(Counter.X, X_VMEM, instruction.uses & ~registers.SCC))
+            found.append(Event(Counter.X, X_VMEM, _sources(instruction, rules)))
     if in_lds:
         found.append(Event(Counter.DS, LOCAL, written))
     return found
+
+
+def _sources(instruction: Instruction, rules: Rules) -> int:
+    """What may not change until the instruction's address is translated."""
+    if not rules.xcnt_true_sources:
+        return instruction.uses & ~registers.SCC
+    units = 0
+    for operand in instruction.operands:
+        if not operand.is_def and not (operand.implicit and operand.units & registers.VECTOR):
+            units |= operand.units
+    return units & ~registers.SCC
 
 
 def _vmem_kind(instruction: Instruction, function: Function) -> tuple[Counter, int]:

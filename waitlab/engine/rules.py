@@ -15,6 +15,9 @@ class Rules:
     # How a wait on KM or LOAD stands in for one on XCNT.
     xcnt: Literal["none", "merged", "draft", "before"] = "none"
     xcnt_lds_flat_waits: bool = False  # a FLAT access to LDS is not translated, so it proves nothing
+    xcnt_fences_first: bool = False  # what an access proves about XCNT does not count for the fence before it
+    xcnt_true_sources: bool = False  # operands that only record liveness are not held
+    xcnt_without_prefetches: bool = False  # a scalar prefetch is not translated, so it drains nothing
     xcnt_mixed_joins: bool = False  # nothing may while both groups are pending
 
     unflushed: frozenset[str] = frozenset()  # headers of the loops about which no flush hook is asked
@@ -36,3 +39,12 @@ class Rules:
     whole_wave_copies: bool = (
         False  # a copy fills a piece for each lane, not the four bytes that LLVM records
     )
+
+    @property
+    def decoding(self) -> tuple[bool, ...]:
+        """The rules on which an instruction's `Step` depends."""
+        return (
+            *(self.count_cache_operations, self.lds_dma_on_vmcnt_only),
+            *(self.flat_on_every_path, self.tgsplit_flat_in_memory),
+            *(self.xcnt_true_sources, self.xcnt_without_prefetches),
+        )

@@ -108,7 +108,7 @@ class Scoreboard:
 
     @property
     def _groups_in_doubt(self) -> bool:
-        """Whether scalar translations are pending on one path and vector ones on another, and that matters."""
+        """Whether scalar translations are pending on one path and vector ones on another."""
         return self.rules.xcnt_mixed_joins and self.kinds(X) == events.X_SMEM | events.X_VMEM
 
     def demand(self, counter: Counter, units: int, rule: str = "register") -> Reason | None:

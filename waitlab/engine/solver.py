@@ -91,7 +91,7 @@ class _Solver:
                 self.flushes[block] = self._ask_flush(Preheader(self.function, loop, board.copy()))
             instruction = site.instruction
             step = instruction and (steps.get(instruction) or step_of(site, self.function, self.rules))
-            wanted = self.request(block, step, board) if step else {}
+            wanted = self.request(block, step, board, bool(site.standing)) if step else {}
             if position == flush_at:
                 wanted = self._flushed(wanted, self.flushes[block], board)
             if wanted or site.standing or position in edited:
@@ -99,7 +99,7 @@ class _Solver:
             if step and touches < 0:
                 self.issue((block, position), step, board)
 
-    def request(self, block: int, step: Step, board: Scoreboard) -> Reasons:
+    def request(self, block: int, step: Step, board: Scoreboard, fenced: bool) -> Reasons:
         """What to wait for, after applying what LLVM changes as a side effect of asking."""
         instruction = step.instruction
         wanted = demands.demands(step, board, self.log, self.function)
@@ -116,7 +116,9 @@ class _Solver:
                 board.retire_translations(counts)
             wanted = {counter: wanted[counter] for counter in board.prune(counts)}
             if X in wanted and events.is_translated(instruction, self.rules):
-                board.overtake_translations(wanted.pop(X).wanted)
+                count = wanted.pop(X).wanted
+                if not (fenced and self.rules.xcnt_fences_first):
+                    board.overtake_translations(count)
         for policy in self.adjusters:
             if wanted or policy.hooks.adjusts_idle:
                 request = Request(self.function, block, instruction, counts_of(wanted), board)

@@ -80,8 +80,7 @@ class Site(NamedTuple):
 
 def known_steps(function: Function, rules: Rules) -> dict[Instruction, Step]:
     """The steps decoded so far, for all runs on `function` that count events alike."""
-    counting = (rules.count_cache_operations, rules.lds_dma_on_vmcnt_only, rules.tgsplit_flat_in_memory)
-    return function.memo((Step, *counting, rules.flat_on_every_path), dict)
+    return function.memo((Step, rules.decoding), dict)
 
 
 def step_of(site: Site, function: Function, rules: Rules) -> Step:

@@ -6,7 +6,7 @@ import subprocess
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import tools
@@ -22,6 +22,7 @@ _TRIPLE = "-mtriple=amdgcn-amd-amdhsa"
 _DOCUMENT_START = re.compile(r"^(?=---)", re.MULTILINE)
 _NAME = re.compile(r"^ *name *:.*", re.MULTILINE)
 _TARGET_CPU = re.compile(r'"target-cpu"="[^"]*"')
+_AT_WORK = re.compile(r"Running pass .* on function '@(.*)'")
 _COMPLAINT = re.compile(r"(?:error: (?:<stdin>:[\d:]+ )?|\*\*\* )(.*?)(?: \*\*\*)?$", re.MULTILINE)
 
 
@@ -31,6 +32,7 @@ class Failure:
 
     crashed: bool  # it died or hung; otherwise it refused the input
     cause: str
+    suspect: str = field(default="", compare=False)  # the function that llc was working on, if it said
 
 
 def find_llc(path: str | None = None) -> str:
@@ -89,7 +91,8 @@ def _bisect(
     elif len(functions) == 1:
         yield functions[0].name, output
     else:
-        half = len(functions) // 2
+        functions = sorted(functions, key=lambda function: function.name != output.suspect)
+        half = 1 if functions[0].name == output.suspect else len(functions) // 2
         yield from _bisect(source, functions[:half], program, time_limit)
         yield from _bisect(source, functions[half:], program, time_limit)
 
@@ -112,7 +115,7 @@ def _run(text: str, function: Function, program: str, time_limit: float) -> str 
     triple = [] if "target triple" in text else [_TRIPLE]
     try:
         done = subprocess.run(
-            [program, *triple, *arguments(function), "-x", "mir", "-o", "-"],
+            [program, *triple, *arguments(function), "-simplify-mir", "-x", "mir", "-o", "-"],
             input=text,
             capture_output=True,
             encoding="utf-8",
@@ -130,7 +133,8 @@ def _run(text: str, function: Function, program: str, time_limit: float) -> str 
     complaint = _COMPLAINT.search(done.stderr)
     if complaint or done.returncode > 0:
         return Failure(False, complaint[1] if complaint else f"exit code {done.returncode}")
-    return Failure(True, f"killed by signal {-done.returncode}")
+    suspect = _AT_WORK.search(done.stderr)
+    return Failure(True, f"killed by signal {-done.returncode}", suspect[1] if suspect else "")
 
 
 def _read_back(output: str, source: Source, function: Function, program: str) -> tuple[Function, ...]:

@@ -15,6 +15,9 @@ _RULES = {
     "lds_dma_no_scope": "slots_for_unscoped_copies",
     "xcnt_joins": "xcnt_mixed_joins",
     "xcnt_lds_flat": "xcnt_lds_flat_waits",
+    "xcnt_fence": "xcnt_fences_first",
+    "xcnt_liveness": "xcnt_true_sources",
+    "xcnt_prefetch": "xcnt_without_prefetches",
     "message_replies": "unordered_messages",
     "flat_partial_wait": "unordered_flat",
     "flat_overwrite": "flat_on_every_path",
@@ -49,6 +52,13 @@ class LlvmFixes(Policy):
         True, "Keep an XCNT wait where scalar and vector translations are both pending"
     )
     xcnt_lds_flat: bool = parameter(True, "Keep the XCNT wait before a FLAT access that reaches only LDS")
+    xcnt_fence: bool = parameter(
+        True, "Keep a fence's XCNT wait before a load that overwrites an older source"
+    )
+    xcnt_liveness: bool = parameter(
+        True, "Take no proof of translation from an operand that only marks liveness"
+    )
+    xcnt_prefetch: bool = parameter(True, "Do not take a scalar prefetch to drain vector translations")
     message_replies: bool = parameter(True, "Do not take a later message as proof that a reply has arrived")
     flat_partial_wait: bool = parameter(
         True, "On gfx9, trust no partial wait while a FLAT access is in flight"

@@ -42,13 +42,12 @@ def may_overlap(a: MemoryOperand, b: MemoryOperand, *, use_scopes: bool = True) 
         return unsized or (a.offset < b.offset + (b.size or 0) and b.offset < a.offset + (a.size or 0))
     if not use_scopes or any(access.size is None and access.offset > 0 for access in (a, b)):
         return True
-    if _excluded(a.scopes, b.noalias) or _excluded(b.scopes, a.noalias):
-        return False
+    excluded = _excluded(a.scopes, b.noalias) or _excluded(b.scopes, a.noalias)
     if a.pointers is None or b.pointers is None:
-        return True
+        return not excluded
     # As LLVM does: drop the offset that both have, and stretch each access over the rest of its own.
     shared = min(a.offset, b.offset)
-    return not a.pointers.apart(
-        Access(a.value, None if a.size is None else a.size + a.offset - shared),
-        Access(b.value, None if b.size is None else b.size + b.offset - shared),
-    )
+    first = Access(a.value, None if a.size is None else a.size + a.offset - shared)
+    second = Access(b.value, None if b.size is None else b.size + b.offset - shared)
+    # The pointers are asked first, so scopes decide only what they leave open.
+    return a.pointers.overlap(first, second) if excluded else not a.pointers.apart(first, second)

@@ -25,6 +25,7 @@ class _Answer(Enum):
     APART = 0
     MAYBE = 1
     SAME = 2  # the same address
+    OVERLAP = 3  # certainly, though not from the same address
 
 
 class _Term(NamedTuple):
@@ -57,6 +58,10 @@ class Pointers:
 
     def apart(self, a: Access, b: Access) -> bool:
         return self._compare(a, b, across_trips=False) is _Answer.APART
+
+    def overlap(self, a: Access, b: Access) -> bool:
+        """Whether they are certain to."""
+        return self._compare(a, b, across_trips=False) in (_Answer.SAME, _Answer.OVERLAP)
 
     def _value(self, name: Operand) -> Value:
         return self.values.get(str(name), UNKNOWN)
@@ -115,9 +120,9 @@ class Pointers:
         answers = set()
         for a, b in pairs:
             answers.add(self._compare(a, b, across_trips))
-            if len(answers) > 1 or _Answer.MAYBE in answers:
+            if _Answer.MAYBE in answers or (_Answer.APART in answers and len(answers) > 1):
                 return _Answer.MAYBE
-        return answers.pop() if answers else _Answer.MAYBE
+        return _Answer.OVERLAP if len(answers) > 1 else answers.pop() if answers else _Answer.MAYBE
 
     def _by_select(self, a: Access, b: Access, across_trips: bool) -> _Answer:
         (condition, *choices), other = self._value(a.pointer).operands, self._value(b.pointer)
@@ -144,7 +149,7 @@ class Pointers:
             return _Answer.MAYBE
         advances = len(starts) < len(incoming)
         answer = self._all(((Access(name, None if advances else a.size), b) for name in starts), True)
-        return _Answer.MAYBE if advances and answer is _Answer.SAME else answer
+        return _Answer.MAYBE if advances and answer is not _Answer.APART else answer
 
     def _by_offsets(self, a: Access, b: Access, across_trips: bool) -> _Answer:
         first, second = self._address(a.pointer), self._address(b.pointer)
@@ -168,6 +173,10 @@ class Pointers:
         bases = self._compare(Access(first.base, None), Access(second.base, None), across_trips)
         if bases is not _Answer.SAME:
             return bases
+        if a.size is None or b.size is None:
+            return _Answer.MAYBE
+        if not gap.terms:
+            return _Answer.OVERLAP if -a.size < gap.offset < b.size else _Answer.APART
         return _Answer.APART if self._keeps_apart(gap, a.size, b.size) else _Answer.MAYBE
 
     def _difference(self, first: _Address, second: _Address, across_trips: bool) -> _Address:
@@ -185,12 +194,8 @@ class Pointers:
                 gap.only_grows = False
         return gap
 
-    def _keeps_apart(self, gap: _Address, size: int | None, other_size: int | None) -> bool:
+    def _keeps_apart(self, gap: _Address, size: int, other_size: int) -> bool:
         """Whether `size` bytes at `gap` always miss `other_size` bytes at 0."""
-        if size is None or other_size is None:
-            return False
-        if not gap.terms:
-            return gap.offset >= other_size or gap.offset <= -size
         bits = self._value(gap.base).bits
         if gap.only_grows and gap.offset % (1 << bits) >= other_size:
             return True

@@ -27,14 +27,14 @@ def random_files(
     if unknown := set(without) - set(FEATURES):
         raise WaitlabError(f"unknown feature '{min(unknown)}'; the generator has {', '.join(FEATURES)}")
     features = frozenset(FEATURES) - set(without)
-    processors = [isa.target(mcpu).name] if mcpu else _processors(Random(seed))
-    for number, processor in zip(range(-(-count // FUNCTIONS_PER_FILE)), itertools.cycle(processors)):
+    chosen = [isa.target(mcpu).name] if mcpu else processors(seed)
+    for number, processor in zip(range(-(-count // FUNCTIONS_PER_FILE)), itertools.cycle(chosen)):
         name = f"random-{seed}-{number}.{processor}.mir"
         functions = min(FUNCTIONS_PER_FILE, count - number * FUNCTIONS_PER_FILE)
         yield name, random_file(Random(name), processor, functions, features)
 
 
-def _processors(random: Random) -> list[str]:
+def processors(seed: int) -> list[str]:
     """Every processor, with the families taking turns: gfx9 has most members, gfx125x most rules."""
     families: dict[tuple[int, bool, bool], list[str]] = {}
     for name in isa.processors():
@@ -42,13 +42,15 @@ def _processors(random: Random) -> list[str]:
         family = (target.generation, "gfx90a-insts" in target.features, "gfx1250-insts" in target.features)
         families.setdefault(family, []).append(name)
     for members in families.values():
-        random.shuffle(members)
+        Random(seed).shuffle(members)
     rounds = max(map(len, families.values()))
     return [members[turn % len(members)] for turn in range(rounds) for members in families.values()]
 
 
 def random_file(random: Random, mcpu: str, count: int, features: frozenset[str]) -> str:
     functions = [_Function(Random(random.random()), f"f{number}", mcpu, features) for number in range(count)]
+    # llc rebuilds its tables of names whenever the features change, and that is most of its time.
+    functions.sort(key=lambda function: function.target.mattr)
     module = [*GLOBALS, *(line for function in functions for line in function.ir()), *METADATA]
     return "\n".join(
         [
@@ -73,19 +75,19 @@ class _Function:
             "+precise-memory": self._has("precise_memory", 0.08),
             "+tgsplit": "gfx90a-insts" in base.features and self._has("tgsplit", 0.2),
         }
-        self._target = isa.target(mcpu, ",".join(mode for mode, chosen in modes.items() if chosen))
+        self.target = isa.target(mcpu, ",".join(mode for mode, chosen in modes.items() if chosen))
         self._is_entry = not self._has("callees", 0.25)
         self._expert = base.split_counters and self._has("expert", 0.3)
         self._optnone = self._has("optnone", 0.08)
-        self._dynamic_vgprs = base.split_counters and self._target.wave32 and self._has("dynamic_vgprs", 0.1)
-        self._instructions = Instructions(random, self._target, features)
+        self._dynamic_vgprs = base.split_counters and self.target.wave32 and self._has("dynamic_vgprs", 0.1)
+        self._instructions = Instructions(random, self.target, features)
 
     def _has(self, feature: str, chance: float) -> bool:
         return self._random.random() < chance and feature in self._features
 
     def ir(self) -> list[str]:
         attributes = {
-            f'"target-features"="{self._target.mattr}"': bool(self._target.mattr),
+            f'"target-features"="{self.target.mattr}"': bool(self.target.mattr),
             '"amdgpu-expert-scheduling-mode"="true"': self._expert,
             '"amdgpu-dynamic-vgpr-block-size"="16"': self._dynamic_vgprs,
             '"amdgpu-no-flat-scratch-init"': self._has("scratch", 0.2),

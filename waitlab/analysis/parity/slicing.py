@@ -11,6 +11,8 @@ _REFERENCE = re.compile(rf"[%@]{_NAME}|[!#]\d+")
 _DEFINED = re.compile(rf"(?:attributes |declare [^@]*)?([%@]{_NAME}|[!#]\d+)(?: *=|\()")
 _NUMBERED = re.compile(r"(%(?:ir\.)?|^ *(?=\d+:))(\d+)\b", re.MULTILINE)
 _ATTACHMENT = re.compile(r",? !(?!range)[\w.]+ !\d+| +; preds.*")
+_RENAMED = re.compile(r"%v\d+\b")
+_LABEL = re.compile(rf"\s*{_NAME}:")
 _CONDITION = re.compile(rf"^(br i1|switch i\d+) %{_NAME}")
 _FLOW = re.compile(rf"{_NAME}:|br |switch |unreachable|ret |i\d+ -?\d+, label|\]")
 
@@ -31,7 +33,10 @@ def slice_module(file: str, function: str, code: str) -> list[str]:
         start, name, parameters, attributes, *bodies = definition.groups("")
         if name[1:].strip('"') == function:
             header = _ATTACHMENT.sub("", f"define {start}{name}{parameters}{attributes}{{")
-            own.extend([header.replace(" comdat ", " "), *_slice_body("".join(bodies), code), "}"])
+            body = "".join(bodies)
+            if not _LABEL.match(body):  # the entry block has the number after those of the parameters
+                body = f"v{len(_RENAMED.findall(parameters))}:\n{body}"
+            own.extend([header.replace(" comdat ", " "), *_slice_body(body, code), "}"])
             return ""
         return f"declare void {name}()"
 

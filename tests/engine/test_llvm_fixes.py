@@ -1,0 +1,57 @@
+from pathlib import Path
+
+import pytest
+
+from waitlab import bundled, engine, formats
+from waitlab.analysis import parity
+from waitlab.policies import LLVM22, LlvmFixes
+
+TESTS = Path(__file__).parents[1]
+# These are the verifier's own examples. Every other switch has a file of its name in faults/.
+SHARED = {
+    "loop_fence": "loop_fence",
+    "lds_dma_counter": "lds_dma_counter",
+    "cache_operations": "write_back",
+    "lds_dma_joins": "lds_dma_join",
+    "lds_dma_size": "lds_dma_size",
+    "lds_dma_same_scope": "lds_dma_first_copy",
+}
+FIXED = LLVM22 + LlvmFixes
+
+
+@pytest.mark.parametrize("switch", LlvmFixes.parameters())
+def test_each_switch_mends_a_hazard_that_the_others_leave(switch):
+    name = f"verifier/llvm_faults/{SHARED[switch]}" if switch in SHARED else f"engine/faults/{switch}"
+    function = formats.read(TESTS / f"{name}.mir").functions[0]
+    assert parity.first_hazard(function, [LLVM22])
+    assert parity.first_hazard(function, [LLVM22 + LlvmFixes(**{switch: False})])
+    assert not parity.first_hazard(function, parity.safe_pipelines())
+
+
+def test_with_every_switch_off_it_is_llvm():
+    off = LLVM22 + LlvmFixes(**dict.fromkeys(LlvmFixes.parameters(), False))
+    for name, text in parity.random_files(100, seed=3):
+        for function in formats.parse(text, name).functions:
+            assert (
+                engine.insert(function, off).function.content
+                == engine.insert(function, LLVM22).function.content
+            )
+
+
+def test_random_functions_have_no_hazard_under_any_safe_pipeline():
+    pipelines = parity.safe_pipelines()
+    for name, text in parity.random_files(300, seed=1):
+        for number, function in enumerate(formats.parse(text, name).functions):
+            found = parity.first_hazard(function, [FIXED, *pipelines[number % 8 :: 8]])
+            assert not found, f"under {found[0]}:\n{found[1]}"
+
+
+def test_kernels_that_copy_into_lds_have_no_hazard():
+    for path in formats.find([bundled.CORPUS / "lds_dma"]):
+        for function in formats.read(path).functions:
+            assert not parity.first_hazard(function, [FIXED]), path
+
+
+def test_only_the_stage_forms_are_left_out_of_the_safe_pipelines():
+    forms = {pipeline["ds_relax"].form for pipeline in parity.safe_pipelines() if "ds_relax" in pipeline}
+    assert forms == {"safe", "flush"}
