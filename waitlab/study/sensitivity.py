@@ -34,14 +34,14 @@ def sensitivity(
     axes = yardsticks.parameter_axes(study)
     held = {name: values[0] for name, values in axes.items() if len(values) == 1}
     study = study.at(held) if held else study
-    axes = {name: values for name, values in axes.items() if name not in held} or _spans(study)
+    axes = {name: values for name, values in axes.items() if name not in held} or spans(study)
     rows = [row for name, values in axes.items() for row in _rows(study, name, values)]
     for name, other in yardsticks.yardsticks(study).items():
         rows.append({"threshold": name, "values": "", "default": False, **_records(other)[0]})
     return study.labelled(pd.DataFrame(rows), "One threshold at a time")
 
 
-def _spans(study: Study) -> dict[str, tuple[Any, ...]]:
+def spans(study: Study) -> dict[str, tuple[Any, ...]]:
     numbers = {
         f"{policy.name}.{name}": each
         for policy in yardsticks.studied(study)
