@@ -15,8 +15,8 @@ from waitlab.report.picture import Picture
 from waitlab.study import Study, sweep, yardsticks
 from waitlab.study.heuristics import compare_heuristics
 from waitlab.study.measured import join_measured
-from waitlab.study.sensitivity import _spans as spans
 from waitlab.study.sensitivity import sensitivity
+from waitlab.study.sensitivity import spans as spans
 from waitlab.study.solving import Means
 from waitlab.study.statistics import across_profiles, funnel, summary
 from waitlab.study.tuning import tune
@@ -46,7 +46,7 @@ def sections(study: Study, means: Means, measured: Path | None = None) -> Iterat
     yield _result(study, kinds)
     yield _safety(study)
     yield from timed
-    yield _robustness(study)
+    yield _robustness(study, kinds)
     yield _loops(study, kinds)
     if axes := spans(study):
         yield _thresholds(study, kinds, axes)
@@ -57,11 +57,16 @@ def sections(study: Study, means: Means, measured: Path | None = None) -> Iterat
 
 
 def _by_kind(study: Study, means: Means) -> dict[str, Study]:
+    """A study for each kind of kernel, probes last. If there is only one kind, it goes unnamed."""
     kinds = sorted(set(study.corpus.column("kind")), key=lambda kind: (kind == "probe", str(kind)))
     if len(kinds) == 1:
-        return {kinds[0]: study}
+        return {"": study}
     settings = _settings(study, means)
     return {kind: sweep(study.corpus.filter(kind=kind), study.candidate, **settings) for kind in kinds}
+
+
+def _apart(kinds: Mapping[str, Study]) -> str | None:
+    return "kind" if len(kinds) > 1 else None
 
 
 def _settings(study: Study, means: Means) -> dict[str, Any]:
@@ -70,7 +75,8 @@ def _settings(study: Study, means: Means) -> dict[str, Any]:
 
 def _naming(kind: str, part: Study) -> Study:
     """`part`, whose captions now say which kind of kernel it holds."""
-    part.provenance["corpus"] = counted(len(part.corpus), f"{kind} kernel")
+    if kind:
+        part.provenance["corpus"] = counted(len(part.corpus), f"{kind} kernel")
     return part
 
 
@@ -93,8 +99,10 @@ def _result(study: Study, kinds: Mapping[str, Study]) -> Section:
 def _by_kind_and_target(study: Study, kinds: Mapping[str, Study]) -> pd.DataFrame:
     shown = ["kernels", "kernels_changed", "helped", "hurt", "speedup", "worst_regression", "unsafe"]
     parts = [
-        part.points_by("target").sort_values("target").assign(kind=kind)[["kind", "target", *shown]]
-        for kind, part in kinds.items()
+        part.points_by("target")
+        .sort_values("target")
+        .assign(kind=part.corpus.column("kind").iloc[0])[["kind", "target", *shown]]
+        for part in kinds.values()
     ]
     return study.labelled(pd.concat(parts, ignore_index=True), "Wait changes by target")
 
@@ -131,7 +139,7 @@ def _measured(study: Study, path: Path) -> Section:
     return Section("Measured times", "The model's changes beside those timed on a GPU.", items)
 
 
-def _robustness(study: Study) -> Section:
+def _robustness(study: Study, kinds: Mapping[str, Study]) -> Section:
     assert isinstance(study.trips, int)
     profiles = across_profiles(study, by="kind")
     shown = [
@@ -148,7 +156,7 @@ def _robustness(study: Study) -> Section:
     by_trips = study.instead(study.candidate, trips=sorted({*_TRIPS, study.trips}))
     items = [
         Item("profiles", profiles.sort_values("kind", ascending=False, kind="stable")[shown]),
-        Item("trips", figures.curve(by_trips, by="kind", current={"trips": study.trips})),
+        Item("trips", figures.curve(by_trips, by=_apart(kinds), current={"trips": study.trips})),
     ]
     lead = "Latencies and trip counts are assumptions. A flush costs once and gains on every trip."
     return Section("Assumptions", lead, items)
@@ -160,7 +168,7 @@ def _loops(study: Study, kinds: Mapping[str, Study]) -> Section:
     items = []
     for kind, part in ((kind, part) for kind, part in kinds.items() if len(part.loops)):
         name, steps = _name("funnel", kind), funnel(_naming(kind, part))
-        table = Item(name, steps.drop(columns="refused_by"), f"The funnel of {kind} kernels as a table")
+        table = Item(name, steps.drop(columns="refused_by"), f"{name} as a table")
         items += [Item(name, figures.funnel(steps)), table]
     shown = [
         "kernel",
@@ -195,7 +203,7 @@ def _thresholds(study: Study, kinds: Mapping[str, Study], axes: dict[str, tuple[
     ]
     for name, values in axes.items():
         along = study.instead(study.candidate, {name: values})
-        items.append(Item(_name("curve", name), figures.curve(along, by="kind")))
+        items.append(Item(_name("curve", name), figures.curve(along, by=_apart(kinds))))
     if len(axes) > 1:
         pair = {name: _coarse(study, name, axes[name], _SIDE) for name in list(axes)[:2]}
         for kind, part in kinds.items():

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from waitlab.report.picture import Picture, of_figure
 from waitlab.report.tables.table import model_note, one_line
 
-WIDTH = 3.3  # inches
+WIDTH = 3.15  # inches, which fits the narrowest of the usual columns
 # Okabe and Ito's colours. Line styles and markers differ too, for print in grey.
 BLUE, ORANGE, GREEN, PURPLE, SKY, RED, GREY = (
     "#0072b2",
@@ -46,7 +46,7 @@ _STYLE = {
     "hatch.linewidth": 0.4,
     "text.parse_math": False,  # a kernel's name may hold dollar signs
 }
-_NOTE_COLUMNS, _LEGEND_COLUMNS = 72, 62  # characters to a line
+_NOTE_COLUMNS, _LEGEND_COLUMNS = 69, 59  # characters to a line
 _NOTE_LINE = 0.105  # inches
 
 

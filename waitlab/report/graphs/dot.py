@@ -18,7 +18,7 @@ from waitlab.report.tables.table import one_line, provenance_note
 
 _FONT = {"fontname": "Helvetica", "fontsize": "10"}
 BLUE, PALE_BLUE, PALE_ORANGE, RED, _GREY = "#0072b2", "#dcecf8", "#fbe8bf", "#c24400", "#666666"
-_COLUMN_INCHES, _PAGE_INCHES = 3.3, 8.5
+_COLUMN_INCHES, _PAGE_INCHES = 3.15, 7.0
 _CAPTION_COLUMNS = 52
 _EPOCH = "SOURCE_DATE_EPOCH"
 

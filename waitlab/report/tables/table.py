@@ -89,12 +89,12 @@ class Table:
 
         The file goes if kernel and target tell the files apart.
         """
-        same = tuple(
-            each
-            for each in self.columns
-            if len(set(each.cells)) == 1 and each.name not in _HEADLINE and not each.is_axis
-        )
         cells = {each.name: each.cells for each in self.columns}
+        # A column for "before" stays with its "after".
+        kept = {name.removesuffix("_base") for name, own in cells.items() if len(set(own)) != 1} | {
+            *_HEADLINE
+        }
+        same = tuple(c for c in self.columns if c.name.removesuffix("_base") not in kept and not c.is_axis)
         names = list(zip(*(cells.get(name, ()) for name in ("kernel", "target", "file")), strict=False))
         told_apart = names and len({each[:2] for each in names}) == len(set(names))
         rest = tuple(c for c in self.columns if c not in same and not (c.name == "file" and told_apart))

@@ -9,8 +9,8 @@ _SPELLINGS = {
     "$": r"$\$$",  # the text symbol comes from a bitmap font in a small installation
     **{char: f"{{{char}}}" for char in "[]*"},  # after \\ or a rule they would be read as arguments
     "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
+    "~": r"\texttt{\textasciitilde}",
+    "^": r"\texttt{\textasciicircum}",
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
