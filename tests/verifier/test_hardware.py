@@ -1,6 +1,7 @@
 """One small kernel for each fact about the hardware, and for each assumption both with and without it."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -24,6 +25,7 @@ ASYNC_STORE = "GLOBAL_STORE_ASYNC_FROM_LDS_B32 $vgpr100_vgpr101, $vgpr104, 0, 0,
 TENSOR = (
     "TENSOR_LOAD_TO_LDS_D2 $sgpr0_sgpr1_sgpr2_sgpr3, $sgpr4_sgpr5_sgpr6_sgpr7_sgpr8_sgpr9_sgpr10_sgpr11, 0, 0"
 )
+PERMUTE = "$vgpr0 = DS_BPERMUTE_B32 $vgpr1, $vgpr2, 0, implicit $exec"
 RETURN = "S_SETPC_B64_return $sgpr30_sgpr31"
 DRAIN = "S_WAITCNT 0"
 
@@ -83,6 +85,7 @@ def test_every_target_tracks_vector_lds_and_scalar_results(mcpu):
         ("gfx1030", "load vgpr0; S_WAITCNT_VMCNT $sgpr4, 0; read vgpr0", "read vmcnt(0)"),
         ("gfx1200", "load vgpr0; S_ENDPGM 0, implicit $vgpr0", ""),
         ("gfx1200", "load vgpr0; KILL $vgpr0; $vgpr0 = IMPLICIT_DEF", ""),
+        ("gfx1200", f"{PERMUTE}, implicit-def $vgpr4; read vgpr4", ""),
         ("gfx1200", "load vgpr0; S_NOP 0, implicit $vgpr0", "read loadcnt(0)"),
         ("gfx1200", "load vgpr1; $vgpr4 = V_MOV_B32_e32 $vgpr0, implicit $exec, implicit $vgpr0_vgpr1", ""),
         ("gfx1200", "load vgpr0; BUNDLE implicit $vgpr0 {; S_WAIT_LOADCNT 0; read vgpr0; }", ""),
@@ -214,7 +217,7 @@ def test_xcnt_findings_are_warnings_without_replay():
         ("gfx942", "lds-store; lds vgpr0; S_BARRIER", ["barrier lgkmcnt(1)"]),
         ("gfx942", "lds vgpr0; S_BARRIER", []),
         ("gfx942", "dma; lds vgpr0", ["lds vmcnt(0)"]),
-        ("gfx942", "dma; $vgpr0 = DS_BPERMUTE_B32 $vgpr1, $vgpr2, 0, implicit $exec", []),
+        ("gfx942", f"dma; {PERMUTE}", []),
         ("gfx1250", f"{ASYNC}; lds vgpr0{IN_LDS}", ["lds asynccnt(0)"]),
         ("gfx1250", f"{ASYNC}; {ASYNC_STORE}; S_WAIT_ASYNCCNT 1; lds vgpr0", ["lds asynccnt(0)"]),
         ("gfx1250", f"{ASYNC}; S_WAIT_ASYNCCNT 0; lds vgpr0", []),
@@ -237,3 +240,8 @@ def test_a_load_to_lds_fills_a_piece_for_each_lane(offset, expected):
         f"lds vgpr0 :: (load (s32) from %ir.tile + {offset}, addrspace 3)"
     )
     assert hazards(code, "gfx942") == expected
+
+
+def test_the_manual_lists_every_assumption():
+    manual = (Path(__file__).parents[2] / "docs" / "verifier.md").read_text("utf-8")
+    assert [rule.name for rule in RULES.values() if f"| `{rule.name}` | {rule.help} |" not in manual] == []

@@ -76,7 +76,8 @@ class Code:
                 first, reads, writes = position + 1, 0, 0
                 if step.remark:
                     self.remarks.append((block, instruction, step.remark))
-        entries.append((len(block.instructions), first, reads, writes, _NOTHING))
+        if first < len(block.instructions):
+            entries.append((len(block.instructions), first, reads, writes, _NOTHING))
         if indexing:
             reason = "register indexing stays on beyond this block"
             self.remarks.append((block, indexing, unchecked("indexed-register", reason)))
@@ -93,11 +94,12 @@ def _with_fences(entries: list[Entry], placed: dict[int, tuple[Demand, ...]], bl
     """`entries` with a step for the demands at each position, after any wait within its instruction."""
     merged: list[Entry] = []
     waiting = sorted(placed, reverse=True)
-    for position, first, reads, writes, step in entries:
+    end = len(block.instructions)
+    for position, first, reads, writes, step in (*entries, (end, end, 0, 0, _NOTHING)):
         own_wait = step.counts is not None
         while waiting and waiting[-1] < position + (not own_wait):
             at = waiting.pop()
-            instruction = block.instructions[at] if at < len(block.instructions) else None
+            instruction = block.instructions[at] if at < end else None
             # Both parts of a run of plain instructions keep the masks of the whole, which only filter.
             merged.append((at, first, reads, writes, Step(instruction, demands=placed[at])))
             first = max(first, at)

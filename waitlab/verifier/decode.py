@@ -79,6 +79,7 @@ def _accessed(instruction: Instruction) -> tuple[int, int]:
     declared = len(op.operand_names) + len(op.implicit_uses) + len(op.implicit_defs)
     if len(operands) <= declared and not op.tied_source_not_read and not instruction.defs & registers.NULL:
         return instruction.uses, instruction.defs
+    in_memory = op.vmem or op.ds or op.smem or op.ldsdir or op.export or op.may_load or op.may_store
     explicit = 0
     masks = [0, 0]
     for position, operand in enumerate(operands):
@@ -86,7 +87,7 @@ def _accessed(instruction: Instruction) -> tuple[int, int]:
             explicit |= operand.units
             if op.tied_source_not_read and position in op.tied:
                 continue
-        elif operand.units & _GENERAL and (op.may_load or op.may_store or operand.units & explicit):
+        elif operand.units & _GENERAL and (in_memory or operand.units & explicit):
             continue
         masks[operand.is_def] |= operand.units
     return masks[0], masks[1] & ~registers.NULL

@@ -40,8 +40,9 @@ def _overlay(ours: list[int], theirs: list[int]) -> list[int]:
     slots = []
     younger = 0
     for a, b in zip_longest(reversed(ours), reversed(theirs), fillvalue=0):
-        tokens = a | b
-        slots.append(tokens ^ tokens & younger)
+        tokens = a | b if a and b else a or b
+        repeated = tokens & younger
+        slots.append(tokens ^ repeated if repeated else tokens)
         younger |= tokens & _NO_PROOFS
     while slots and not slots[-1] & _NO_PROOFS:
         slots.pop()
@@ -110,7 +111,8 @@ class Screen:
                 return
             block, entry = code.order[heappop(agenda)], 0
             queued.remove(block)
-            state = _copy(states[block])
+            # Every cycle holds a join, so only joins need to remember their state for the pass to end.
+            state = _copy(states[block] if len(code.predecessors[block]) > 1 else states.pop(block))
 
     def _run(self, block: int, start: int, state: State) -> Iterator[tuple[Hit, int]]:
         code, issuing, before_waits = self._code, self._issuing, self.before_waits
