@@ -13,12 +13,13 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import accumulate
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from waitlab import bundled, formats, verifier
 from waitlab.formats import llc, tools
-from waitlab.isa import registers
+from waitlab.isa import Target, registers
 from waitlab.program import Function, Instruction
 
 STAGES = {"mir": ["-stop-after=si-insert-waitcnts"], "s": [], "o": ["-filetype=obj"]}
@@ -40,24 +41,26 @@ def compile_stages(source: formats.Source, folder: Path) -> list[Function]:
 
 def shape(function: Function) -> list[object]:
     """All that a verdict can depend on. The assembler aligns loops with no-ops, which may add a block."""
-    places, count = [], 0
-    for block in function.blocks:
-        places.append(count)
-        count += sum(each.opcode.name != "S_NOP" for each in block.instructions)
-    found: list[object] = []
-    for block in function.blocks:
-        for each in block.instructions:
-            if each.opcode.name != "S_NOP":
-                leads_to = {places[to] for to in block.successors} if each.opcode.branch else None
-                # A scalar load's offset of 0 is disassembled as the register `null`.
-                name, uses = each.opcode.name, each.uses & ~registers.NULL
-                if each.opcode.smem:
-                    name = each.text.split()[0]
-                elif each.opcode.image and function.target.generation == 9:
-                    # The encoding does not hold how many registers the address has.
-                    name, uses = each.text.split()[0], uses & registers.SCALAR
-                found.append((name, each.defs, uses, each.counts(function.target), leads_to))
-    return found
+    code = [[each for each in block.instructions if each.opcode.name != "S_NOP"] for block in function.blocks]
+    places = [0, *accumulate(map(len, code))]
+    return [
+        (effects(each, function.target), {places[to] for to in block.successors if each.opcode.branch})
+        for block, instructions in zip(function.blocks, code, strict=True)
+        for each in instructions
+    ]
+
+
+def effects(instruction: Instruction, target: Target) -> tuple[object, ...]:
+    """What an instruction does, apart from what the disassembler spells otherwise than the compiler.
+
+    It prints 16-bit operands as halves, and a scalar load's offset of 0 as `null`. On gfx9 it cannot tell how
+    many registers the address of an image has.
+    """
+    uses = instruction.uses & ~registers.NULL
+    if instruction.opcode.image and target.generation == 9:
+        uses &= registers.SCALAR
+    mnemonic = instruction.text.split()[0]
+    return mnemonic, registers.whole(instruction.defs), registers.whole(uses), instruction.counts(target)
 
 
 def register_findings(function: Function) -> set[tuple[str, str, str]]:

@@ -37,14 +37,16 @@ def main() -> int:
     args = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with TemporaryDirectory() as folder, args.library.open("rb") as stream:
+        # An installed package has its bytecode; the first round writes it here.
+        os.environ.update(PYTHONPYCACHEPREFIX=folder, PYTHONDONTWRITEBYTECODE="")
         path = Path(folder, "code.co")
         path.write_bytes(max((code.data for code in code_objects(stream, ReadOptions(args.mcpu))), key=len))
         commands = [tools.find_tool("llvm-objdump"), "-d", str(path)], [*VERIFY, str(path)]
         rounds = [[measure(command)[0] for command in commands] for _ in range(5)]
+        seconds, peak = measure([*VERIFY, str(args.library)])
     objdump, waitlab = map(min, zip(*rounds, strict=True))
     print(f"largest {args.mcpu} object: llvm-objdump -d {objdump:.2f} s, waitlab verify {waitlab:.2f} s")
     print(f"ratio {waitlab / objdump:.1f} (at most {MAX_RATIO})")
-    seconds, peak = measure([*VERIFY, str(args.library)])
     print(f"every target of {args.library.name}: {seconds:.1f} s, {peak:.0f} MiB (under {MAX_MIB})")
     return int(waitlab > MAX_RATIO * objdump or peak >= MAX_MIB)
 

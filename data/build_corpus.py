@@ -11,6 +11,8 @@ from corpus_build import manifest
 from corpus_build.catalogue import KERNELS, BuildError, Recipe, read_catalogue
 from corpus_build.toolchain import TRITON_VERSION, WORKER, Toolchain
 
+from waitlab.formats import newer_ir
+
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -49,7 +51,7 @@ def select(recipes: Sequence[Recipe], families: Sequence[str], frontend: str | N
 def fingerprint(recipe: Recipe, tools: Toolchain) -> str:
     """A digest of everything that decides a file's bytes."""
     source = KERNELS / recipe.source
-    steps = map(WORKER.with_name, ("triton_worker.py", "toolchain.py", "respell.py"))
+    steps = WORKER, WORKER.with_name("toolchain.py"), Path(newer_ir.__file__)
     digest = hashlib.sha256(f"{recipe} {tools.describe(recipe)}".encode())
     for path in (source, *sorted(source.parent.glob("*.h")), *steps):
         digest.update(path.read_bytes())

@@ -31,6 +31,7 @@ FAMILIES = {
 }
 OLDER_FAMILIES = ("_si", "_ci", "_sdwa_vi")
 GENERATIONS = {"V_ILLEGAL": [10, 11, 12]}  # its own encoding, but with no family in its name
+BUFFER = re.compile(r"BUFFER_(\w+?)(?:_VBUFFER)?_(?:OFFSET|OFFEN|IDXEN|BOTHEN)$")
 ENCODINGS = ("", "_e32", "_e64", "_dpp", "_e64_dpp", "_sdwa")
 MODIFIERS = ("offset", "offset0", "offset1", "gds", "wait_exp")
 
@@ -98,6 +99,19 @@ def is_usable(record: Record) -> bool:
     return fits and op.name not in waits.SOFT and not encoded.name.endswith(OLDER_FAMILIES)
 
 
+def halves(records: list[Record]) -> dict[str, str]:
+    """The half of a register that each 16-bit load and store moves.
+
+    LLVM 22 lists all but the buffer instructions, each of which does what the global one of its name does.
+    """
+    found = {name: f"_{half}" for record in records if "lo16" in record for half, name in record.items()}
+    for name in (record["opcode"] for record in records if "opcode" in record):
+        twin = BUFFER.sub(r"GLOBAL_\1", name)
+        if twin in found:
+            found[name] = found[twin]
+    return found
+
+
 def elf_machines() -> dict[int, str]:
     header = Path(llvm_config("--includedir")[0], "llvm", "BinaryFormat", "ELF.h").read_text()
     found = re.findall(r"EF_AMDGPU_MACH_AMDGCN_(GFX\w+)\s*=\s*(0x\w+)", header)
@@ -105,7 +119,8 @@ def elf_machines() -> dict[int, str]:
 
 
 def pack(records: list[Record]) -> Record:
-    records = list(filter(is_usable, records))
+    narrow = halves(records)
+    records = [record for record in records if "opcode" in record and is_usable(record)]
     lowered = {record["encoded"] for record in records if record["encoded"] != record["opcode"]}
     shapes: dict[str, int] = {}
     table: defaultdict[str, dict[tuple[int, int, bool], str]] = defaultdict(dict)
@@ -123,6 +138,7 @@ def pack(records: list[Record]) -> Record:
             mnemonic: [[name, generation, number] for (generation, number, _), name in forms.items()]
             for mnemonic, forms in sorted(table.items())
         },
+        "halves": narrow,
         "elf_machines": elf_machines(),
     }
 

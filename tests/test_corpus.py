@@ -16,6 +16,7 @@ import pytest
 
 from waitlab import analysis, formats
 from waitlab.bundled import CORPUS
+from waitlab.formats.newer_ir import to_llvm22
 from waitlab.policies import LLVM22, BranchPadding, DsFlush, DsRelax
 
 ROOT = Path(__file__).parent.parent
@@ -185,7 +186,7 @@ def test_the_proposal_races_on_an_ordinary_triton_gemm():
     ],
 )
 def test_respelling_for_llvm_22_keeps_the_value(newer, older):
-    assert runpy.run_path(ROOT / "data" / "corpus_build" / "respell.py")["to_llvm22"](newer) == older
+    assert to_llvm22(newer) == older
 
 
 @pytest.mark.needs("clang-22", "opt-22", "llc-22")

@@ -10,9 +10,9 @@ from functools import cached_property
 from pathlib import Path
 
 from waitlab.formats import repair_for_llc
+from waitlab.formats.newer_ir import to_llvm22
 
 from .catalogue import KERNELS, BuildError, Recipe
-from .respell import to_llvm22
 
 TRITON_VERSION = "3.9.0"
 TRIPLE = "-mtriple=amdgcn-amd-amdhsa"

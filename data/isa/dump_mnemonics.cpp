@@ -22,6 +22,10 @@ struct AMDGPUInstPrinter {
 };
 namespace AMDGPU {
 enum class OpName : uint8_t;
+struct True16D16Info {
+  unsigned T16Op, HiOp, LoOp;
+};
+const True16D16Info *getT16D16Helper(unsigned T16Op);
 OpName getOperandIdxName(uint16_t Opcode, int16_t Index);
 std::pair<const OpName *, const OpName *> getVGPRLoweringOperandTables(const MCInstrDesc &Desc);
 } // namespace AMDGPU
@@ -143,6 +147,13 @@ int main(int Count, char **Arguments) {
   Module Empty("", Context);
   auto *Type = FunctionType::get(Type::getVoidTy(Context), false);
   Function *Dummy = Function::Create(Type, Function::ExternalLinkage, "f", Empty);
+
+  // A memory instruction on a 16-bit half is printed with the whole register; its opcode tells the half.
+  std::unique_ptr<MCInstrInfo> Names(Backend->createMCInstrInfo());
+  for (unsigned Opcode = 0; Opcode < Names->getNumOpcodes(); ++Opcode)
+    if (const AMDGPU::True16D16Info *Info = AMDGPU::getT16D16Helper(Opcode))
+      outs() << json::Value(json::Object{{"lo16", Names->getName(Info->LoOp)}, {"hi16", Names->getName(Info->HiOp)}})
+             << "\n";
 
   std::set<std::pair<unsigned, unsigned>> Seen;
   for (StringRef Argument : ArrayRef(Arguments + 1, Count - 1)) {

@@ -194,6 +194,16 @@ def test_banks_follow_branches():
     assert verifier.check(snippet(text.format("s_set_vgpr_msb 0"), "gfx1250")).verdict == "incomplete"
 
 
+def test_a_16_bit_load_writes_one_half():
+    function = snippet(
+        "buffer_load_d16_hi_b16 v1, v0, s[0:3], null offen\nglobal_load_d16_b16 v1, v[2:3], off\n"
+        "s_wait_loadcnt 1\nds_store_b16_d16_hi v0, v1",
+        "gfx1201",
+    )
+    assert verifier.check(function).verdict == "hazard"
+    assert verifier.check(function, without=["d16-whole-register"]).verdict == "safe"
+
+
 def test_overwriting_an_address_is_a_hazard_only_with_replay_on():
     body = "global_load_b32 v1, v[2:3], off\nv_mov_b32 v2, 0\ns_endpgm"
     off = verifier.check(snippet(body, "gfx1250"))

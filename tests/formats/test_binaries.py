@@ -128,6 +128,12 @@ def test_control_flow_and_bad_words(mcpu, body, verdict, tmp_path):
     assert verdicts(formats.stream(path)) == [("k", True, verdict), ("other", True, "safe")]
 
 
+def test_a_high_half_is_not_taken_for_another_register(tmp_path):
+    text = kernel_text("v_add_f16_e32 v0.h, v1.h, v2.l\ns_endpgm")
+    (function,) = formats.stream(assemble(text, tmp_path / "k.o", "gfx1201", "+real-true16"))
+    assert summary(function.blocks[0].instructions[0])[1:] == ("v0", "v[1:2]")
+
+
 def test_the_descriptor_gives_the_size_of_a_wave(tmp_path):
     text = kernel_text("v_cmp_eq_u32_e64 s[4:5], v0, v1\ns_endpgm", wave32=False)
     (function,) = formats.stream(assemble(text, tmp_path / "k.o", "gfx1100", "+wavefrontsize64"))

@@ -56,6 +56,11 @@ def test_a_run_line_gives_the_target_and_its_options():
     assert (function.target.name, function.target.wave32, function.optimised) == ("gfx1100", False, False)
 
 
+def test_ir_from_a_newer_llvm():
+    text = 'target triple = "amdgpu9.42-amd-amdhsa"\n' + COPY.replace("float %value", "float f0x3FB8AA3B")
+    assert f"V_MOV_B32_e32 {0x3FB8AA3B}" in formats.parse(text, options=ReadOptions("gfx942")).text
+
+
 def test_bitcode_and_a_triton_cache(tmp_path):
     run("llvm-as", "-o", tmp_path / "k.bc", text=COPY)
     assert formats.read(tmp_path / "k.bc", ReadOptions("gfx90a")).functions[0].name == "copy"

@@ -1,4 +1,7 @@
-"""From a path to a parsed source. What a file holds tells its format, since `llc` calls MIR `.s` too."""
+"""From a path to a parsed source. What a file holds tells its format, since `llc` calls MIR `.s` too.
+
+Each reader is imported when it is needed: for one small file, importing is most of the time.
+"""
 
 import io
 import re
@@ -8,7 +11,6 @@ from typing import IO
 
 from waitlab.errors import InputError
 from waitlab.formats import folders, storage
-from waitlab.formats.mir.reader import parse_mir
 from waitlab.formats.options import ReadOptions, too_large
 from waitlab.formats.source import Source
 from waitlab.program import Function
@@ -70,6 +72,8 @@ def parse(text: str, file: str = "<text>", options: ReadOptions | None = None) -
     if first is None:
         raise InputError(file, 0, "it holds nothing but comments" if text.strip() else "the file is empty")
     if _MIR.match(first[1]) or (suffix in folders.MIR and not _IR.match(first[1])):
+        from waitlab.formats.mir.reader import parse_mir
+
         return Source(file, "mir", text, parse_mir(text, file, options))
     if _IR.match(first[1]) or suffix in folders.IR:
         from waitlab.formats.llvm_ir import compile_ir

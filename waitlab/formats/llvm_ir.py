@@ -2,17 +2,19 @@
 
 import json
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from waitlab import isa
 from waitlab.errors import InputError, WaitlabError
-from waitlab.formats import run_lines, tools
+from waitlab.formats import newer_ir, run_lines, tools
 from waitlab.formats.mir.ir import Module
 from waitlab.formats.mir.reader import parse_mir
 from waitlab.formats.options import ReadOptions
 from waitlab.formats.source import Source
 
 _TRIPLE = re.compile(r'^[ \t]*target triple *= *"([^"]+)"', re.MULTILINE)
+_NEWER = re.compile(r'target triple *= *"amdgpu| f0x')
 _COMPLAINT = re.compile(r"(?:<stdin>:(\d+):\d+: )?(?:error|ERROR): (?!.*error: )(.*)")
 
 
@@ -25,6 +27,9 @@ def compile_ir(text: str, file: str, options: ReadOptions) -> Source:
         command, arguments = _arguments(text, file, options)
     except WaitlabError as error:
         raise InputError(file, 0, str(error)) from None
+    if _NEWER.search(text):
+        with suppress(ArithmeticError, ValueError):  # a literal that is too wide, which llc will name
+            text = newer_ir.to_llvm22(text)
     stage = f"-stop-{'after' if options.with_waits else 'before'}=si-insert-waitcnts"
     mir = _run(
         "llc",

@@ -74,6 +74,11 @@ def _opcodes(generation: int) -> frozenset[str]:
     )
 
 
+def half(opcode: str) -> str:
+    """`_lo16` or `_hi16` for an opcode that moves only that half of its data register, or else nothing."""
+    return str(_table()["halves"].get(opcode, ""))
+
+
 def elf_processor(machine: int) -> str | None:
     """The processor that the low byte of a code object's ELF flags stands for."""
     name: str | None = _table()["elf_machines"].get(str(machine))

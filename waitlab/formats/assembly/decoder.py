@@ -1,10 +1,10 @@
 """One assembly instruction as MIR would hold it: the opcode, and the operands in the descriptor's order."""
 
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from waitlab.formats.assembly import immediates
-from waitlab.formats.assembly.syntax import Modifier, Word, classify, integer, join, split
+from waitlab.formats.assembly.syntax import Modifier, Word, classify, integer, join, read_words
 from waitlab.formats.faults import BadSyntax
 from waitlab.isa import Opcode, Target, mnemonics, opcode, waits
 from waitlab.isa.mnemonics import Form
@@ -19,6 +19,7 @@ LOW_BANKS: Banks = (0, 0, 0, 0)
 _KEPT = 1 << 16  # distinct instructions; a library has millions
 _ABSENT = Operand("")
 _ZERO = Operand("", value=0)
+_DATA = ("vdst", "vdata", "data0")
 _DPP = frozenset({
     "quad_perm", "row_shl", "row_shr", "row_ror", "row_bcast", "row_newbcast", "row_share", "row_xmask",
     "row_mirror", "row_half_mirror", "wave_shl", "wave_shr", "wave_rol", "wave_ror", "dpp8",
@@ -33,12 +34,16 @@ class _Plan(NamedTuple):
     form: Form
     blank: tuple[Operand, ...]  # the operands before any is filled in, with the implicit ones
     needs_values: bool
+    data: int  # the position of the register that a 16-bit load or store moves half of, or -1
+    half: str
 
 
 class Decoder:
     def __init__(self, target: Target) -> None:
         self.target = target
         self._seen: dict[str, Decoded] = {}
+        self._plans: dict[object, _Plan] = {}
+        self._look_up = cache(partial(_look_up, target=target))
 
     def instruction(self, text: str, line: int) -> Instruction:
         """`text`, which holds no comment or label. An unknown mnemonic gives an unknown opcode."""
@@ -51,21 +56,36 @@ class Decoder:
         return Instruction(op, operands, (), text, line, defs, uses)
 
     def decode(self, text: str, banks: Banks) -> Decoded:
-        halves = [half.split(None, 1) or [""] for half in text.split("::")]  # two, if issued as a pair
-        mnemonic = "::".join([half[0] for half in halves]).lower()
-        forms = mnemonics.forms(mnemonics.split_encoding(mnemonic)[0], self.target.generation)
-        if forms is None:
+        written, rest = _mnemonic(text)
+        mnemonic, first = self._look_up(written)
+        if first is None:
             return unknown(text)
-        if not forms:
-            raise BadSyntax(f"{self.target.name} has no instruction {mnemonic}")
-        first, rest = opcode(forms[0].opcode), " ".join([half[1] for half in halves if len(half) > 1])
         words, modifiers = _read(first, rest, self.target)
         returns = "glc" in modifiers or "sc0" in modifiers or "return" in modifiers.get("th", "")
         signature = tuple([(word.kind, word.width) for word in words])
-        plan = _plan(
-            mnemonic, signature, frozenset(modifiers), returns, self.target.generation, self.target.wave32
-        )
+        key = mnemonic, signature, tuple(modifiers), returns
+        plan = self._plans.get(key)
+        if plan is None:
+            plan = self._plans[key] = _plan(mnemonic, signature, frozenset(modifiers), returns, self.target)
         return _build(plan, words, modifiers, banks) or unknown(text, "in an unknown VGPR bank")
+
+
+def _mnemonic(text: str) -> tuple[str, str]:
+    """The mnemonic and what follows it. A pair that issues together is taken as one instruction."""
+    if "::" in text:
+        names, rests = zip(*(_mnemonic(half.strip()) for half in text.split("::")), strict=True)
+        return "::".join(names), " ".join(rests)
+    parts = text.split(None, 1)
+    return (parts[0], parts[1]) if len(parts) == 2 else (text, "")
+
+
+def _look_up(written: str, target: Target) -> tuple[str, Opcode | None]:
+    """The mnemonic in lower case, and one opcode that it may mean."""
+    mnemonic = written.lower()
+    forms = mnemonics.forms(mnemonics.split_encoding(mnemonic)[0], target.generation)
+    if forms == ():
+        raise BadSyntax(f"{target.name} has no instruction {mnemonic}")
+    return mnemonic, opcode(forms[0].opcode) if forms else None
 
 
 def unknown(text: str, why: str = "") -> Decoded:
@@ -98,8 +118,7 @@ def _read(op: Opcode, text: str, target: Target) -> tuple[list[Word], dict[str, 
 def _words(text: str, is_image: bool) -> tuple[list[Word], dict[str, str]]:
     words: list[Word] = []
     modifiers = {}
-    for part in split(text):
-        word = classify(part)
+    for word in read_words(text):
         if isinstance(word, Word):
             words.append(word)
         elif isinstance(word, Modifier):
@@ -110,19 +129,13 @@ def _words(text: str, is_image: bool) -> tuple[list[Word], dict[str, str]]:
     return words, modifiers
 
 
-@lru_cache(maxsize=1 << 14)
 def _plan(
-    mnemonic: str,
-    signature: Signature,
-    modifiers: frozenset[str],
-    returns: bool,
-    generation: int,
-    wave32: bool,
+    mnemonic: str, signature: Signature, modifiers: frozenset[str], returns: bool, target: Target
 ) -> _Plan:
     stem, encoding = mnemonics.split_encoding(mnemonic)
     if not encoding.endswith(("_dpp", "_sdwa")):
         encoding += "_dpp" if modifiers & _DPP else "_sdwa" if modifiers & _SDWA else ""
-    forms = mnemonics.forms(stem, generation) or ()
+    forms = mnemonics.forms(stem, target.generation) or ()
     keywords = modifiers & frozenset().union(*(form.keywords for form in forms))
     fitting = [
         fitted
@@ -146,7 +159,7 @@ def _plan(
         )
 
     form = min(fitting, key=distance)
-    op = opcode(form.opcode)
+    op, wave32 = opcode(form.opcode), target.wave32
     for slot, (kind, width) in zip(form.slots, signature, strict=False):
         if slot.accepts == "c" == kind:
             wave32 = width == 2  # a dump does not give the size of its waves, but this does
@@ -154,7 +167,10 @@ def _plan(
     for names, is_def in ((op.implicit_defs, True), (op.implicit_uses, False)):
         narrowed = ("vcc_lo" if wave32 and name == "vcc" else name for name in names)
         blank += [register(name, is_def=is_def, implicit=True) for name in narrowed]
-    return _Plan(op, form, tuple(blank), op.name in waits.ALL or op.name == "S_SET_VGPR_MSB")
+    # From gfx11 compilers allocate halves apart, but print the whole register in a load or store.
+    half = mnemonics.half(op.name) if target.generation >= 11 else ""
+    data = next((at for at, name in enumerate(op.operand_names) if half and name in _DATA), -1)
+    return _Plan(op, form, tuple(blank), op.name in waits.ALL or op.name == "S_SET_VGPR_MSB", data, half)
 
 
 def _fit(form: Form, signature: Signature) -> Form | None:
@@ -171,7 +187,7 @@ def _fit(form: Form, signature: Signature) -> Form | None:
 
 
 def _build(plan: _Plan, words: list[Word], modifiers: dict[str, str], banks: Banks) -> Decoded | None:
-    op, form, blank, needs_values = plan
+    op, form, blank, needs_values, data, half = plan
     operands = list(blank)
     for (position, _, _, field), word in zip(form.slots, words, strict=False):
         if position < 0:
@@ -183,7 +199,9 @@ def _build(plan: _Plan, words: list[Word], modifiers: dict[str, str], banks: Ban
         bank = banks[field] if word.kind == "v" and field >= 0 and word.first < 256 else 0
         if bank is None:
             return None
-        operands[position] = _register(word, position < op.def_count, bank)
+        operands[position] = _register(
+            word.text, position < op.def_count, bank, half if position == data else ""
+        )
     if needs_values and len(words) < len(form.slots):
         raise BadSyntax("the count is missing")
     for name, text in modifiers.items():
@@ -202,5 +220,9 @@ def _build(plan: _Plan, words: list[Word], modifiers: dict[str, str], banks: Ban
 
 
 @lru_cache(maxsize=1 << 15)
-def _register(word: Word, is_def: bool, bank: int) -> Operand:
-    return Operand(word.text, *word.register(256 * bank), is_def)
+def _register(text: str, is_def: bool, bank: int, half: str) -> Operand:
+    word = classify(text)
+    assert not isinstance(word, Modifier)
+    whole = word if isinstance(word, Word) else join(word)
+    narrowed = whole._replace(width=1, half=half) if half and whole.width == 2 else whole
+    return Operand(text, *narrowed.register(256 * bank), is_def)

@@ -10,7 +10,8 @@ from waitlab.formats.faults import BadSyntax
 from waitlab.program import Instruction
 
 _SYMBOL = re.compile(r"(?:([0-9a-fA-F]{8,16}) )?<(.*)>:")
-_ENCODING = re.compile(r"([0-9a-fA-F]{8,16}):((?: [0-9a-fA-F]{8}\b)*)")
+_ENCODING = re.compile(r"([0-9a-fA-F]{8,16}):(?: [0-9a-fA-F]{4}([0-9a-fA-F]{4}))?")
+_WORD = re.compile(r" [0-9a-fA-F]{8}\b")
 _SECTION = re.compile(r"disassembly of section (.*):", re.IGNORECASE)
 _RELOCATION = re.compile(r"[0-9a-fA-F]+: +R_AMDGPU_REL16\s+(\S+)")
 _MNEMONIC = re.compile(r"[a-z]+_\w+(?:\s|$)", re.IGNORECASE)
@@ -24,11 +25,11 @@ def is_dump(text: str) -> bool:
 
 
 def listings(
-    lines: Iterable[tuple[int, str]], file: str, decoder: Decoder, sizes: Mapping[str, int]
+    lines: Iterable[tuple[str, int]], file: str, decoder: Decoder, sizes: Mapping[str, int]
 ) -> Iterator[Listing]:
     """The code in numbered `lines`: a listing for each section, and for each function whose size is given."""
     listing, address, end, last, is_code = Listing(file), 0, 0, None, True
-    for number, line in lines:
+    for line, number in lines:
         text, _, note = line.partition("// ")  # the blank tells it from the end of a `/*v256*/` just before
         text = text.strip()
         encoding = _ENCODING.match(note)
@@ -39,7 +40,7 @@ def listings(
                 listing, end = Listing(file), 0
             instruction, last = _instruction(text, number, decoder), encoding
             if instruction.opcode.branch and not instruction.opcode.indirect_branch:
-                distance = (int(encoding[2][-4:] or "0", 16) ^ 0x8000) - 0x8000
+                distance = (int(encoding[2] or "0", 16) ^ 0x8000) - 0x8000
                 listing.branches[len(listing.instructions)] = address + 4 + 4 * distance
             listing.instructions.append(instruction)
             listing.addresses.append(address)
@@ -68,7 +69,7 @@ def listings(
 
 def _finished(listing: Listing, last: re.Match[str] | None) -> Iterator[Listing]:
     if listing.instructions:
-        end = int(last[1], 16) + 4 * len(last[2].split()) if last else 0
+        end = int(last[1], 16) + 4 * len(_WORD.findall(last.string)) if last else 0
         listing.addresses.append(max(end, listing.addresses[-1]))
         yield listing
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 from waitlab.errors import InputError, WaitlabError
@@ -91,7 +92,7 @@ def _functions(text: str, file: str, options: ReadOptions) -> Iterator[Function]
     decoder_for = _decoders(text, file, options)
     stem = Path(plain_name(file)).stem
     if dump.is_dump(text):
-        for listing in dump.listings(enumerate(text.split("\n"), 1), file, decoder_for(""), {}):
+        for listing in dump.listings(zip(text.split("\n"), count(1)), file, decoder_for(""), {}):
             listing.is_complete = False
             yield from functions.of(listing, Symbols(), decoder_for, stem)
         return

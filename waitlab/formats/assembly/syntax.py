@@ -16,6 +16,7 @@ KEYWORDS = frozenset({
 })  # fmt: skip
 
 _WORD = re.compile(r"(?:[^\s,()\[\]]++|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]|\((?:[^()]|\([^()]*+\))*+\))++")
+_SIMPLE = re.compile(r"(?:[^()\[\]]++|\[[\d:]++\])*+")  # no bracket holds a comma or a blank
 _MODIFIER = re.compile(r"(\w+):(.*)")
 _SOURCE_MODIFIERS = re.compile(r"(?:[-|]|(?:abs|neg|sext)\(\s*)*+(.*?)[|)]*")
 _NUMBERED = re.compile(r"(v|s|a|acc|ttmp)(?:(\d{1,9})|\[\s*(\d{1,9})\s*(?::\s*(\d{1,9})\s*)?\])(?:\.([lh]))?")
@@ -98,6 +99,12 @@ def classify(text: str) -> Word | Modifier | tuple[Word, ...]:
     if "[" in name:
         raise BadSyntax(f"cannot read the register '{text[:60]}'")
     return Word(text, "i")
+
+
+def read_words(text: str) -> list[Word | Modifier | tuple[Word, ...]]:
+    """Each word of `text`, classified."""
+    parts = text.replace(",", " ").split() if _SIMPLE.fullmatch(text) else split(text)
+    return list(map(classify, parts))
 
 
 def _numbered(

@@ -27,7 +27,7 @@ def stream_binary(
         for code in code_objects(stream, options):
             for target, names in _by_wave_size(code, options.mattr).items():
                 lines = _disassemble(code.data, target, keep)
-                numbered = ((next(numbers), line) for line in lines)
+                numbered = zip(lines, numbers, strict=False)
                 for function in _functions(numbered, file, code, Decoder(target)):
                     if (function.name if function.name in code.wave64 else "") in names:
                         found = True
@@ -65,20 +65,20 @@ def _by_wave_size(code: elf.CodeObject, mattr: str | None) -> dict[Target, set[s
 
 
 def _disassemble(data: bytes, target: Target, keep: Callable[[str], None] | None) -> Iterator[str]:
-    arguments = ["-d", "-r", f"--mcpu={target.name}"]
-    if target.generation >= 10 and not target.wave32:
-        arguments.append(f"--mattr={WAVE64}")
+    features = [WAVE64] * (target.generation >= 10 and not target.wave32)
+    features += ["+real-true16"] * (target.generation >= 11)  # without it, v0.h is taken for v128
+    arguments = ["-d", "-r", f"--mcpu={target.name}", *(f"--mattr={each}" for each in features)]
     with TemporaryDirectory() as folder:
         path = Path(folder, "code.o")
         path.write_bytes(data)
         for line in tools.tool_lines("llvm-objdump", [*arguments, str(path)]):
-            if keep:
+            if keep is not None:
                 keep(line.replace(str(path), target.name))
             yield line
 
 
 def _functions(
-    lines: Iterator[tuple[int, str]], file: str, code: elf.CodeObject, decoder: Decoder
+    lines: Iterator[tuple[str, int]], file: str, code: elf.CodeObject, decoder: Decoder
 ) -> Iterator[Function]:
     for listing in dump.listings(lines, file, decoder, code.sizes):
         yield from functions.of(listing, code.symbols, lambda _: decoder, "")
