@@ -70,6 +70,7 @@ def test_the_needed_count_holds_on_the_worst_path_even_if_it_is_longer():
         "load vgpr0; read vgpr0; read vgpr0; write vgpr0",
         "load vgpr0; load vgpr1; load vgpr2; read vgpr0; read vgpr1; read vgpr2",
         "flat vgpr0; read vgpr0; read vgpr0",
+        f"bb.0:; bb.1:; write vgpr0; lds vgpr0; lds vgpr1; read vgpr0; {BRANCH.format(1)}; bb.2:",
         f"bb.0:; bb.1:; read vgpr0; lds vgpr0; lds vgpr1; read vgpr1; {BRANCH.format(1)}; bb.2:",
         f"bb.0:; load vgpr0; load vgpr1; {BRANCH.format(2)}; bb.1:; read vgpr0; S_ENDPGM 0;bb.2:; read vgpr1",
         f"bb.0:; {BRANCH.format(2)}; bb.1:; load vgpr0; S_BRANCH %bb.3; bb.2:; load vgpr0; bb.3:; read vgpr0",

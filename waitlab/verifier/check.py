@@ -104,7 +104,7 @@ class _Causes:
                 passed = (code.rank[block], later.entry) > place and (
                     index > 0 or later.entry > producer.entry
                 )
-                older = later.queue is hit.queue and its.trail[0] == blocks[0] and its.entry > producer.entry
+                older = later.queue is hit.queue and its.trail[0] == blocks[0] and its.entry >= producer.entry
                 if passed and (older or needed(code, later, its) == 0):
                     return True
         return False
