@@ -74,6 +74,12 @@ def test_a_spreadsheet_sees_no_formula(name):
     assert rows == [[f"'{name}"]] * 2
 
 
+def test_a_long_table_has_one_header_and_every_row():
+    frame = pd.DataFrame({"row": range(45_000)})
+    assert render(frame, "csv").split() == ["row", *map(str, range(45_000))]
+    assert len(json.loads(render(frame, "json"))) == 45_000
+
+
 def test_commas_quotes_and_line_ends_do_not_split_a_csv_row():
     names = ['a,"b"', "c\nd", "e\r=f"]
     rows = list(csv.reader(io.StringIO(render(pd.DataFrame({"kernel": names}), "csv"), newline="")))
@@ -130,8 +136,8 @@ def test_markdown_does_not_add_up_several_points(study):
 def test_tables_as_users_reshape_them(study, format):
     pivot = study.points.pivot(index="ds_relax.min_ds_loads", columns="ds_relax.min_gain", values=["added"])
     assert "24" in render(pivot, format)
-    assert "tile_loop" not in render(study.kernels.iloc[:0], format)
-    assert "tile_loop" in render(study.kernels.groupby("kernel")[["relaxed"]].sum(), format)
+    assert "skipped" not in render(study.kernels.iloc[:0], format)
+    assert "skipped" in render(study.kernels.groupby("kernel")[["relaxed"]].sum(), format)
 
 
 def test_export_goes_by_suffix(study, racing, tmp_path):

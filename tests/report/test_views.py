@@ -8,7 +8,7 @@ import waitlab as wl
 from tests.support import kernel
 from waitlab import analysis, bundled, formats
 from waitlab.policies import ForceZero
-from waitlab.report import views
+from waitlab.report import listing, views
 from waitlab.report.alignment import paired_rows
 
 HOSTILE = '<script>alert("x")</script>'
@@ -85,6 +85,18 @@ def test_unchanged_stretches_fold_and_a_focus_keeps_one_change(far_apart):
 def test_assembly_is_listed_as_written_with_its_waits_explained():
     function = formats.read(bundled.EXAMPLES / "syr2k_assembly.s").functions[0]
     assert re.search(r"s_wait\w+ .*waits for \d", words(views.function_html(function)))
+
+
+def test_a_hazard_in_assembly_is_shown_unasked():
+    text = (bundled.EXAMPLES / "syr2k_assembly.s").read_text("utf-8")
+    function = formats.parse(re.sub(r"s_waitcnt lgkmcnt\(\d+\)", "s_nop 0", text), "racy.s").functions[0]
+    assert "✗ hazard" in unfolded(views.function_html(function))
+
+
+def test_a_listing_too_long_for_a_notebook_keeps_its_changes(far_apart, monkeypatch):
+    monkeypatch.setattr(listing, "_MOST_ROWS", 100)
+    text = words(views.comparison_html(far_apart))
+    assert text.count("tightened from 1") == 2 and text.count("S_NOP") < 60 and "left out" in text
 
 
 def test_names_stay_text_in_every_view(racing):

@@ -22,6 +22,7 @@ from waitlab.report.spelling import brief, pipeline_name, runs, span
 
 _CHUNK, _ROW_HEIGHT = 100, 17
 _SHORTEST_FOLD = 4
+_MOST_ROWS = 20_000  # some 5 MB in a notebook
 _MOST_LINKS = 4
 _LOADS_ABOVE = 8
 _MOST_HIGHLIGHTS = 200  # each is a style rule that the browser tests whenever the pointer moves
@@ -123,11 +124,16 @@ class _Listing:
         marked = [self._is_marked(row) for row in self._rows]
         focused = [bool(row.cells) and row.line == focus_line for row in self._rows]
         shown = self._shown(focused if any(focused) else marked, context)
-        parts = []
+        parts, room = [], _MOST_ROWS
         for visible, members in groupby(range(len(shown)), shown.__getitem__):
             places = list(members)
             folded = not visible and len(places) >= _SHORTEST_FOLD
-            rows = [self._row(self._rows[place], focused[place], not folded) for place in places]
+            listed = places[: 0 if folded and len(shown) > _MOST_ROWS else room]
+            room -= len(listed)
+            rows = [self._row(self._rows[place], focused[place], not folded) for place in listed]
+            if len(listed) < len(places):
+                left_out = f"{counted(len(places) - len(listed), 'line')} left out of so long a listing"
+                rows.append(f'<div class="wl-row"><i></i><em>{left_out}</em></div>')
             if folded:
                 hidden = sum(marked[place] for place in places)
                 summary = counted(len(places), "line") + (f", {hidden} marked" if hidden else "")

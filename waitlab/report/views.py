@@ -17,7 +17,7 @@ from waitlab.report.spelling import pipeline_name
 from waitlab.report.tables.columns import format_cells, heading, is_secondary
 from waitlab.report.tables.hypertext import to_html
 from waitlab.report.tables.table import UNSAFE, describe, marks_of, model_note
-from waitlab.verifier import Report
+from waitlab.verifier import Report, check
 
 if TYPE_CHECKING:
     from waitlab.study import Corpus, Study
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from waitlab.study.measured import Measured
     from waitlab.study.tuning import Tuning
 
-_UNFOLDED = 400  # instructions of a function that is listed whole
+_UNFOLDED = 120  # instructions of a function that is listed whole
 _CONTEXT = 4
 _MOST_REPORTS = 20
 _KINDS = ("relaxed", "tightened", "added", "removed")
@@ -45,13 +45,22 @@ def function_html(function: Function, *, context: int | None = _CONTEXT) -> Html
     """A long function with waits is folded to `context` lines around each."""
     size = sum(len(block.instructions) for block in function.blocks)
     facts = (counted(size, "instruction"), counted(len(function.blocks), "block"))
-    title = _title(function, ", ".join([*facts, counted(len(function.cfg.loops), "loop")]))
-    side = listing.Side(function.file, function)
+    about = ", ".join([*facts, counted(len(function.cfg.loops), "loop")])
     if awaits_insertion(function):
-        return fragment(title, listing.annotated(side, {}, None))
+        return fragment(
+            _title(function, about), listing.annotated(listing.Side(function.file, function), {}, None)
+        )
+    # MIR with hard waits may yet be waiting for the pass, so only finished code is judged.
+    report = check(function) if function.final else None
+    side = listing.Side(function.file, function, hazards=report.hazards if report else ())
     cycles = modelled(function)
-    code = listing.annotated(side, cycles.stalls, context if size > _UNFOLDED else None)
-    return fragment(title, code, _note(f"Stalls are modelled cycles ({model_note(vars(cycles))})."))
+    return fragment(
+        _title(function, about, report.verdict) + findings_html(report)
+        if report
+        else _title(function, about),
+        listing.annotated(side, cycles.stalls, context if size > _UNFOLDED else None),
+        _note(f"Stalls are modelled cycles ({model_note(vars(cycles))})."),
+    )
 
 
 def result_html(result: Result, *, context: int | None = _CONTEXT) -> Html:

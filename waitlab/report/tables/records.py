@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -13,30 +14,41 @@ from waitlab.errors import WaitlabError
 from waitlab.report.tables.columns import is_modelled
 from waitlab.report.tables.table import UNSAFE, columns_of, flat, marks_of, provenance_of
 
+_ROWS_AT_ONCE = 20_000
+_INFINITE = frozenset({math.inf, -math.inf})
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
 def to_csv(frame: pd.DataFrame) -> str:
-    columns = _with_provenance(frame)
-    cells = ([_as_text(each) for each in (name, *values)] for name, values in columns)
     out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(zip(*cells, strict=True))
+    writer = csv.writer(out, lineterminator="\n")
+    for number, columns in enumerate(_in_pieces(frame)):
+        if number == 0:
+            writer.writerow(_as_text(name) for name, _ in columns)
+        writer.writerows(zip(*(_for_spreadsheets(values) for _, values in columns), strict=True))
     return out.getvalue()
 
 
 def to_json(frame: pd.DataFrame) -> str:
-    columns = _with_provenance(frame)
-    names = [name for name, _ in columns]
-    if len(set(names)) < len(names):
-        raise WaitlabError(f"JSON cannot hold two columns named '{max(names, key=names.count)}'")
-    rows = zip(*(map(_finite, values) for _, values in columns), strict=True)
-    lines = ",\n".join(f"  {json.dumps(dict(zip(names, row, strict=True)))}" for row in rows)
-    return f"[\n{lines}\n]\n" if lines else "[]\n"
+    lines = []
+    for columns in _in_pieces(frame):
+        names = [name for name, _ in columns]
+        if len(set(names)) < len(names):
+            raise WaitlabError(f"JSON cannot hold two columns named '{max(names, key=names.count)}'")
+        rows = zip(*(_finite(values) for _, values in columns), strict=True)
+        lines += [f"\n  {json.dumps(dict(zip(names, row, strict=True)))}" for row in rows]
+    return f"[{','.join(lines)}\n]\n"
+
+
+def _in_pieces(frame: pd.DataFrame) -> Iterator[list[tuple[str, list[Any]]]]:
+    """A sweep can give millions of rows, which as Python objects would not all fit in memory."""
+    frame = flat(frame)
+    for start in range(0, len(frame) or 1, _ROWS_AT_ONCE):
+        yield _with_provenance(frame.iloc[start : start + _ROWS_AT_ONCE])
 
 
 def _with_provenance(frame: pd.DataFrame) -> list[tuple[str, list[Any]]]:
-    frame = flat(frame)
     columns = columns_of(frame)
     names = set(frame.columns)
     if UNSAFE not in names and names & {"verdict", "kernels_unsafe"}:
@@ -49,13 +61,17 @@ def _with_provenance(frame: pd.DataFrame) -> list[tuple[str, list[Any]]]:
     return columns + [(key, [value] * len(frame)) for key, value in facts.items() if key not in names]
 
 
-def _as_text(value: Any) -> Any:
+def _for_spreadsheets(values: list[Any]) -> list[Any]:
+    changed = {value: _as_text(value) for value in set(values) if isinstance(value, str)}
+    return [changed.get(value, value) for value in values] if changed else values
+
+
+def _as_text(value: str) -> str:
     """A spreadsheet runs text that starts like a formula, unless an apostrophe leads it."""
-    if not isinstance(value, str):
-        return value
     text = f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
     return text.replace("\r\n", "\n").replace("\r", "\n")  # csv quotes only the line ends that it writes
 
 
-def _finite(value: Any) -> Any:
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+def _finite(values: list[Any]) -> list[Any]:
+    """JSON has no number for infinity."""
+    return [str(value) if value in _INFINITE else value for value in values]

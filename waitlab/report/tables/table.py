@@ -59,7 +59,7 @@ _CAPTIONED = {
     "profile": "profile {}",
     "trips": " {} trips",
 }
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
 
 
 @dataclass(frozen=True)
@@ -214,16 +214,16 @@ def _flat_name(name: object) -> str:
 
 def columns_of(frame: pd.DataFrame) -> list[tuple[str, list[Any]]]:
     """Each column as numbers, truth values and text, with None for whatever is missing."""
-    return [
-        (
-            str(name),
-            [
-                None if gone else _plain(v)
-                for v, gone in zip(each.tolist(), each.isna().tolist(), strict=True)
-            ],
-        )
-        for name, each in frame.items()
-    ]
+    return [(str(name), _values(column)) for name, column in frame.items()]
+
+
+def _values(column: "pd.Series[Any]") -> list[Any]:
+    values: list[Any] = column.tolist()
+    if column.hasnans:
+        values = [None if gone else value for value, gone in zip(values, column.isna().tolist(), strict=True)]
+    if column.dtype.kind in "biuf" or isinstance(column.dtype, pd.StringDtype):
+        return values
+    return [None if value is None else _plain(value) for value in values]
 
 
 def _plain(value: object) -> object:
