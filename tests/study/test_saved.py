@@ -67,7 +67,7 @@ def test_check_finds_an_edited_number_a_changed_kernel_and_a_missing_one(folder,
 
     moved = shutil.copytree(folder, tmp_path / "moved")
     changed = folder / f"{FILES[0]}.mir"
-    changed.write_text(changed.read_text().replace("    S_CBRANCH", "    S_NOP 0\n    S_CBRANCH"))
+    changed.write_text(changed.read_text().replace("    S_CBRANCH", "    S_NOP 7\n" * 99 + "    S_CBRANCH"))
     (folder / f"{FILES[1]}.mir").unlink()
     result = open_study(path).check()
     assert {"kernel", "cycles"} <= set(

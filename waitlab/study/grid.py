@@ -58,13 +58,22 @@ class Plan:
 
     def box(self, region: Region) -> Box | None:
         """The points of a setting that lie in `region`; None if none does."""
+        if region not in self._boxes:
+            self._boxes[region] = self._box(region)
+        return self._boxes[region]
+
+    @cached_property
+    def _boxes(self) -> dict[Region, Box | None]:
+        return {}  # most kernels have the same few regions
+
+    def _box(self, region: Region) -> Box | None:
         sides = []
         for (low, high), values in zip(region, self.thresholds.values(), strict=True):
             start, stop = bisect_left(values, low), bisect_right(values, high)
             if start >= stop:
                 return None
             sides.append(slice(start, stop))
-        return tuple(sides)
+        return self.whole if tuple(sides) == self.whole else tuple(sides)
 
     def point(self, position: int) -> dict[str, float]:
         places = np.unravel_index(position, self.shape)

@@ -47,12 +47,13 @@ def learn(known: dict[Region, Outcome], outcomes: Iterable[Outcome]) -> None:
 
 
 class Cover:
-    """The outcomes of one kernel over a plan. `index` gives each point's outcome, or -1 while it has none."""
+    """The outcomes of one kernel over a plan, and which of them holds at each point."""
 
     def __init__(self, plan: Plan, known: Iterable[Mapping[Region, Outcome]], detail: Detail | None) -> None:
         self._plan = plan
         self.outcomes: list[Outcome] = []
-        self.index: NDArray[np.int32] = np.full((len(plan.settings), *plan.shape), -1, np.int32)
+        # By setting and point, -1 where none holds yet. It stays None if the first outcome holds everywhere.
+        self.places: NDArray[np.int32] | None = None
         for setting, outcomes in enumerate(known):
             for outcome in outcomes.values():
                 if (detail is None or getattr(outcome, detail) is not None) and self.add(setting, outcome):
@@ -60,21 +61,28 @@ class Cover:
 
     def add(self, setting: int, outcome: Outcome) -> bool:
         """Give `outcome` to the points in its region. True if those are all of the setting's."""
-        box = self._plan.box(outcome.region)
-        if box is not None:
-            self.index[(slice(setting, setting + 1), *box)] = len(self.outcomes)
-            self.outcomes.append(outcome)
-        return box == self._plan.whole
+        plan = self._plan
+        box = plan.box(outcome.region)
+        if box is None:
+            return False
+        if self.places is None and (box is not plan.whole or len(plan.settings) > 1):
+            self.places = np.full((len(plan.settings), *plan.shape), -1, np.int32)
+        if self.places is not None:
+            self.places[(slice(setting, setting + 1), *box)] = len(self.outcomes)
+        self.outcomes.append(outcome)
+        return box is plan.whole
 
     def gap(self, setting: int) -> int | None:
         """The position of a point of the setting that has no outcome."""
-        points = self.index[setting : setting + 1].reshape(-1)
+        if self.places is None:
+            return None if self.outcomes else 0
+        points = self.places[setting : setting + 1].reshape(-1)
         first = int(points.argmin())
         return first if points[first] < 0 else None
 
     @property
     def complete(self) -> bool:
-        return bool(self.index.min() >= 0)
+        return bool(self.outcomes) if self.places is None else bool(self.places.min() >= 0)
 
 
 def numbers_of(comparison: Comparison, setting: Setting) -> tuple[float, ...]:

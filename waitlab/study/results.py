@@ -26,8 +26,6 @@ from waitlab.timing import Profile
 if TYPE_CHECKING:
     from waitlab.study.saved import Check
 
-_NAMING = ("file", "kernel", "target", "family", "kind")
-
 
 def sweep(
     corpus: Kernels,
@@ -67,15 +65,14 @@ class Study:
         self.corpus, self.baseline, self.candidate = corpus, grid.baseline, grid.candidate
         self.version = __version__  # of the waitlab that gave the numbers
         self._grid, self._numbers, self._index, self._means = grid, numbers, index, means
-        self._details: dict[Detail, tuple[list[Outcome], tables.Index]] = {}
+        self._outcomes: list[Outcome] = []  # whose numbers those are; a study that was opened has none
 
     @classmethod
     def run(cls, corpus: Corpus, grid: Grid, means: Means, detail: Detail | None = None) -> "Study":
         """With `detail`, the rows of that table are found in the same pass."""
         corpus, outcomes, index = solve(corpus, grid, means, detail)
         study = cls(corpus, grid, np.array([outcome.numbers for outcome in outcomes], float), index, means)
-        if detail:
-            study._details[detail] = outcomes, index
+        study._outcomes = outcomes
         return study
 
     @property
@@ -160,17 +157,17 @@ class Study:
         studied = [
             each.name for each in self.candidate if each.name in varied or each not in self.baseline.policies
         ]
-        rows = tables.loop_table(outcomes, studied)
+        rows = tables.loop_columns(outcomes, studied)
         point, kernel, row = tables.spread(np.array([len(each.loops or ()) for each in outcomes]), index)
-        own = {str(name): column.array.take(row) for name, column in rows.items()}
-        own["reason"] = tables.filled_reasons(rows["reason"], row, point, self._grid).array
+        own = {name: column.take(row) for name, column in rows.items()}
+        own["reason"] = tables.filled_reasons(rows["reason"], row, point, self._grid)
         return self._detail_table(point, kernel, own, "Each loop, and why it was taken or refused")
 
     @cached_property
     def waits(self) -> pd.DataFrame:
         outcomes, index = self._detail("waits")
         point, kernel, row = tables.spread(np.array([len(each.waits or ()) for each in outcomes]), index)
-        own = {str(name): column.array.take(row) for name, column in tables.wait_table(outcomes).items()}
+        own = {name: column.take(row) for name, column in tables.wait_columns(outcomes).items()}
         return self._detail_table(point, kernel, own, "Each wait that changed")
 
     def at(self, values: Mapping[str, Any] | None = None, /, **bare: Any) -> "Study":
@@ -192,7 +189,7 @@ class Study:
         ]
         index = self._index.reshape(-1, *self._grid.shape)[:, *places].reshape(len(self._index), -1)
         study = Study(self.corpus, grid, self._numbers, index, self._means)
-        study.version, study._columns = self.version, self._columns
+        study.version, study._columns, study._outcomes = self.version, self._columns, self._outcomes
         return study
 
     def instead(self, candidate: Pipeline, vary: Mapping[str, Any] | None = None, **model: Any) -> "Study":
@@ -249,7 +246,7 @@ class Study:
         return {name: _take(_axis_array(values), places[name][point]) for name, values in self.axes.items()}
 
     def _naming(self, kernel: Array) -> dict[str, Any]:
-        return {name: self.corpus.column(name).array.take(kernel) for name in _NAMING}
+        return {name: self.corpus.column(name).array.take(kernel) for name in tables.NAMING}
 
     def _table(self, point: Array, own: Mapping[str, Any], subject: str) -> pd.DataFrame:
         model = {
@@ -268,8 +265,12 @@ class Study:
         return self._table(point, self._naming(kernel) | own | safety, subject)
 
     def _detail(self, detail: Detail) -> tuple[list[Outcome], tables.Index]:
-        if detail in self._details:
-            return self._details.pop(detail)
+        """The outcomes in use, with the rows of this table, and an index into them."""
+        if self._outcomes:
+            index, used = pd.factorize(self._index.reshape(-1))
+            outcomes = [self._outcomes[each] for each in used]
+            if all(getattr(outcome, detail) is not None for outcome in outcomes):
+                return outcomes, index.astype(np.int32).reshape(self._index.shape)
         again = Study.run(self.corpus, self._grid, self._means, detail)
         if len(again.corpus) < len(self.corpus):
             raise next(error for error in again.errors if error not in self.errors)
@@ -280,7 +281,7 @@ class Study:
                 f"the {detail} would not match this study's other tables, because a policy, something that "
                 "it reads, or waitlab has changed since; sweep again"
             )
-        return again._details[detail]
+        return again._outcomes, again._index
 
     def __repr__(self) -> str:
         about, size = self.provenance, self._grid.size

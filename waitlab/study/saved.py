@@ -18,8 +18,8 @@ from waitlab.engine import Parameter, Pipeline, Policy
 from waitlab.errors import InputError, PolicyError, WaitlabError
 from waitlab.formats import storage
 from waitlab.policies import BUILTIN
-from waitlab.study.corpus import Corpus, Part
-from waitlab.study.files import KernelFile, Listed, Origin
+from waitlab.study.corpus import Corpus, Kernel, Part
+from waitlab.study.files import KernelFile, Listed, Origin, listing_of
 from waitlab.study.grid import Grid, make_grid
 from waitlab.study.outcomes import NUMBERS, VERDICTS
 from waitlab.study.results import Study
@@ -95,48 +95,46 @@ class Check:
 
 
 def check(study: Study, moved: Corpus | None, jobs: int | None) -> Check:
-    if moved is None:
-        files = {
-            file: KernelFile(replace(file.origin, sha256=""), file.labels)
-            for file, _ in study.corpus.parts
-            if file.listed()
-        }
-        moved = Corpus(
-            Part(files[file], positions) for file, positions in study.corpus.parts if file in files
-        )
     means = replace(study._means, cache=False, jobs=jobs or study._means.jobs)
-    again = Study.run(moved, study._grid, means)
+    again = Study.run(_read_afresh(study.corpus) if moved is None else moved, study._grid, means)
     notes = [f"Not read: {error}" for error in again.errors]
     if again.version != study.version:
         notes.append(f"The study was made by waitlab {study.version}; this is {again.version}.")
-    unmatched: dict[tuple[str, str], list[int]] = {}
-    for position, kernel in enumerate(again.corpus.kernels):
-        unmatched.setdefault((kernel.row["kernel"], kernel.row["target"]), []).append(position)
+    found = {key: at for at, kernel in enumerate(again.corpus.kernels) for key in _keys(kernel)}
     rows: list[tuple[Any, ...]] = []
     for mine, kernel in zip(study._index, study.corpus.kernels, strict=True):
         names = kernel.row["file"], kernel.row["kernel"], kernel.row["target"]
-        if not (namesakes := unmatched.get(names[1:])):
+        match = next((found[key] for key in _keys(kernel) if key in found), None)
+        if match is None:
             rows.append((*names, "kernel", len(mine), 0, "present", "missing"))
             continue
-        same = [
-            at for at in namesakes if again.corpus.kernels[at].file.origin.sha256 == kernel.file.origin.sha256
-        ]
-        if not same:
+        if again.corpus.kernels[match].file.origin.sha256 != kernel.file.origin.sha256:
             notes.append(f"{names[0]} has changed.")
-        namesakes.remove(match := (same or namesakes)[0])
         for column in NUMBERS:
             saved, now = study._columns[column][mine], again._columns[column][again._index[match]]
-            agree = (
-                np.isclose(saved, now, rtol=AGREEMENT, atol=0, equal_nan=True)
-                if saved.dtype == float
-                else saved == now
-            )
-            if len(points := np.flatnonzero(~agree)):
+            differ = ~np.isclose(saved, now, AGREEMENT, 0) if saved.dtype == float else saved != now
+            if len(points := np.flatnonzero(differ)):
                 rows.append((*names, column, len(points), points[0], saved[points[0]], now[points[0]]))
     columns = ["file", "kernel", "target", "column", "points", "first_point", "saved", "now"]
-    return Check(
-        study.labelled(pd.DataFrame(rows, columns=columns), "Differences"), tuple(dict.fromkeys(notes))
+    differences = study.labelled(pd.DataFrame(rows, columns=columns), "Differences")
+    return Check(differences, tuple(dict.fromkeys(notes)))
+
+
+def _read_afresh(corpus: Corpus) -> Corpus:
+    return Corpus(
+        Part(KernelFile(replace(file.origin, sha256=""), file.labels), positions)
+        for file, positions in corpus.parts
+        if file.listing is not None
     )
+
+
+def _keys(kernel: Kernel) -> list[tuple[str, ...]]:
+    """Ways to know a kernel again, the surest first."""
+    file = kernel.file
+    return [
+        (where, kernel.row["kernel"], kernel.row["target"])
+        for where in (file.name, file.origin.sha256, Path(file.name).name)
+    ]
 
 
 def _pipeline_record(pipeline: Pipeline) -> dict[str, Any]:
@@ -165,9 +163,8 @@ def _file_record(part: Part) -> dict[str, Any]:
         options = formats.ReadOptions(
             function.target.name, alias="scopes" if function.alias_scopes else "none"
         )
-        names = [each.name for each in formats.parse(function.source, file.name, options).functions]
-        listing = tuple(listing[0]._replace(kernel=name) for name in names)
-        positions = (names.index(function.name),)
+        listing = listing_of(formats.parse(function.source, file.name, options).functions)
+        positions = ([each.kernel for each in listing].index(function.name),)
     return {
         "name": file.name,
         **place,

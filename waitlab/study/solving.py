@@ -58,9 +58,9 @@ def solve(corpus: Corpus, grid: Grid, means: Means, detail: Detail | None = None
     outcomes: list[Outcome] = []
     index = np.empty((len(corpus), grid.size), np.int32)
     for row, kernel in zip(index, corpus.kernels, strict=True):
-        own, places = solver.covers.pop((kernel.file, kernel.position))
-        row[:] = len(outcomes) if places is None else places.reshape(-1)[grid.order] + np.int32(len(outcomes))
-        outcomes += own
+        cover = solver.covers.pop((kernel.file, kernel.position))
+        row[:] = len(outcomes) + (0 if cover.places is None else cover.places.reshape(-1)[grid.order])
+        outcomes += cover.outcomes
     return Solved(corpus, outcomes, index)
 
 
@@ -89,8 +89,7 @@ class _Solver:
         self._family = identity.family_of(grid.baseline, grid.candidate) if means.cache else None
         self._disk = DiskCache(self._family) if self._family else None
         self._known: dict[KernelFile, list[Known]] = {}  # for each setting
-        # For each kernel its outcomes and, unless there is only one, which holds where.
-        self.covers: dict[tuple[KernelFile, int], tuple[list[Outcome], NDArray[np.int32] | None]] = {}
+        self.covers: dict[tuple[KernelFile, int], Cover] = {}
 
     def recall(self, part: Part) -> bool:
         """Whether all is known of these kernels without running any."""
@@ -125,7 +124,7 @@ class _Solver:
                 )
                 if not cover.complete:
                     return False
-                self.covers[file, position] = cover.outcomes, cover.index if len(cover.outcomes) > 1 else None
+                self.covers[file, position] = cover
         return True
 
     def absorb(self, part: Part, done: Done) -> None:

@@ -1,5 +1,6 @@
 """Rows for points, kernels, loops and waits, from a few outcomes and an index into them."""
 
+import itertools
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -10,14 +11,21 @@ from numpy.typing import NDArray
 from waitlab.analysis import COUNTS, Change
 from waitlab.engine.thresholds import fill
 from waitlab.errors import WaitlabError
-from waitlab.study.grid import Grid
-from waitlab.study.outcomes import LOOP_COUNTS, LOOP_FIELDS, LOOP_TIMES, NUMBERS, VERDICTS, Outcome
+from waitlab.study.grid import MODEL_AXES, Grid
+from waitlab.study.outcomes import LOOP_COUNTS, LOOP_FIELDS, LOOP_TIMES, NUMBERS, VERDICTS, Outcome, Rows
 
 MAX_ROWS = 10_000_000
 AGREEMENT = 1e-12  # two runs agree if their numbers differ by no larger a share
+NAMING = ("file", "kernel", "target", "family", "kind")
 SAFETY = ("verdict_base", "verdict", "unsafe")
 KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup", *SAFETY)
 
+_KINDS: dict[str, Any] = {
+    **dict.fromkeys(("line", "depth", *LOOP_COUNTS), int),
+    **dict.fromkeys(LOOP_TIMES, float),
+    **dict.fromkeys(("changed", "taken"), bool),
+    **dict.fromkeys(("before", "after", "break_even_trips"), "Int64"),  # these may be missing
+}
 _NOISE = 1e-9  # cycles that differ by a smaller share differ only in how branch weights were rounded
 _CHUNK = 1 << 20  # cells gathered at a time
 
@@ -111,30 +119,33 @@ def spread(sizes: Array, index: Index) -> tuple[Array, Array, Array]:
     return point, kernels[kernel], row
 
 
-def wait_table(outcomes: Sequence[Outcome]) -> pd.DataFrame:
-    rows = [tuple(row) for outcome in outcomes for row in outcome.waits or ()]
-    kinds = dict.fromkeys(Change._fields, "str") | {"line": "int64", "before": "Int64", "after": "Int64"}
-    return pd.DataFrame(rows, columns=list(Change._fields), dtype=object).astype(kinds)
+def wait_columns(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    return _columns([row for outcome in outcomes for row in outcome.waits or ()], Change._fields)
 
 
-def loop_table(outcomes: Sequence[Outcome], studied: Collection[str]) -> pd.DataFrame:
+def loop_columns(outcomes: Sequence[Outcome], studied: Collection[str]) -> dict[str, Any]:
     """The reason is that of the policies under study. With none, it is that of all that had one."""
     rows = [row for outcome in outcomes for row in outcome.loops or ()]
     said = [[each for each in row[-1] if not studied or each[0] in studied] for row in rows]
-    kinds = {"loop": "str", "line": "int64", "depth": "int64", "changed": "bool", "break_even_trips": "Int64"}
-    kinds |= dict.fromkeys(LOOP_COUNTS, "int64") | dict.fromkeys(LOOP_TIMES, "float64")
-    own = pd.DataFrame([row[:-1] for row in rows], columns=list(LOOP_FIELDS), dtype=object).astype(kinds)
-    why = pd.DataFrame(map(_why, said), columns=["policy", "taken", "reason", "refused_by"], dtype=object)
-    why = why.astype({"policy": "str", "taken": "bool", "reason": "str", "refused_by": "str"})
+    own = _columns(rows, LOOP_FIELDS)
+    why = _columns([_why(each) for each in said], ("policy", "taken", "reason", "refused_by"))
     facts = [{name: value for *_, given in decisions for name, value in given.items()} for decisions in said]
-    taken = {*own, *why, *SAFETY, "file", "kernel", "target", "family", "kind", "profile", "trips"}
-    measured = {
-        f"fact_{name}" if name in taken else name: pd.array([each.get(name) for each in facts])
-        for name in sorted({"T"}.union(*facts))
-    }
-    if pd.isna(measured["T"]).all():
-        measured["T"] = pd.array([None] * len(facts), "Int64")
-    return pd.concat([own.iloc[:, :3], why, pd.DataFrame(measured), own.iloc[:, 3:]], axis=1)
+    in_use = {*own, *why, *SAFETY, *NAMING, *MODEL_AXES}
+    measured = {}
+    for name in sorted({"T"}.union(*facts)):
+        values: Any = [each.get(name) for each in facts]
+        kind: Any = None if any(value is not None for value in values) else "Int64"
+        measured[f"fact_{name}" if name in in_use else name] = pd.array(values, kind)
+    return {name: own.pop(name) for name in LOOP_FIELDS[:3]} | why | measured | own
+
+
+def _columns(rows: Rows, names: Sequence[str]) -> dict[str, Any]:
+    """The first cells of each row, as arrays whose types do not depend on what is in them."""
+    columns = {}
+    for name, cells in zip(names, zip(*rows, strict=True) if rows else itertools.repeat(()), strict=False):
+        kind = _KINDS.get(name, "str")
+        columns[name] = pd.Series(cells, dtype=kind).array
+    return columns
 
 
 def _why(decisions: Sequence[Sequence[Any]]) -> tuple[str, bool, str, str]:
@@ -147,12 +158,12 @@ def _why(decisions: Sequence[Sequence[Any]]) -> tuple[str, bool, str, str]:
     )
 
 
-def filled_reasons(blanks: "pd.Series[str]", row: Array, point: Array, grid: Grid) -> "pd.Series[str]":
+def filled_reasons(blanks: Any, row: Array, point: Array, grid: Grid) -> Any:
     """For each line, the reason of its row with the thresholds of its point."""
     codes, templates = pd.factorize(blanks)
     fixed = {name: value for name, value in grid.candidate.values().items() if name not in grid.axes}
     reasons = np.array([fill(template, fixed) for template in templates], object)[codes[row]]
-    for lines in pd.Series(row).groupby(codes[row]).indices.values():
+    for lines in pd.Series(row).groupby(codes[row]).indices.values() if grid.axes else ():
         template = reasons[lines[0]]
         if names := [name for name in grid.axes if f"{{{name}}}" in template]:
             shape = [len(grid.axes[name]) for name in names]
@@ -163,4 +174,4 @@ def filled_reasons(blanks: "pd.Series[str]", row: Array, point: Array, grid: Gri
                 for place in zip(*np.unravel_index(distinct, shape), strict=True)
             ]
             reasons[lines] = np.array(texts, object)[which]
-    return pd.Series(reasons, dtype="str")
+    return pd.array(reasons, "str")

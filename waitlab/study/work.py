@@ -59,13 +59,16 @@ def _perform(functions: tuple[Function, ...], plan: Plan, task: Task, keep: bool
     for position, function in enumerate(functions):
         if task.positions is None or position in task.positions:
             cover = Cover(plan, (known.get(position, {}) for known in task.known), task.detail)
+            # Emptied afterwards, since it and the results in it keep each other alive.
+            memo: dict[Hashable, Any] = {}
             try:
                 if function.final:
                     raise InputError(function.file, 0, NEEDS_MIR)
-                runs = _Runs(function if keep else replace(function, _memo={}), plan, task.detail)
+                runs = _Runs(function if keep else replace(function, _memo=memo), plan, task.detail)
                 done.found |= {(setting, position): new for setting, new in runs.fill(cover).items()}
             except InputError as error:
                 done.refusals[function.name] = error.with_traceback(None)
+            memo.clear()
     return done
 
 
