@@ -62,6 +62,12 @@ def test_base_and_set_reach_the_candidate(run):
     assert counts(out) == [0]
 
 
+def test_a_pipe_from_llc_and_a_feature_that_starts_with_a_dash():
+    command = [sys.executable, "-m", "waitlab", "insert", "-", "--mattr", "-xnack"]
+    done = subprocess.run(command, input=LOOP.read_text(), capture_output=True, text=True, check=True)
+    assert counts(done.stdout) == [0, 12, 8, 4, 0]
+
+
 def test_a_policy_from_a_file(run, tmp_path):
     (tmp_path / "mine.py").write_text(POLICY_FILE)
     status, out, err = run(

@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     }
     if not arguments or arguments[0] not in COMMANDS:
         parser.parse_args(arguments)
-    name, rest = arguments[0], arguments[1:]
+    name, rest = arguments[0], _with_features_attached(arguments[1:])
     command = importlib.import_module(f"{__name__}.{name}")
     command.add_arguments(parsers[name])
     if getattr(command, "PASSES_THROUGH", False):
@@ -57,6 +57,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
+
+
+def _with_features_attached(arguments: list[str]) -> list[str]:
+    """Left apart, the value in `--mattr -xnack` would be taken for an option."""
+    joined: list[str] = []
+    for argument in arguments:
+        attaches = joined[-1:] == ["--mattr"] and not argument.startswith("--")
+        joined.append(f"{joined.pop()}={argument}" if attaches else argument)
+    return joined
 
 
 def note(message: str) -> None:

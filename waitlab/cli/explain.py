@@ -2,7 +2,6 @@
 
 import argparse
 import json
-from pathlib import Path
 
 from waitlab import analysis, formats
 from waitlab.analysis.checking import Checker
@@ -10,7 +9,9 @@ from waitlab.cli import note, options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="code that has its waits: MIR, assembly, IR or a binary")
+    parser.add_argument(
+        "file", type=options.input_path, help="code that has its waits: MIR, assembly, IR or a binary"
+    )
     parser.add_argument(
         "--insert", action="store_true", help="the file has no waits yet: explain the candidate's"
     )

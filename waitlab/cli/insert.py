@@ -9,7 +9,9 @@ from waitlab.cli import note, options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="MIR from before si-insert-waitcnts, or LLVM IR")
+    parser.add_argument(
+        "file", type=options.input_path, help="MIR from before si-insert-waitcnts, or LLVM IR"
+    )
     parser.add_argument("-o", dest="out", type=Path, help="where to write; standard output otherwise")
     options.add_reading(parser)
     options.add_policies(parser)

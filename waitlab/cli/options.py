@@ -18,10 +18,14 @@ def count(text: str) -> int:
     return int(text)
 
 
+def input_path(text: str) -> Path:
+    return Path("/dev/stdin" if text == "-" else text)
+
+
 def add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading")
     group.add_argument("--mcpu", help="the target, such as gfx942; otherwise it comes from the file")
-    group.add_argument("--mattr", help="target features, such as --mattr=+wavefrontsize64")
+    group.add_argument("--mattr", help="target features, such as +wavefrontsize64")
     group.add_argument(
         "--alias",
         choices=("scopes", "none"),

@@ -19,7 +19,7 @@ from waitlab.analysis.checking import Checker
 from waitlab.cli import BAD_INPUT, options
 from waitlab.errors import InputError
 
-HAZARD, INCOMPLETE = 1, 3
+_EXIT_CODES = {"unreadable": BAD_INPUT, "hazard": 1, "incomplete": 3}  # the first that applies
 _FILES_A_PROCESS = 40  # to repay starting it
 
 
@@ -32,7 +32,11 @@ class _Outcome(NamedTuple):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "paths", nargs="+", type=Path, metavar="PATH", help="MIR, assembly, IR, binaries, folders"
+        "paths",
+        nargs="+",
+        type=options.input_path,
+        metavar="PATH",
+        help="MIR, assembly, IR, binaries, folders",
     )
     options.add_verifying(parser)
     options.add_reading(parser)
@@ -57,15 +61,7 @@ def run(args: argparse.Namespace) -> int:
         print(json.dumps(records, indent=1))
     elif tally.total() > 1:
         print(", ".join(f"{count} {verdict}" for verdict, count in tally.most_common()))
-    return (
-        BAD_INPUT
-        if tally["unreadable"]
-        else HAZARD
-        if tally["hazard"]
-        else INCOMPLETE
-        if tally["incomplete"]
-        else 0
-    )
+    return next((status for outcome, status in _EXIT_CODES.items() if tally[outcome]), 0)
 
 
 def _all_outcomes(
