@@ -4,7 +4,6 @@ Times are CPU times, user and system. llc runs only the wait-insertion pass on M
 decompressed, which is the least that a patched compiler could do.
 """
 
-import gc
 import math
 import os
 import statistics
@@ -12,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -91,31 +90,30 @@ def cold(folder: Path, llc: list[float]) -> bool:
     )
 
 
-def moves(corpus: Corpus, values: dict[str, list[Any]], tables: Iterable[str]) -> list[float]:
-    seconds = []
+def moves(corpus: Corpus) -> tuple[list[float], list[float]]:
+    """For each value of each slider: the time to the point and kernel rows, and to all four tables."""
+    first, whole = [], []
     for name in SLIDERS:
-        for value in values[name]:
+        for value in GRID[name]:
             start = time.process_time()
             study = wl.sweep(corpus, DsRelax(**{name: value}), jobs=1, progress=False)
-            for table in tables:
-                getattr(study, table)
-            seconds.append(time.process_time() - start)
-    return seconds
+            _ = study.points, study.kernels
+            first.append(time.process_time() - start)
+            _ = study.loops, study.waits
+            whole.append(time.process_time() - start)
+    return first, whole
 
 
 def slider(llc: list[float]) -> bool:
-    corpus, every_table = wl.load(), ("points", "kernels", "loops", "waits")
+    corpus = wl.load()
     wl.sweep(corpus, DsRelax, jobs=1, progress=False)
-    cases = {"first visit to each value, all four tables": moves(corpus, GRID, every_table)}
-    gc.collect()
-    cases["warm, points and kernels"] = moves(corpus, GRID, every_table[:2])
-    cases["warm, all four tables"] = moves(corpus, GRID, every_table)
-    print("\n| One slider move | Median ms | Worst ms | Median, in llc processes |\n|---|---|---|---|")
-    ratios = {name: statistics.median(each) / statistics.median(llc) for name, each in cases.items()}
-    for name, seconds in cases.items():
-        median, worst = statistics.median(seconds) * 1e3, max(seconds) * 1e3
-        print(f"| {name} | {median:.0f} | {worst:.0f} | {ratios[name]:.2f} |")
-    return ratios["warm, all four tables"] < 1
+    print("\n| One slider move | Tables | Median ms | Worst ms | Median over llc |\n|---|---|---|---|---|")
+    for visit in ("first visit to a value", "warm"):
+        for tables, seconds in zip(("points, kernels", "all four"), moves(corpus), strict=True):
+            median, worst = statistics.median(seconds), max(seconds)
+            ratio = median / statistics.median(llc)
+            print(f"| {visit} | {tables} | {median * 1e3:.0f} | {worst * 1e3:.0f} | {ratio:.2f} |")
+    return ratio < 1
 
 
 def scale(folder: Path) -> bool:

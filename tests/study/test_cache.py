@@ -1,6 +1,8 @@
+import os
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 
 import pytest
@@ -158,6 +160,15 @@ def test_a_cache_that_cannot_be_written_only_warns(folder, tmp_path):
     with pytest.warns(UserWarning, match="WAITLAB_CACHE") as warned:
         assert len(relaxation(load(folder)).points) == 6
     assert len(warned) == 1
+
+
+def test_entries_of_other_versions_go_after_a_month(folder, tmp_path):
+    ages = {f"sweeps-{'0' * 16}": 31, f"sweeps-{'1' * 16}": 29, "sweeps-of-mine": 99}
+    for name, days in ages.items():
+        (tmp_path / "cache" / name).mkdir(parents=True)
+        os.utime(tmp_path / "cache" / name, (time.time() - days * 86400,) * 2)
+    relaxation(load(folder))
+    assert [(tmp_path / "cache" / name).exists() for name in ages] == [False, True, True]
 
 
 def test_an_interrupted_sweep_resumes(folder, monkeypatch):

@@ -8,9 +8,12 @@ import gzip
 import hashlib
 import json
 import os
+import shutil
+import time
 import warnings
 import zlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,7 @@ from waitlab.study.identity import code_digest
 from waitlab.study.outcomes import Known, Outcome, learn
 
 FOLDER_SETTING = "WAITLAB_CACHE"
+_SECONDS_KEPT = 30 * 24 * 3600
 
 
 def cache_folder() -> Path:
@@ -52,6 +56,8 @@ class DiskCache:
             settings[setting] = json.dumps([(at, list(outcomes.values())) for at, outcomes in known.items()])
         entry = {"key": path.name, "kernels": file.listing, "settings": settings}
         try:
+            if not path.parents[1].exists():
+                _drop_old_versions()
             path.parent.mkdir(parents=True, exist_ok=True)
             formats.write_atomically(path, gzip.compress(json.dumps(entry).encode(), 1, mtime=0))
         except (OSError, WaitlabError):
@@ -75,6 +81,14 @@ class DiskCache:
             return entry if entry["key"] == path.name else {}
         except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError):
             return {}
+
+
+def _drop_old_versions() -> None:
+    """Not at once, since two installations may share the folder."""
+    for folder in cache_folder().glob("sweeps-" + "[0-9a-f]" * 16):
+        with suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _SECONDS_KEPT:
+                shutil.rmtree(folder)
 
 
 def _decode(text: str | None, known: Known) -> None:

@@ -20,6 +20,7 @@ from waitlab.study.outcomes import Cover, Detail, Known, Outcome, loop_rows, num
 
 T = TypeVar("T")
 
+_RUNS_BETWEEN_COLLECTIONS = 100
 NEEDS_MIR = "fences are invisible in assembly and code objects, so a sweep takes MIR and LLVM IR only"
 
 
@@ -88,6 +89,8 @@ class _Runs:
                 outcome = self._outcome(setting, position)
                 cover.add(number, outcome)
                 found.setdefault(number, []).append(outcome)
+                if len(cover.outcomes) % _RUNS_BETWEEN_COLLECTIONS == 0:
+                    gc.collect(0)
         return found
 
     def _outcome(self, setting: Setting, position: int) -> Outcome:
