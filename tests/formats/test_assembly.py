@@ -64,6 +64,17 @@ def test_as_people_save_it(change, tmp_path, no_llvm):
     assert hazards(formats.read(path).functions[0]) == [(9, 7, "v1")]
 
 
+def test_a_source_made_from_a_dump_goes_by_its_labels():
+    function = snippet("""
+        again:
+        v_mov_b32 v0, v1      // 000000001000: 7E000301
+        ds_read_b32 v1, v0    // 000000001004: D86C0000 01000000
+        s_cbranch_scc0 again  // 00000000100C: BF840000
+        s_endpgm              // 000000001010: BF810000
+    """)
+    assert hazards(function) == [(3, 2, "v1")]
+
+
 def test_the_target_is_never_guessed():
     with pytest.raises(InputError, match=r"k\.s: no target.*--mcpu"):
         snippet(RACE, None)

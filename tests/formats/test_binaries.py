@@ -6,6 +6,7 @@ import struct
 import zlib
 
 import pytest
+import zstandard
 
 from tests.formats.support import RACE, assemble, hazards, kernel_text, run, summary
 from tests.support import find_library
@@ -53,6 +54,11 @@ def bundle(objects):
 def compressed(data, size=None):
     packed = zlib.compress(data)
     return b"CCOB" + struct.pack("<HHII8x", 2, 0, 24 + len(packed), size or len(data)) + packed
+
+
+def first_version(data):
+    """It does not say where it ends."""
+    return b"CCOB" + struct.pack("<HHI8x", 1, 1, len(data)) + zstandard.compress(data)
 
 
 def library(folder, fatbin):
@@ -140,7 +146,7 @@ def test_the_descriptor_gives_the_size_of_a_wave(tmp_path):
     assert summary(function.blocks[0].instructions[0])[1] == "s[4:5]"
 
 
-@pytest.mark.parametrize("pack", [bytes, compressed])
+@pytest.mark.parametrize("pack", [bytes, compressed, first_version])
 def test_mcpu_selects_from_the_bundles_of_a_library(pack, objects, tmp_path):
     first = pack(bundle(objects))
     path = library(

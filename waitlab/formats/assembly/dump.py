@@ -17,11 +17,13 @@ _RELOCATION = re.compile(r"[0-9a-fA-F]+: +R_AMDGPU_REL16\s+(\S+)")
 _MNEMONIC = re.compile(r"[a-z]+_\w+(?:\s|$)", re.IGNORECASE)
 _BANK_NOTE = re.compile(r" ?/\*[^*]*\*/")
 _DATA_SECTION = re.compile(r"\.(?!text)", re.IGNORECASE)
+_SOURCE_LINE = re.compile(r"^[ \t]*+(?:[\w.$]++:[ \t]*(?:$|//|;)|\.(?:globl|amdgcn_target)\b)", re.MULTILINE)
 _LOOKS_LIKE = re.compile(r"// [0-9A-F]{12}: [0-9A-F]{8}", re.IGNORECASE)
 
 
 def is_dump(text: str) -> bool:
-    return _LOOKS_LIKE.search(text) is not None
+    """People make sources out of dumps and keep the comments, whose addresses then mean nothing."""
+    return _LOOKS_LIKE.search(text) is not None and _SOURCE_LINE.search(text) is None
 
 
 def listings(

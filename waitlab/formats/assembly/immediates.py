@@ -8,7 +8,7 @@ from waitlab.isa import Counter, Opcode, Target, waits
 
 MODE, SCHED_MODE = 1, 26  # hardware registers
 
-_FIELD = re.compile(r"[\s&,]*(\w+)\s*\(([^()]*)\)[\s&,]*")
+_FIELD = re.compile(r"\b(\w++)\s*+\(([^()]*+)\)")
 _CALL = re.compile(r"(?:hwreg|sendmsg)\((.*)\)")
 _EXPORT = re.compile(r"([a-z_]+)(\d{0,2})")
 
@@ -31,7 +31,7 @@ def wait(name: str, text: str, target: Target) -> int:
     if value is not None:
         return value & 0xFFFF
     text = text.lower()
-    if not text or _FIELD.sub("", text):
+    if _FIELD.sub("", text).strip(" \t&,") or not _FIELD.search(text):
         raise BadSyntax(f"cannot read the wait '{text[:60]}'" if text else "the wait has no count")
     fields = {field: number(count.strip()) for field, count in _FIELD.findall(text)}
     if name == "S_WAITCNT_DEPCTR":

@@ -4,7 +4,7 @@ import io
 import struct
 import zlib
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from waitlab.errors import WaitlabError
 from waitlab.formats.options import too_large
@@ -92,19 +92,23 @@ def _expand(stream: IO[bytes], end: int, limit: int) -> tuple[bytes, int]:
             f"an offload bundle is compressed in an unknown way (version {version}, method {method})"
         )
     *total, size = _unpack(stream, _SIZES[version])
-    stop = start + total[0] if total else end  # version 1 takes up all that is left
-    if max(size, stop - start) > limit:
+    if size > limit or (total and total[0] > limit):
         raise WaitlabError(too_large(limit))
+    stop = start + total[0] if total else min(end, start + limit)
     if not stream.tell() < stop <= end:
         raise WaitlabError(_CUT_OFF)
     packed = stream.read(stop - stream.tell())
     try:
         if method == _ZLIB:
-            data = zlib.decompressobj().decompress(packed, size + 1)
+            decompressor: Any = zlib.decompressobj()
+            data = decompressor.decompress(packed, size + 1)
         else:
             data = zstandard.ZstdDecompressor().stream_reader(packed).read(size + 1)
+            decompressor = zstandard.ZstdDecompressor().decompressobj()
+            if not total and len(data) == size:
+                decompressor.decompress(packed)  # this tells where it ends, but takes no limit
     except (zlib.error, zstandard.ZstdError):
         raise WaitlabError(_CUT_OFF) from None
     if len(data) != size:
         raise WaitlabError(_CUT_OFF)
-    return data, stop
+    return data, stop if total else stop - len(decompressor.unused_data)

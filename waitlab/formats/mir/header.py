@@ -31,24 +31,23 @@ def _build(text: str) -> Any:
     outer: list[list[Any]] = []
     items: list[Any] = []
     for event in yaml.parse(text.encode(errors="replace"), _LOADER):
-        kind = type(event)
-        if kind is yaml.ScalarEvent:
+        if isinstance(event, yaml.ScalarEvent):
             items.append(event.value)
-        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+        elif isinstance(event, yaml.CollectionStartEvent):
             if len(outer) == MAX_DEPTH:
                 raise _refusal(f"nested more than {MAX_DEPTH} deep", event)
             outer.append(items)
             items = []
-        elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+        elif isinstance(event, yaml.CollectionEndEvent):
             members, items = items, outer.pop()
-            is_list = kind is yaml.SequenceEndEvent
+            is_list = isinstance(event, yaml.SequenceEndEvent)
             items.append(
                 members if is_list else dict(zip(map(str, members[::2]), members[1::2], strict=True))
             )
-        elif kind is yaml.AliasEvent:
+        elif isinstance(event, yaml.AliasEvent):
             raise _refusal("MIR has no aliases", event)
     return items[0] if items else None
 
 
-def _refusal(cause: str, event: yaml.Event) -> yaml.YAMLError:
+def _refusal(cause: str, event: Any) -> yaml.YAMLError:
     return yaml.MarkedYAMLError(problem=cause, problem_mark=event.start_mark)
