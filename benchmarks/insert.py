@@ -1,4 +1,4 @@
-"""Reading a corpus file and inserting its waits takes at most half of llc's time: `python benchmarks/insert.py`.
+"""Reading a file and inserting its waits takes at most half of llc's time: `python benchmarks/insert.py`.
 
 Times are CPU times, the best of a few runs. llc is given the file already decompressed, and waitlab is not.
 """
@@ -39,7 +39,9 @@ def by_llc(source: formats.Source) -> float:
 def heavy_imports(file: Path) -> list[str]:
     """Those of HEAVY that `waitlab insert` loads."""
     script = "import sys, waitlab.cli; waitlab.cli.main(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
-    done = subprocess.run([sys.executable, "-c", script, "insert", file], capture_output=True, check=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script, "insert", file], capture_output=True, check=True, text=True
+    )
     return [name for name in HEAVY if name in done.stderr.split()]
 
 
@@ -53,7 +55,8 @@ def main() -> int:
     worst = max(ratios, key=ratios.__getitem__)
     over = sum(ratio > MOST for ratio in ratios.values())
     print(f"Reading and inserting, as a share of llc's time, on {len(files)} files (at most {MOST}):")
-    print(f"  median {statistics.median(ratios.values()):.2f}; worst {ratios[worst]:.2f}, {worst.name}; {over} over")
+    print(f"  median {statistics.median(ratios.values()):.2f}, and {over} files over")
+    print(f"  worst {ratios[worst]:.2f}, {worst.name}")
     loaded = heavy_imports(files[0])
     print(f"waitlab insert imports {' and '.join(loaded) or 'neither ' + ' nor '.join(HEAVY)}")
     return 1 if over or loaded else 0

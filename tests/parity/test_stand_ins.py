@@ -106,7 +106,8 @@ def test_no_flush_gives_the_waits_that_llc_gives_a_loop_with_no_preheader():
 
 def test_force_zero_is_the_forcezero_option_of_llc():
     # On gfx1250 llc also asks for counters that the processor lacks, and drops the waits on XCNT.
-    for mcpu in ("gfx942", "gfx1100", "gfx1200"):
+    # On gfx9 it also waits before its own repair of vccz, if it visits the block twice.
+    for mcpu in ("gfx1030", "gfx1100", "gfx1200"):
         ((_, text),) = parity.random_files(
             30, without=["bundles", "expert", "gds", "precise_memory"], mcpu=mcpu
         )

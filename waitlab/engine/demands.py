@@ -105,6 +105,8 @@ def _by_rules(
         # The callee waits for everything on entry, so only the jump's own registers matter.
         for operand in filter(None, map(instruction.named, ("src0", "dst"))):
             yield target.scalar_counter, board.demand(target.scalar_counter, operand.units)
+            if operand.is_def and board.rules.xcnt_at_calls:
+                yield X, board.demand(X, operand.units)
     elif op.name in PROGRAM_ENDS and board.rules.wait_around_fixups and has_dynamic_vgprs(function):
         yield KM, board.demand(KM, registers.SCC)  # S_ALLOC_VGPR will go here, and writes it
     elif ends_geometry(instruction, function):

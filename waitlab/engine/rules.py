@@ -18,6 +18,8 @@ class Rules:
     xcnt_fences_first: bool = False  # what an access proves about XCNT does not count for the fence before it
     xcnt_true_sources: bool = False  # operands that only record liveness are not held
     xcnt_without_prefetches: bool = False  # a scalar prefetch is not translated, so it drains nothing
+    xcnt_proofs_in_block: bool = False  # an overwrite proves nothing about what only some paths issued
+    xcnt_at_calls: bool = False  # the return address may not overwrite a source
     xcnt_mixed_joins: bool = False  # nothing may while both groups are pending
 
     unflushed: frozenset[str] = frozenset()  # headers of the loops about which no flush hook is asked

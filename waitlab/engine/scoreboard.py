@@ -76,6 +76,9 @@ class Scoreboard:
 
     # Questions
 
+    def issued(self, counter: Counter) -> int:
+        return self.queues.get(counter, _EMPTY).issued
+
     def outstanding(self, counter: Counter) -> int:
         return self.queues.get(counter, _EMPTY).outstanding
 
@@ -239,9 +242,13 @@ class Scoreboard:
         for kind in self.lanes.keys() & {events.LOCAL, events.GDS}:
             self.lanes[kind].keep(count)
 
-    def overtake_translations(self, count: int) -> None:
-        """A vector access need not wait on XCNT, since translations finish in order. It proves as much."""
-        if not self._groups_in_doubt:
+    def overtake_translations(self, count: int, earlier: int) -> None:
+        """A vector access need not wait on XCNT, since translations finish in order. It proves as much.
+
+        The first `earlier` events are from other blocks, and may not have happened on every path.
+        """
+        certain = count < min(self.issued(X) - earlier, self.target.limits[X] - 1)
+        if not self._groups_in_doubt and (certain or not self.rules.xcnt_proofs_in_block):
             self.retire(X, count)
 
     def retire_translations(self, counts: Counts) -> None:

@@ -47,6 +47,7 @@ class _Solver:
         self.adjusters = [policy for policy in policies if policy.has("adjust")]
         self.visits_all = any(policy.hooks.adjusts_idle for policy in self.adjusters)
         self.precise = "precise-memory" in function.target.features
+        self.translations_at_entry = 0  # of the block being visited
         self.flushes: dict[int, Reasons] = {}
         self.ends_with_stores: set[Instruction] = set()
 
@@ -81,6 +82,7 @@ class _Solver:
     def visit(self, block: int, board: Scoreboard) -> None:
         table, steps = self.table, self.steps
         edited, visits_all = table.edited[block], self.visits_all
+        self.translations_at_entry = board.issued(X)
         loop = self._loop_after(block)
         flush_at = self._flush_site(block) if loop else -1
         for position, site in enumerate(table.sites[block]):
@@ -118,7 +120,7 @@ class _Solver:
             if X in wanted and events.is_translated(instruction, self.rules):
                 count = wanted.pop(X).wanted
                 if not (fenced and self.rules.xcnt_fences_first):
-                    board.overtake_translations(count)
+                    board.overtake_translations(count, self.translations_at_entry)
         for policy in self.adjusters:
             if wanted or policy.hooks.adjusts_idle:
                 request = Request(self.function, block, instruction, counts_of(wanted), board)

@@ -19,6 +19,7 @@ from waitlab.program import Function
 TIME_LIMIT = 60.0  # seconds for one run of llc
 
 _TRIPLE = "-mtriple=amdgcn-amd-amdhsa"
+_EXPERT = "-amdgpu-expert-scheduling-mode"
 _DOCUMENT_START = re.compile(r"^(?=---)", re.MULTILINE)
 _NAME = re.compile(r"^ *name *:.*", re.MULTILINE)
 _TARGET_CPU = re.compile(r'"target-cpu"="[^"]*"')
@@ -54,7 +55,7 @@ def arguments(function: Function) -> tuple[str, ...]:
         f"-mcpu={function.target.name}",
         *([f"-mattr={mattr}"] if mattr else []),
         *([] if function.optimised or "optnone" in function.attributes else ["-O0"]),
-        *(["-amdgpu-expert-scheduling-mode"] if function.expert_scheduling else []),
+        *([_EXPERT] if function.expert_scheduling else []),
         f"-run-pass={passes}",
     )
 
@@ -68,22 +69,27 @@ def insert_waits(
     source: Source, llc: str | None = None, time_limit: float = TIME_LIMIT
 ) -> dict[str, Function | Failure]:
     """Each function of `source` as llc leaves it, by name. One that llc fails on does not spoil the rest."""
-    if source.format != "mir":
+    if source.format not in ("mir", "ir"):
         raise InputError(source.file, 0, "llc inserts waits in MIR only, and this is finished code")
     program = find_llc(llc)
     groups: defaultdict[tuple[str, ...], list[Function]] = defaultdict(list)
     for function in source.functions:
-        groups[arguments(function)].append(function)
+        groups[_options(function, source)].append(function)
     answers: dict[str, Function | Failure] = {}
     for functions in groups.values():
         answers.update(_bisect(source, functions, program, time_limit))
     return {function.name: answers[function.name] for function in source.functions}
 
 
+def _options(function: Function, source: Source) -> tuple[str, ...]:
+    """Expert mode that comes from an attribute needs no option, and so no run of its own."""
+    return tuple(each for each in arguments(function) if each != _EXPERT or _EXPERT in source.text)
+
+
 def _bisect(
     source: Source, functions: Sequence[Function], program: str, time_limit: float
 ) -> Iterator[tuple[str, Function | Failure]]:
-    output = _run(_only(source, functions), functions[0], program, time_limit)
+    output = _run(_only(source, functions), _options(functions[0], source), program, time_limit)
     if not isinstance(output, Failure):
         results = {result.name: result for result in _read_back(output, source, functions[0], program)}
         for function in functions:
@@ -111,11 +117,11 @@ def _only(source: Source, functions: Sequence[Function]) -> str:
     return _TARGET_CPU.sub(f'"target-cpu"="{functions[0].target.name}"', repair_for_llc("".join(documents)))
 
 
-def _run(text: str, function: Function, program: str, time_limit: float) -> str | Failure:
+def _run(text: str, options: Sequence[str], program: str, time_limit: float) -> str | Failure:
     triple = [] if "target triple" in text else [_TRIPLE]
     try:
         done = subprocess.run(
-            [program, *triple, *arguments(function), "-simplify-mir", "-x", "mir", "-o", "-"],
+            [program, *triple, *options, "-simplify-mir", "-x", "mir", "-o", "-"],
             input=text,
             capture_output=True,
             encoding="utf-8",

@@ -18,6 +18,8 @@ _RULES = {
     "xcnt_fence": "xcnt_fences_first",
     "xcnt_liveness": "xcnt_true_sources",
     "xcnt_prefetch": "xcnt_without_prefetches",
+    "xcnt_overwrite": "xcnt_proofs_in_block",
+    "xcnt_call": "xcnt_at_calls",
     "message_replies": "unordered_messages",
     "flat_partial_wait": "unordered_flat",
     "flat_overwrite": "flat_on_every_path",
@@ -59,6 +61,10 @@ class LlvmFixes(Policy):
         True, "Take no proof of translation from an operand that only marks liveness"
     )
     xcnt_prefetch: bool = parameter(True, "Do not take a scalar prefetch to drain vector translations")
+    xcnt_overwrite: bool = parameter(
+        True, "Take no proof of translation from a source that only one path holds"
+    )
+    xcnt_call: bool = parameter(True, "Wait on XCNT before a call's return address overwrites a source")
     message_replies: bool = parameter(True, "Do not take a later message as proof that a reply has arrived")
     flat_partial_wait: bool = parameter(
         True, "On gfx9, trust no partial wait while a FLAT access is in flight"

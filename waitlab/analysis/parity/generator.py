@@ -48,9 +48,12 @@ def processors(seed: int) -> list[str]:
 
 
 def random_file(random: Random, mcpu: str, count: int, features: frozenset[str]) -> str:
-    functions = [_Function(Random(random.random()), f"f{number}", mcpu, features) for number in range(count)]
-    # llc rebuilds its tables of names whenever the features change, and that is most of its time.
-    functions.sort(key=lambda function: function.target.mattr)
+    # llc rebuilds its tables of names whenever the target's features change, and that is most of its time.
+    plain, other = isa.target(mcpu), _in_some_mode(random, mcpu, features)
+    functions = [
+        _Function(Random(random.random()), f"f{number}", plain if 3 * number < 2 * count else other, features)
+        for number in range(count)
+    ]
     module = [*GLOBALS, *(line for function in functions for line in function.ir()), *METADATA]
     return "\n".join(
         [
@@ -65,29 +68,37 @@ def random_file(random: Random, mcpu: str, count: int, features: frozenset[str])
     )
 
 
+def _in_some_mode(random: Random, mcpu: str, features: frozenset[str]) -> isa.Target:
+    base = isa.target(mcpu)
+    possible = {
+        "wave64": "-wavefrontsize32,+wavefrontsize64"
+        * (base.wave32 and "gfx1250-insts" not in base.features),
+        "tgsplit": "+tgsplit" * ("gfx90a-insts" in base.features),
+        "precise_memory": "+precise-memory",
+    }
+    modes = [mattr for feature, mattr in possible.items() if mattr and feature in features]
+    return isa.target(
+        mcpu, ",".join(mattr for mattr in modes if random.random() < (0.3 if "precise" in mattr else 0.7))
+    )
+
+
 class _Function:
-    def __init__(self, random: Random, name: str, mcpu: str, features: frozenset[str]) -> None:
-        self._random, self._name, self._features = random, name, features
-        base = isa.target(mcpu)
-        has_wave64 = base.wave32 and "gfx1250-insts" not in base.features
-        modes = {
-            "-wavefrontsize32,+wavefrontsize64": has_wave64 and self._has("wave64", 0.25),
-            "+precise-memory": self._has("precise_memory", 0.08),
-            "+tgsplit": "gfx90a-insts" in base.features and self._has("tgsplit", 0.2),
-        }
-        self.target = isa.target(mcpu, ",".join(mode for mode, chosen in modes.items() if chosen))
+    def __init__(self, random: Random, name: str, target: isa.Target, features: frozenset[str]) -> None:
+        self._random, self._name, self._target, self._features = random, name, target, features
         self._is_entry = not self._has("callees", 0.25)
-        self._expert = base.split_counters and self._has("expert", 0.3)
+        self._expert = target.split_counters and self._has("expert", 0.3)
         self._optnone = self._has("optnone", 0.08)
-        self._dynamic_vgprs = base.split_counters and self.target.wave32 and self._has("dynamic_vgprs", 0.1)
-        self._instructions = Instructions(random, self.target, features)
+        self._dynamic_vgprs = (
+            target.split_counters and self._target.wave32 and self._has("dynamic_vgprs", 0.1)
+        )
+        self._instructions = Instructions(random, self._target, features)
 
     def _has(self, feature: str, chance: float) -> bool:
         return self._random.random() < chance and feature in self._features
 
     def ir(self) -> list[str]:
         attributes = {
-            f'"target-features"="{self.target.mattr}"': bool(self.target.mattr),
+            f'"target-features"="{self._target.mattr}"': bool(self._target.mattr),
             '"amdgpu-expert-scheduling-mode"="true"': self._expert,
             '"amdgpu-dynamic-vgpr-block-size"="16"': self._dynamic_vgprs,
             '"amdgpu-no-flat-scratch-init"': self._has("scratch", 0.2),

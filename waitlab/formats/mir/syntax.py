@@ -33,6 +33,7 @@ _ACCESS = re.compile(
     r"(?:\s+(?:from|into|on)\s+(?P<pointer>(?:`[^`]*`|\"[^\"]*\"|[^,`\"+ ]| (?![+-] ))+)"
     r"(?:\s*(?P<offset>[+-] *\d+))?)?(?P<rest>,.*)?\)"
 )
+_PLAIN_POINTER = re.compile(r"\) (?:from|into) ((%ir\.[-\w$.]+)|%stack\.\d+)(?: \+ (\d+))?(?=,)")
 _TYPE = re.compile(r"<?(?:(\d+) x )?([a-z]+)(\d+)>?")
 _POINTER_BITS = {2: 32, 3: 32, 5: 32, 6: 32, 7: 160, 8: 128, 9: 192}
 _METADATA = re.compile(r"!(tbaa|alias\.scope|noalias|noalias\.addrspace) +(!\d+)")
@@ -127,6 +128,7 @@ class InstructionParser:
         self._module, self._function, self._target = module, function, target
         self._own_metadata = own_metadata
         self._code: dict[str, tuple[Opcode, tuple[Operand, ...], int, int]] = {}
+        self._shapes: dict[tuple[str, str], MemoryOperand] = {}
         self._memory: dict[str, tuple[MemoryOperand, ...]] = {}
 
     def parse(self, text: str, line: int, bundled: bool) -> Instruction:
@@ -142,7 +144,7 @@ class InstructionParser:
         memory = self._memory.get(accesses) if accesses else ()
         if memory is None:
             parts = split_commas(accesses) if "), " in accesses or "),(" in accesses else [accesses]
-            memory = self._memory[accesses] = tuple(self._access(part.strip()) for part in parts)
+            memory = self._memory[accesses] = tuple(map(self._like_earlier, parts))
         op, operands, defs, uses = parsed
         return Instruction(op, operands, memory, text, line, defs, uses, bundled)
 
@@ -181,6 +183,17 @@ class InstructionParser:
     @cached_property
     def _nodes(self) -> dict[str, list[str]]:
         return dict(ChainMap(ir.metadata_nodes(self._own_metadata), self._module.nodes))
+
+    def _like_earlier(self, text: str) -> MemoryOperand:
+        """Most memory operands differ from an earlier one only in their pointer."""
+        found = _PLAIN_POINTER.search(text)
+        if found is None or self._pointers or "addrspace " not in text:
+            return self._access(text.strip())
+        shape = text[: found.start(1)], text[found.end() :]
+        if shape not in self._shapes:
+            self._shapes[shape] = self._access(text.strip())
+        loads, stores, space, _, _, *rest = self._shapes[shape]
+        return MemoryOperand._make((loads, stores, space, found[2], int(found[3] or 0), *rest))
 
     def _access(self, text: str) -> MemoryOperand:
         found = _ACCESS.fullmatch(text)
