@@ -3,10 +3,13 @@ import io
 
 import pytest
 
-from tests.study.sweeps import folder_of
+from tests.study.sweeps import BEFORE, folder_of
 from tests.support import EXAMPLES
 from waitlab.cli import main
-from waitlab.study import open_study
+from waitlab.cli import sweep as command
+from waitlab.policies import DsRelax
+from waitlab.report import render
+from waitlab.study import open_study, sweep
 
 LOOP = str(EXAMPLES / "ds_relax_16x8.mir")
 SHARED = {"relaxed", "tightened", "added", "removed", "pads", "cycles_base", "cycles", "ds_relax.min_gain"}
@@ -82,6 +85,18 @@ def test_bad_usage_exits_with_2_and_writes_nothing(arguments, message, capsys, t
     assert main(["sweep", LOOP, *arguments.split()]) == 2
     printed = capsys.readouterr()
     assert message in printed.err and not printed.out and not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("by", ["kernel", "loop", "wait"])
+def test_a_csv_written_in_pieces_equals_one_written_whole(by, tmp_path, monkeypatch):
+    folder, out = folder_of(tmp_path), tmp_path / "table.csv"
+    monkeypatch.setattr(command, "_CELLS_AT_ONCE", 1)
+    axis = "ds_relax.min_ds_loads=20,16,17,8"
+    assert (
+        main(["sweep", str(folder), "--without", "ds_flush", "--vary", axis, "--by", by, "-o", str(out)]) == 0
+    )
+    study = sweep(folder, DsRelax, baseline=BEFORE, min_ds_loads=[20, 16, 17, 8])
+    assert out.read_text() == render(getattr(study, f"{by}s"), "csv")
 
 
 def test_the_suffix_chooses_the_format_and_an_unsafe_point_is_named(tmp_path, capsys):

@@ -2,10 +2,14 @@
 
 import argparse
 import math
+import sys
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
 
-from waitlab import report
+import pandas as pd
+
+from waitlab import formats, report
 from waitlab.cli import BAD_INPUT, note, options
 from waitlab.errors import WaitlabError
 from waitlab.study.corpus import from_paths
@@ -14,6 +18,7 @@ from waitlab.study.outcomes import Detail
 from waitlab.study.results import Study
 from waitlab.study.solving import Means
 
+_CELLS_AT_ONCE = 20_000  # points times kernels
 _DETAILS: dict[str, Detail] = {"loop": "loops", "wait": "waits"}
 
 
@@ -87,8 +92,17 @@ def run(args: argparse.Namespace) -> int:
     study = Study.run(
         corpus, grid, Means(args.jobs, args.scheduler, not args.no_cache), _DETAILS.get(args.by)
     )
-    table = study.points_by(args.split) if args.split else getattr(study, f"{args.by}s")
-    options.emit(report.render(table, table_format), args.out)
+    if args.by != "point" and table_format == "csv":
+        pieces = _csv(
+            study.pieces(_DETAILS.get(args.by, "kernels"), max(_CELLS_AT_ONCE // len(study.corpus), 1))
+        )
+        if to_file:
+            formats.write_atomically(args.out, "".join(pieces))
+        else:
+            sys.stdout.writelines(pieces)
+    else:
+        table = study.points_by(args.split) if args.split else getattr(study, f"{args.by}s")
+        options.emit(report.render(table, table_format), args.out)
     if args.save:
         study.save(args.save)
     if unsafe := int(study.points["unsafe"].sum()):
@@ -96,6 +110,12 @@ def run(args: argparse.Namespace) -> int:
     if study.errors:
         note(f"error: the table lacks what is in {len({error.file for error in study.errors})} of the files")
     return BAD_INPUT if study.errors else 0
+
+
+def _csv(pieces: Iterable[pd.DataFrame]) -> Iterator[str]:
+    for number, piece in enumerate(pieces):
+        header = report.render(piece.iloc[:0], "csv") if number else ""
+        yield report.render(piece, "csv").removeprefix(header)
 
 
 def _assignment(flag: str, text: str) -> tuple[str, str]:

@@ -114,7 +114,7 @@ class KernelFile:
             with suppress(WaitlabError, OSError):
                 llc = Path(tools.find_tool("llc")).resolve()
                 parts += [str(llc), str(llc.stat().st_mtime_ns)]
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 # Triton records the processor beside its IR.
                 parts.append((origin.path or Path(origin.name)).with_suffix(".json").read_bytes().hex())
         return _sha256("\n".join(parts))

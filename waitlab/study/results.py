@@ -1,9 +1,9 @@
 """A sweep, and the study that it gives."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,12 @@ from waitlab.timing import Profile
 
 if TYPE_CHECKING:
     from waitlab.study.saved import Check
+
+_SUBJECTS = {
+    "kernels": "Wait changes in each kernel",
+    "loops": "Each loop, and why it was taken or refused",
+    "waits": "Each wait that changed",
+}
 
 
 def sweep(
@@ -146,29 +152,39 @@ class Study:
 
     @cached_property
     def kernels(self) -> pd.DataFrame:
-        point, kernel, row = tables.spread(np.ones(len(self._numbers), int), self._index)
-        own = {name: _take(self._columns[name], row) for name in tables.KERNEL_COLUMNS}
-        return self._table(point, self._naming(kernel) | own, "Wait changes in each kernel")
+        return next(self.pieces("kernels"))
 
     @cached_property
     def loops(self) -> pd.DataFrame:
-        outcomes, index = self._detail("loops")
-        varied = {name.partition(".")[0] for name in self._grid.axes}
-        studied = [
-            each.name for each in self.candidate if each.name in varied or each not in self.baseline.policies
-        ]
-        rows = tables.loop_columns(outcomes, studied)
-        point, kernel, row = tables.spread(np.array([len(each.loops or ()) for each in outcomes]), index)
-        own = {name: column.take(row) for name, column in rows.items()}
-        own["reason"] = tables.filled_reasons(rows["reason"], row, point, self._grid)
-        return self._detail_table(point, kernel, own, "Each loop, and why it was taken or refused")
+        return next(self.pieces("loops"))
 
     @cached_property
     def waits(self) -> pd.DataFrame:
-        outcomes, index = self._detail("waits")
-        point, kernel, row = tables.spread(np.array([len(each.waits or ()) for each in outcomes]), index)
-        own = {name: column.take(row) for name, column in tables.wait_columns(outcomes).items()}
-        return self._detail_table(point, kernel, own, "Each wait that changed")
+        return next(self.pieces("waits"))
+
+    def pieces(self, table: Literal["kernels"] | Detail, points: int | None = None) -> Iterator[pd.DataFrame]:
+        """One of those tables for so many points at a time, since the whole may not fit in memory."""
+        if table == "kernels":
+            index, sizes = self._index, np.ones(len(self._numbers), int)
+            rows = {name: self._columns[name] for name in tables.KERNEL_COLUMNS}
+        else:
+            outcomes, index = self._detail(table)
+            sizes = np.array([len(getattr(outcome, table)) for outcome in outcomes])
+            rows = (
+                tables.loop_columns(outcomes, self._studied)
+                if table == "loops"
+                else tables.wait_columns(outcomes)
+            )
+        step = points or self._grid.size
+        for start in range(0, self._grid.size, step):
+            point, kernel, row = tables.spread(sizes, index[:, start : start + step])
+            point += start
+            own = {name: self.corpus.column(name).array.take(kernel) for name in tables.NAMING}
+            own |= {name: _take(column, row) for name, column in rows.items()}
+            if table == "loops":
+                own["reason"] = tables.filled_reasons(rows["reason"], row, point, self._grid)
+            own |= {name: _take(self._columns[name], self._index[kernel, point]) for name in tables.SAFETY}
+            yield self._table(point, own, _SUBJECTS[table])
 
     def at(self, values: Mapping[str, Any] | None = None, /, **bare: Any) -> "Study":
         """This study with some parameters, the profile or the trips fixed. Values off the grid are swept."""
@@ -241,12 +257,16 @@ class Study:
     def _families(self) -> Array:
         return pd.factorize(self.corpus.column("family"))[0]
 
+    @property
+    def _studied(self) -> list[str]:
+        varied = {name.partition(".")[0] for name in self._grid.axes}
+        return [
+            each.name for each in self.candidate if each.name in varied or each not in self.baseline.policies
+        ]
+
     def _axis_columns(self, point: Array | slice) -> dict[str, Any]:
         places = self._grid.places
         return {name: _take(_axis_array(values), places[name][point]) for name, values in self.axes.items()}
-
-    def _naming(self, kernel: Array) -> dict[str, Any]:
-        return {name: self.corpus.column(name).array.take(kernel) for name in tables.NAMING}
 
     def _table(self, point: Array, own: Mapping[str, Any], subject: str) -> pd.DataFrame:
         model = {
@@ -259,10 +279,6 @@ class Study:
             if name not in self._grid.axes
         }
         return self.labelled(pd.DataFrame({**self._axis_columns(point), **own, **rest}, copy=False), subject)
-
-    def _detail_table(self, point: Array, kernel: Array, own: dict[str, Any], subject: str) -> pd.DataFrame:
-        safety = {name: _take(self._columns[name], self._index[kernel, point]) for name in tables.SAFETY}
-        return self._table(point, self._naming(kernel) | own | safety, subject)
 
     def _detail(self, detail: Detail) -> tuple[list[Outcome], tables.Index]:
         """The outcomes in use, with the rows of this table, and an index into them."""
@@ -304,6 +320,6 @@ def _axis_array(values: tuple[Any, ...]) -> Array:
     return np.array(shown, object if any(isinstance(value, str) for value in shown) else None)
 
 
-def _take(values: Array, rows: Array) -> Any:
+def _take(values: Any, rows: Array) -> Any:
     """Text gets its dtype before it is repeated, which saves pandas from looking at every row."""
-    return pd.Series(values).array.take(rows) if values.dtype == object else values[rows]
+    return pd.Series(values).array.take(rows) if values.dtype == object else values.take(rows)

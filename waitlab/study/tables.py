@@ -18,7 +18,7 @@ MAX_ROWS = 10_000_000
 AGREEMENT = 1e-12  # two runs agree if their numbers differ by no larger a share
 NAMING = ("file", "kernel", "target", "family", "kind")
 SAFETY = ("verdict_base", "verdict", "unsafe")
-KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup", *SAFETY)
+KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup")
 
 _KINDS: dict[str, Any] = {
     **dict.fromkeys(("line", "depth", *LOOP_COUNTS), int),
