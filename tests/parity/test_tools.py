@@ -8,7 +8,7 @@ from waitlab.analysis import parity
 from waitlab.cli import main
 from waitlab.errors import WaitlabError
 from waitlab.formats import llc
-from waitlab.policies import LLVM22
+from waitlab.policies import LLVM22, LlvmFixes
 
 live = pytest.mark.needs("llc-22")
 
@@ -160,10 +160,11 @@ def test_a_hazard_shrinks_to_its_cause(capsys):
 def test_a_compiled_kernel_shrinks_to_a_few_lines_with_the_ir_that_they_need():
     source = formats.read(bundled.CORPUS / "lds_dma" / "gemv_dma.gfx950.mir.xz")
     function = source.functions[0]
-    text = parity.reduce(source, function, parity.hazard(function, LLVM22))
+    pipeline = LLVM22 + LlvmFixes(lds_dma_same_scope=False)
+    text = parity.reduce(source, function, parity.hazard(function, pipeline))
     reduced = formats.parse(text)
     assert len(code_of(text)) <= 5 and text.count("\n") < 90
-    assert parity.first_hazard(reduced.functions[0], [LLVM22])
+    assert parity.first_hazard(reduced.functions[0], [pipeline]) and "getelementptr" in text
     assert parity.compare(reduced)[0].matches
 
 

@@ -211,10 +211,10 @@ class Scoreboard:
 
     def assume_stores(self) -> None:
         """Another function ran, and may have left any number of stores in flight."""
-        if STORE in self.target.limits:
-            queue = self.queues.setdefault(STORE, Queue())
-            queue.issued += self.target.limits[STORE]
-            queue.kinds |= events.WRITE | events.SCRATCH_WRITE
+        # gfx9 has no such counter, yet LLVM marks the kinds there too, so that the state is never idle again.
+        queue = self.queues.setdefault(STORE, Queue())
+        queue.issued += self.target.limits.get(STORE, 0)
+        queue.kinds |= events.WRITE | events.SCRATCH_WRITE
 
     def retire(self, counter: Counter, count: int) -> None:
         """Apply a wait."""

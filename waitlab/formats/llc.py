@@ -2,11 +2,13 @@
 
 import re
 import shutil
+import signal
 import subprocess
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from subprocess import PIPE
 
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import tools
@@ -119,28 +121,47 @@ def _only(source: Source, functions: Sequence[Function]) -> str:
 
 def _run(text: str, options: Sequence[str], program: str, time_limit: float) -> str | Failure:
     triple = [] if "target triple" in text else [_TRIPLE]
+    command = [program, *triple, *options, "-simplify-mir", "-x", "mir", "-o", "-"]
     try:
-        done = subprocess.run(
-            [program, *triple, *options, "-simplify-mir", "-x", "mir", "-o", "-"],
-            input=text,
-            capture_output=True,
+        process = subprocess.Popen(
+            command,
+            env=tools.environment(),
             encoding="utf-8",
             errors="replace",
-            env=tools.environment(),
-            timeout=time_limit,
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=PIPE,
         )
-    except subprocess.TimeoutExpired:
-        return Failure(True, f"no answer within {time_limit:g} s")
     except OSError as error:
         raise WaitlabError(f"cannot run {program}: {error.strerror}") from None
-    if done.returncode == 0:
-        return done.stdout
+    with process:
+        try:
+            output, errors = process.communicate(text, time_limit)
+        except subprocess.TimeoutExpired:
+            return Failure(True, f"no answer within {time_limit:g} s", _suspect(_last_words(process)))
+        finally:
+            process.kill()
+    if process.returncode == 0:
+        return output
     # The machine verifier ends in an abort too, but that is a refusal of the input.
-    complaint = _COMPLAINT.search(done.stderr)
-    if complaint or done.returncode > 0:
-        return Failure(False, complaint[1] if complaint else f"exit code {done.returncode}")
-    suspect = _AT_WORK.search(done.stderr)
-    return Failure(True, f"killed by signal {-done.returncode}", suspect[1] if suspect else "")
+    complaint = _COMPLAINT.search(errors)
+    if complaint or process.returncode > 0:
+        return Failure(False, complaint[1] if complaint else f"exit code {process.returncode}")
+    return Failure(True, f"killed by signal {-process.returncode}", _suspect(errors))
+
+
+def _last_words(process: "subprocess.Popen[str]") -> str:
+    """Asked to abort, llc says which function it is stuck in. That saves a time limit at each halving."""
+    process.send_signal(signal.SIGABRT)
+    try:
+        return process.communicate(timeout=2)[1]
+    except subprocess.TimeoutExpired:
+        return ""
+
+
+def _suspect(errors: str) -> str:
+    found = _AT_WORK.search(errors)
+    return found[1] if found else ""
 
 
 def _read_back(output: str, source: Source, function: Function, program: str) -> tuple[Function, ...]:
