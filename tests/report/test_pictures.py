@@ -65,6 +65,14 @@ def test_a_heat_map_puts_each_point_in_its_cell(study, drawn):
     assert axes.patches[-1].get_xy() == (1, 0)
 
 
+def test_a_fine_heat_map_hatches_exactly_its_unsafe_cells(study, drawn):
+    fine = study.instead(study.candidate, {"min_ds_loads": range(30), "min_gain": [4, 32]})
+    (hatching,) = (
+        each for each in drawn(figures.heat_map(fine)).axes[0].patches if each.get_label() == "unsafe"
+    )
+    assert hatching.get_path().get_extents().bounds == (0, 0, 17, 1)
+
+
 def test_a_timeline_shows_the_stall_shrink_and_the_hazard(racing, drawn):
     before, after = drawn(figures.timeline(racing)).axes
     stalled = [int(re.search(r"(\d+) stalled", axes.get_title("left"))[1]) for axes in (before, after)]

@@ -114,6 +114,11 @@ def test_rows_that_are_cut_off_do_not_hide_a_hazard(study):
     assert "The first 3 of 9 rows. Of the others, 4 are unsafe." in text
 
 
+def test_only_a_whole_table_says_what_holds_in_every_row(study):
+    assert "In every row. Kernels in all: 2" in words(views.table_html(study.points))
+    assert "In every row" not in words(views.table_html(study.points, max_rows=2))
+
+
 def test_the_headline_says_unsafe_and_modelled(study):
     text = words(study.at(min_ds_loads=16, min_gain=4)._repr_html_())
     assert "1 of 2kernels changed" in text and "✗ 1unsafe; 0 before" in text

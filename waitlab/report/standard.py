@@ -249,8 +249,8 @@ def _heuristics(study: Study, means: Means) -> Section:
 def _kernels(study: Study) -> Section:
     kernels = study.kernels
     changed = kernels[kernels["changed"]].sort_values("speedup", ascending=False, kind="stable")
-    shown = ["kernel", "target", "kind", "relaxed", "added", "cycles_base", "cycles", "speedup"]
-    table = changed[[*shown, "verdict_base", "verdict", "unsafe"]]
+    shown = ["kernel", "target", "kind", "relaxed", "added", "speedup"]
+    table = changed[[*shown, "verdict", "unsafe"]]
     items = [Item("kernels", study.labelled(table.copy(), "The kernels that changed, largest gain first"))]
     return Section("Kernels", f"{len(changed):,} of {counted(len(kernels), 'kernel')} changed.", items)
 

@@ -43,7 +43,7 @@ _STYLE = {
     "legend.handletextpad": 0.4,
     "lines.linewidth": 1.2,
     "lines.markersize": 3,
-    "hatch.linewidth": 0.4,
+    "hatch.linewidth": 0.6,
     "text.parse_math": False,  # a kernel's name may hold dollar signs
 }
 _NOTE_COLUMNS, _LEGEND_COLUMNS = 69, 59  # characters to a line

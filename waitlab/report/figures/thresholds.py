@@ -6,21 +6,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.axis import Axis, XAxis
 from matplotlib.figure import Figure
-from matplotlib.patches import Rectangle
+from matplotlib.patches import PathPatch, Rectangle
+from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+from numpy.typing import NDArray
 
 from waitlab.engine.policy import suggest
 from waitlab.errors import WaitlabError
-from waitlab.report.figures.frame import GREY, SERIES, UNSAFE_MARKER, footnote, legend, picture
+from waitlab.report.figures.frame import GREY, RED, SERIES, UNSAFE_MARKER, footnote, legend, picture
 from waitlab.report.picture import Picture
 from waitlab.report.tables.columns import format_cells, heading, is_modelled, is_number
 from waitlab.study import Study
 from waitlab.timing import DEFAULT_PROFILE, DEFAULT_TRIPS
 
 _MOST_TICKS = 9
-_MOST_MARKERS = 40
+_MOST_MARKERS = 24
+_MOST_CROSSES = 12  # along a side of a heat map
 _CHOSEN: dict[str, Any] = {"marker": "o", "ls": "", "ms": 9, "mfc": "none", "mew": 1.1, "label": "current"}
 
 
@@ -63,7 +67,8 @@ def curve(
 
     def fill(figure: Figure) -> None:
         axes = figure.subplots()
-        groups = table.groupby(by, sort=False) if by else [("", table)]
+        groups = list(table.groupby(by, sort=False)) if by else [("", table)]
+        groups.sort(key=lambda group: group[0] != "typical")  # so that it has one colour in every figure
         for (name, rows), (colour, dashes, marker) in zip(groups, cycle(SERIES)):
             rows = rows.assign(x=[places[value] for value in rows[along.name]]).sort_values("x")
             marker = marker if len(rows) <= _MOST_MARKERS else ""
@@ -72,7 +77,10 @@ def curve(
             axes.plot(rows["x"], rows[metric], color=colour, ls=dashes, marker=marker, label=label)
             if len(unsafe := rows[rows["unsafe"]]):
                 # A point at which every kernel is unsafe has no speed-up, and must still be seen.
-                axes.plot(unsafe["x"], unsafe[metric].fillna(1), label="unsafe", zorder=3, **UNSAFE_MARKER)
+                # Crosses can cover a whole line, so they shrink and take its colour.
+                cross: dict[str, Any] = UNSAFE_MARKER | {"ms": 7 if marker else 4.5, "mew": 0.3}
+                cross |= {"color": colour, "label": f"unsafe, {name!s}"} if by else {"label": "unsafe"}
+                axes.plot(unsafe["x"], unsafe[metric].fillna(1), zorder=3, **cross)
             if len(here := rows[rows[along.name] == chosen]):
                 axes.plot(here["x"], here[metric], mec="black", **_CHOSEN)
         if along.default in places or (along.numeric and is_number(along.default)):
@@ -118,8 +126,7 @@ def heat_map(
             bar.solids.set(rasterized=False, edgecolor="face")
         _scale(bar.ax.yaxis, metric, table[metric])
         if unsafe.any():
-            size: dict[str, Any] = {"ms": min(7, 110 / max(grid.shape)), "mew": min(0.5, 8 / max(grid.shape))}
-            axes.plot(columns[unsafe] + 0.5, rows[unsafe] + 0.5, label="unsafe", **UNSAFE_MARKER | size)
+            _mark_cells(axes, columns[unsafe], rows[unsafe], max(grid.shape))
         if across.default in across.values and up.default in up.values:
             corner = across.values.index(across.default), up.values.index(up.default)
             label = f"default ({across.default}, {up.default})"
@@ -136,6 +143,17 @@ def heat_map(
 
     title = f"{heading(metric).words} over {across.name} and {up.name}"
     return picture(title, study.provenance, 2.6, _note(study, metric, table, held), fill)
+
+
+def _mark_cells(axes: Axes, columns: NDArray[np.intp], rows: NDArray[np.intp], side: int) -> None:
+    """A cross in each unsafe cell or, where cells are too small to hold one, hatching over them all."""
+    if side <= _MOST_CROSSES:
+        axes.plot(columns + 0.5, rows + 0.5, label="unsafe", **UNSAFE_MARKER)
+        return
+    squares = np.column_stack([columns, rows])[:, None] + np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
+    cells = Path.make_compound_path_from_polys(squares)
+    axes.add_patch(PathPatch(cells, fill=False, lw=0, ec="white", hatch="\\" * 4))
+    axes.add_patch(PathPatch(cells, fill=False, lw=0, ec=RED, hatch="/" * 6, label="unsafe"))
 
 
 def _sliced(study: Study, wanted: Sequence[str | None]) -> tuple[list[_Axis], Study, dict[str, Any]]:

@@ -77,6 +77,7 @@ _HEADINGS = {
     "after": Heading("Count", "after"),
     "line": Heading("", "Line", "exact"),
     "producer_line": Heading("", "Producer's line", "exact"),
+    "consumer_line": Heading("", "Consumer's line", "exact"),
     "trips": Heading("", "Trips", "exact"),
     "ds_loads": Heading("", "DS loads"),
     "matrix_ops": Heading("", "Matrix operations"),

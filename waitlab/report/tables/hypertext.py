@@ -10,9 +10,12 @@ _LONG = 40  # characters of a cell that stays on one line
 
 
 def to_html(table: Table, *, bare: bool = False, more: str = "") -> str:
-    """The table and its notes, without the style sheet. `more` says which rows are left out."""
-    if len(table.columns) > _WIDEST and len(table) == 1 and not bare:
-        table = table.upright()
+    """The table and its notes, without the style sheet.
+
+    `more` says which rows are left out. Nothing is then known to hold in every row, so no column is folded.
+    """
+    if len(table.columns) > _WIDEST and not bare:
+        table = table.upright() if len(table) == 1 else table if more else table.folded()
     legend = table.legend()
     lead = "<th></th>" if legend else ""
     groups = spans(table.columns)
