@@ -120,10 +120,12 @@ def scale(folder: Path) -> bool:
     """On every fifth file, and on ten copies of those that differ in a comment and so share no work."""
 
     def cold_seconds(copies: int) -> float:
-        (own := folder / f"times-{copies}").mkdir()
+        own = Path(tempfile.mkdtemp(dir=folder))
         for path in formats.find([bundled.CORPUS])[::5]:
             for copy in range(copies):
-                (own / f"{copy}-{path.stem}").write_bytes(unpacked(path) + f"# {copy} of {copies}\n".encode())
+                (own / f"{copy}-{path.stem}").write_bytes(
+                    unpacked(path) + f"# {copy} in {own.name}\n".encode()
+                )
         start = time.process_time()
         points = wl.sweep(own, DsRelax, vary=GRID, jobs=1, progress=False).points
         print(f"| {points['kernels'][0]} | {(seconds := time.process_time() - start):.1f} |")
@@ -131,7 +133,8 @@ def scale(folder: Path) -> bool:
 
     wl.sweep(wl.example("ds_relax_16x8"), DsRelax)  # imports would flatter the larger run
     print("\n| Kernels | Seconds, cold |\n|---|---|")
-    few, many = cold_seconds(1), cold_seconds(10)
+    before, many, after = map(cold_seconds, (1, 10, 1))
+    few = (before + after) / 2
     print(f"\nTen times the kernels cost {many / few:.1f} times the time.")
     return many / few <= MOST_FOR_TEN_TIMES
 
@@ -143,7 +146,7 @@ def main() -> int:
     met = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        llc = llc_pass(folder) if parts != ["scale"] else [0.0]
+        llc = llc_pass(folder)
         print(
             f"llc: {sum(llc):.1f} s for {len(llc)} files; the median is {statistics.median(llc) * 1e3:.0f} ms"
         )
