@@ -120,7 +120,7 @@ def heat_map(
 
     def fill(figure: Figure) -> None:
         axes = figure.subplots()
-        mesh = axes.pcolormesh(grid, cmap="cividis", edgecolors="face", linewidth=0.1)
+        mesh = axes.pcolormesh(grid, cmap="cividis", edgecolors="face", linewidth=0.3)
         bar = figure.colorbar(mesh, label=heading(metric).words, aspect=25, pad=0.03)
         if bar.solids:
             bar.solids.set(rasterized=False, edgecolor="face")
@@ -152,8 +152,7 @@ def _mark_cells(axes: Axes, columns: NDArray[np.intp], rows: NDArray[np.intp], s
         return
     squares = np.column_stack([columns, rows])[:, None] + np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
     cells = Path.make_compound_path_from_polys(squares)
-    axes.add_patch(PathPatch(cells, fill=False, lw=0, ec="white", hatch="\\" * 4))
-    axes.add_patch(PathPatch(cells, fill=False, lw=0, ec=RED, hatch="/" * 6, label="unsafe"))
+    axes.add_patch(PathPatch(cells, fill=False, lw=0, ec=RED, hatch="xxx", label="unsafe"))
 
 
 def _sliced(study: Study, wanted: Sequence[str | None]) -> tuple[list[_Axis], Study, dict[str, Any]]:
