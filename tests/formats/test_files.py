@@ -37,6 +37,18 @@ def test_a_failed_write_leaves_nothing_behind(tmp_path):
     assert [path.name for path in tmp_path.rglob("*")] == ["folder"]
 
 
+def test_pieces_are_written_all_or_not_at_all(tmp_path):
+    def failing():
+        yield "half"
+        raise KeyboardInterrupt
+
+    path = tmp_path / "table.csv.gz"
+    formats.write_atomically(path, iter(["a", "b"]))
+    with pytest.raises(KeyboardInterrupt):
+        formats.write_atomically(path, failing())
+    assert gzip.decompress(path.read_bytes()) == b"ab" and list(tmp_path.iterdir()) == [path]
+
+
 def test_writing_keeps_a_link_and_the_mode(tmp_path):
     (tmp_path / "real").touch(0o640)
     (tmp_path / "link").symlink_to("real")

@@ -5,8 +5,8 @@ import lzma
 import os
 import shutil
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,9 +16,10 @@ from waitlab.formats.options import too_large
 
 _CHUNK = 1 << 20
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
-_COMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
-    ".gz": partial(gzip.compress, mtime=0),
-    ".xz": lzma.compress,
+# The same content gives the same bytes: no name or time goes into the header.
+_COMPRESSORS: dict[str, Callable[..., Any]] = {
+    ".gz": lambda stream: gzip.GzipFile("", "wb", fileobj=stream, mtime=0),
+    ".xz": partial(lzma.LZMAFile, mode="wb"),
 }
 
 
@@ -51,25 +52,31 @@ def reading(path: str | Path) -> Iterator[None]:
         raise InputError(str(path), 0, getattr(error, "strerror", None) or str(error)) from None
 
 
-def write_atomically(path: str | Path, content: str | bytes) -> None:
-    """Write a whole file or leave it as it was. A name that ends in .gz or .xz is compressed."""
+def write_atomically(path: str | Path, content: str | bytes | Iterable[str]) -> None:
+    """Write a whole file or leave it as it was. A name that ends in .gz or .xz is compressed.
+
+    Content that is too large to hold may come in pieces.
+    """
     path = Path(path)
-    data = content.encode() if isinstance(content, str) else content
-    if compress := _COMPRESSORS.get(path.suffix.lower()):
-        data = compress(data)
+    compressed = _COMPRESSORS.get(path.suffix.lower(), nullcontext)
     try:
-        if path.exists() and not path.is_file():
-            path.write_bytes(data)  # a pipe or /dev/stdout must not be replaced by a file
-        else:
-            _replace(path.resolve(), data)
+        with _draft(path) as draft, draft.open("wb") as file, compressed(file) as stream:
+            for piece in [content] if isinstance(content, str | bytes) else content:
+                stream.write(piece if isinstance(piece, bytes) else str(piece).encode())
     except OSError as error:
         raise WaitlabError(f"cannot write {path}: {error.strerror}") from None
 
 
-def _replace(path: Path, data: bytes) -> None:
+@contextmanager
+def _draft(path: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `path` if all goes well."""
+    if path.exists() and not path.is_file():
+        yield path  # a pipe or /dev/stdout must not be replaced by a file
+        return
+    path = path.resolve()
     draft = path.with_name(f".waitlab-{os.urandom(8).hex()}")
     try:
-        draft.write_bytes(data)
+        yield draft
         if path.exists():
             shutil.copymode(path, draft)
         draft.replace(path)
