@@ -38,9 +38,7 @@ class Rules:
     merge_lds_slots: bool = False  # a slot means the same alias scope on every path
     slot_for_each_copy: bool = False  # not one for each scope, judged by its first store
     slots_for_unscoped_copies: bool = False
-    whole_wave_copies: bool = (
-        False  # a copy fills a piece for each lane, not the four bytes that LLVM records
-    )
+    whole_wave_copies: bool = False  # a copy fills a piece for each lane; LLVM records four bytes
 
     @property
     def decoding(self) -> tuple[bool, ...]:

@@ -31,7 +31,7 @@ class WaitTable:
         """Fold `wanted` into the waits at `place`, emit the rest, and retire it all."""
         request = counts_of(wanted)
         standing = self._to_fold(place)
-        if standing:
+        if any(each.is_wait for each in standing):
             standing = fold(standing, request, board, self._speller, self._prune_soft)
         self._put(place, standing + self._emit(place, request, board), wanted)
 

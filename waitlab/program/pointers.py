@@ -74,6 +74,8 @@ class Pointers:
             return _Answer.SAME
         if self._different_objects(self._object(a.pointer), self._object(b.pointer)):
             return _Answer.APART
+        if a.size is None or b.size is None:
+            a, b = a._replace(size=None), b._replace(size=None)
         key = (a, b, across_trips)
         if key not in self._answers:
             # A question that leads back to itself through a phi adds no way to overlap.
@@ -152,6 +154,13 @@ class Pointers:
         return _Answer.MAYBE if advances and answer is not _Answer.APART else answer
 
     def _by_offsets(self, a: Access, b: Access, across_trips: bool) -> _Answer:
+        if a.size is None or b.size is None:
+            here, there = (Access(self._object(each.pointer), None) for each in (a, b))
+            apart = (
+                self._value(b.pointer).operation == _GEP
+                and self._compare(here, there, across_trips) is _Answer.APART
+            )
+            return _Answer.APART if apart else _Answer.MAYBE
         first, second = self._address(a.pointer), self._address(b.pointer)
         widths = {self._value(each.pointer).bits for each in (a, b)}
         if (first.base, second.base) == (a.pointer, b.pointer) or len(widths) > 1:
@@ -166,15 +175,13 @@ class Pointers:
                 (second, first, a.size, -gap.offset),
             ):
                 starts_object = self._value(near.base).operation in ("global", "alloca")
-                if far.in_bounds and starts_object and size is not None and distance >= size:
+                if far.in_bounds and starts_object and distance >= size:
                     return _Answer.APART
             if gap.offset == 0:
                 return self._compare(Access(first.base, a.size), Access(second.base, b.size), across_trips)
         bases = self._compare(Access(first.base, None), Access(second.base, None), across_trips)
         if bases is not _Answer.SAME:
             return bases
-        if a.size is None or b.size is None:
-            return _Answer.MAYBE
         if not gap.terms:
             return _Answer.OVERLAP if -a.size < gap.offset < b.size else _Answer.APART
         return _Answer.APART if self._keeps_apart(gap, a.size, b.size) else _Answer.MAYBE
