@@ -27,5 +27,5 @@ corpus: $(READY)
 	.uv/bin/pip install --quiet uv
 
 $(READY): pyproject.toml uv.lock | .uv/bin/uv
-	.uv/bin/uv sync --frozen --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
+	.uv/bin/uv sync --frozen --compile-bytecode --python "$$($(PYTHON) -c 'import sys; print(sys.executable)')"
 	touch $@

@@ -22,6 +22,11 @@ def input_path(text: str) -> Path:
     return Path("/dev/stdin" if text == "-" else text)
 
 
+def add_corpus(parser: argparse.ArgumentParser) -> None:
+    text = "MIR, LLVM IR or folders; the bundled corpus otherwise"
+    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
+
+
 def add_reading(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("reading")
     group.add_argument("--mcpu", help="the target, such as gfx942; otherwise it comes from the file")

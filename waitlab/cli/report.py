@@ -17,13 +17,7 @@ from waitlab.study.solving import Means
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Without --policy or --set, the candidate is the baseline plus ds_relax."
-    parser.add_argument(
-        "paths",
-        nargs="*",
-        type=Path,
-        metavar="PATH",
-        help="MIR, LLVM IR or folders; the bundled corpus otherwise",
-    )
+    options.add_corpus(parser)
     parser.add_argument(
         "-o", dest="out", type=Path, required=True, metavar="DIR", help="the folder to write to"
     )

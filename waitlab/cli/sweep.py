@@ -23,13 +23,7 @@ _DETAILS: dict[str, Detail] = {"loop": "loops", "wait": "waits"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "paths",
-        nargs="*",
-        type=Path,
-        metavar="PATH",
-        help="MIR, LLVM IR or folders; the bundled corpus otherwise",
-    )
+    options.add_corpus(parser)
     parser.add_argument(
         "-o", dest="out", type=Path, help="where to write the table; standard output otherwise"
     )

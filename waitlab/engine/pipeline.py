@@ -47,6 +47,12 @@ class Pipeline:
             f"{policy.name}.{name}": getattr(policy, name) for policy in self for name in policy.parameters()
         }
 
+    def described(self, reference: "Pipeline", name: str) -> str:
+        """This pipeline by how it differs from `reference`, which is called `name`."""
+        gone = [policy.name for policy in reference if policy not in self]
+        own = [str(policy) for policy in self if policy not in reference.policies]
+        return " + ".join([f"{name} without {' and '.join(gone)}" if gone else name, *own])
+
     def __iter__(self) -> Iterator[Policy]:
         return iter(self.policies)
 

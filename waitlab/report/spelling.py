@@ -8,7 +8,6 @@ from waitlab.isa import registers, waits
 from waitlab.policies import LLVM22
 from waitlab.program import Function, Instruction
 from waitlab.program.instruction import Operand
-from waitlab.study.results import _describe
 
 _NUMBERED = re.compile(r"[vsa]gpr\d+(_[vsa]gpr\d+)*")
 
@@ -31,7 +30,7 @@ def brief(instruction: Instruction, function: Function) -> str:
 
 
 def pipeline_name(pipeline: Pipeline) -> str:
-    return _describe(pipeline, LLVM22, "LLVM 22")
+    return pipeline.described(LLVM22, "LLVM 22")
 
 
 def counts_of(wait: Instruction, function: Function) -> str:

@@ -15,8 +15,7 @@ from waitlab.report.picture import Picture
 from waitlab.study import Study, sweep, yardsticks
 from waitlab.study.heuristics import compare_heuristics
 from waitlab.study.measured import join_measured
-from waitlab.study.sensitivity import sensitivity
-from waitlab.study.sensitivity import spans as spans
+from waitlab.study.sensitivity import sensitivity, spans
 from waitlab.study.solving import Means
 from waitlab.study.statistics import across_profiles, funnel, summary
 from waitlab.study.tuning import tune
@@ -51,7 +50,7 @@ def sections(study: Study, means: Means, measured: Path | None = None) -> Iterat
     if axes := spans(study):
         yield _thresholds(study, kinds, axes)
         yield _tuning(study, axes)
-    yield _heuristics(study, means)
+    yield _heuristics(study, kinds, means)
     yield _kernels(study)
     yield from _examples(study)
 
@@ -71,13 +70,6 @@ def _apart(kinds: Mapping[str, Study]) -> str | None:
 
 def _settings(study: Study, means: Means) -> dict[str, Any]:
     return {"baseline": study.baseline, "profile": study.profile, "trips": study.trips, **vars(means)}
-
-
-def _naming(kind: str, part: Study) -> Study:
-    """`part`, whose captions now say which kind of kernel it holds."""
-    if kind:
-        part.provenance["corpus"] = counted(len(part.corpus), f"{kind} kernel")
-    return part
 
 
 def _result(study: Study, kinds: Mapping[str, Study]) -> Section:
@@ -167,7 +159,7 @@ def _loops(study: Study, kinds: Mapping[str, Study]) -> Section:
         return Section("Loops", "These kernels have no loop.", [])
     items = []
     for kind, part in ((kind, part) for kind, part in kinds.items() if len(part.loops)):
-        name, steps = _name("funnel", kind), funnel(_naming(kind, part))
+        name, steps = _name("funnel", kind), funnel(part)
         table = Item(name, steps.drop(columns="refused_by"), f"{name} as a table")
         items += [Item(name, figures.funnel(steps)), table]
     shown = [
@@ -207,7 +199,7 @@ def _thresholds(study: Study, kinds: Mapping[str, Study], axes: dict[str, tuple[
     if len(axes) > 1:
         pair = {name: _coarse(study, name, axes[name], _SIDE) for name in list(axes)[:2]}
         for kind, part in kinds.items():
-            grid = _naming(kind, part.instead(study.candidate, pair))
+            grid = part.instead(study.candidate, pair)
             items.append(Item(_name("heat-map", kind), figures.heat_map(grid)))
     return Section("Thresholds", "One threshold at a time, with the others as the candidate has them.", items)
 
@@ -239,10 +231,12 @@ def _coarse(study: Study, name: str, values: tuple[Any, ...], count: int) -> lis
     return yardsticks.in_order([*(values[place] for place in places), parameter.default])
 
 
-def _heuristics(study: Study, means: Means) -> Section:
-    table = compare_heuristics(study.corpus, **_settings(study, means))
+def _heuristics(study: Study, kinds: Mapping[str, Study], means: Means) -> Section:
+    items = []
+    for kind, part in kinds.items():
+        name, table = _name("heuristics", kind), compare_heuristics(part.corpus, **_settings(study, means))
+        items += [Item(name, figures.heuristics(table)), Item(name, table)]
     lead = "Each built-in heuristic on the same baseline. The yardstick, best, chooses by modelled cycles."
-    items = [Item("heuristics", figures.heuristics(table)), Item("heuristics", table)]
     return Section("Heuristics", lead, items)
 
 

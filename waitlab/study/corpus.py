@@ -108,7 +108,10 @@ class Corpus:
 
     @property
     def provenance(self) -> dict[str, str]:
-        described = {"corpus": f"{len(self)} kernel{'s' * (len(self) != 1)}", "corpus_hash": self.sha256[:12]}
+        kinds = {kernel.row["kind"] for kernel in self.kernels}
+        kind = f"{kinds.pop()} " if kinds in ({"typical"}, {"probe"}) else ""
+        size = f"{len(self)} {kind}kernel{'s' * (len(self) != 1)}"
+        described = {"corpus": size, "corpus_hash": self.sha256[:12]}
         if errors := self.errors:
             described["not_read"] = "; ".join(map(str, errors))
         return described

@@ -113,8 +113,8 @@ class Study:
         return {
             "version": f"waitlab {self.version}",
             **self.corpus.provenance,
-            "baseline": _describe(self.baseline, LLVM22, "LLVM 22"),
-            "candidate": _describe(candidate, self.baseline, "baseline")
+            "baseline": self.baseline.described(LLVM22, "LLVM 22"),
+            "candidate": candidate.described(self.baseline, "baseline")
             + (f", varying {', '.join(varied)}" if varied else ""),
             **{name: ", ".join(map(str, self._grid.values(name))) for name in MODEL_AXES},
         }
@@ -307,12 +307,6 @@ class Study:
         from waitlab.report.views import study_html
 
         return study_html(self)
-
-
-def _describe(pipeline: Pipeline, reference: Pipeline, name: str) -> str:
-    gone = [policy.name for policy in reference if policy not in pipeline]
-    own = [str(policy) for policy in pipeline if policy not in reference.policies]
-    return " + ".join([f"{name} without {' and '.join(gone)}" if gone else name, *own])
 
 
 def _axis_array(values: tuple[Any, ...]) -> Array:
