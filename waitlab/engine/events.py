@@ -91,7 +91,9 @@ def reaches_vmem(instruction: Instruction) -> bool:
 def is_translated(instruction: Instruction, rules: Rules) -> bool:
     """Whether this is taken to have its address translated after those of older vector accesses."""
     op = instruction.opcode
-    return not op.buffer_inv and (reaches_vmem(instruction) if rules.xcnt_lds_flat_waits else op.vmem)
+    if rules.xcnt_lds_flat_waits:
+        return reaches_vmem(instruction) and (op.may_load or op.may_store)
+    return op.vmem and not op.buffer_inv
 
 
 def return_path(op: Opcode) -> int:

@@ -39,7 +39,7 @@ class WaitTable:
         """Emit `wanted` directly after the instruction at `place`, ahead of what stands before the next."""
         place = (place[0], place[1] + 1)
         standing = self._standing(place)
-        waits = self._emit(place, counts_of(wanted), board, adjacent=not standing)
+        waits = self._emit(place, counts_of(wanted), board, standing[0] if standing else None)
         if events.always_gds(instruction.opcode) and self._ends_program(place):
             # The hardware may not end a wave directly after the wait for a GDS operation.
             waits.append(self._speller.make("S_NOP", 0, *self._anchor(place)))
@@ -62,11 +62,11 @@ class WaitTable:
         return standing
 
     def _emit(
-        self, place: Place, counts: Counts, board: Scoreboard, adjacent: bool = True
+        self, place: Place, counts: Counts, board: Scoreboard, ahead_of: Instruction | None = None
     ) -> list[Instruction]:
-        """New waits for `counts`, which are retired. An `adjacent` interpolation can hold the one on EXP."""
+        """New waits for `counts`, which are retired. An interpolation next to them holds that on EXP."""
         instruction = self._site(place).instruction
-        if EXP in counts and adjacent and instruction and instruction.opcode.vinterp:
+        if EXP in counts and ahead_of is None and instruction and instruction.opcode.vinterp:
             count = counts.pop(EXP)
             if count < self.waitexp(instruction):
                 self._waitexp[instruction] = count
@@ -74,7 +74,8 @@ class WaitTable:
         if not counts:
             return []
         board.retire_all(counts)
-        return self._speller.new(counts, *self._anchor(place))
+        line, bundled = self._anchor(place)
+        return self._speller.new(counts, line, ahead_of.bundled if ahead_of else bundled)
 
     def _put(self, place: Place, waits: list[Instruction], why: Reasons) -> None:
         block, position = place
