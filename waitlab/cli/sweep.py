@@ -91,7 +91,7 @@ def run(args: argparse.Namespace) -> int:
             study.pieces(_DETAILS.get(args.by, "kernels"), max(_CELLS_AT_ONCE // len(study.corpus), 1))
         )
         if to_file:
-            formats.write_atomically(args.out, "".join(pieces))
+            formats.write_atomically(args.out, pieces)
         else:
             sys.stdout.writelines(pieces)
     else:
