@@ -3,7 +3,7 @@ import random
 import pytest
 
 from tests.policies.helpers import waits
-from tests.support import EXAMPLES, example
+from tests.support import EXAMPLES, example, kernel
 from waitlab import analysis, engine, formats
 from waitlab.policies import LLVM22, DsFlush, DsRelax
 
@@ -114,3 +114,23 @@ def test_every_setting_in_a_runs_region_gives_that_run():
             first.function.content,
             first.blank_decisions,
         )
+
+
+def test_a_fence_that_deferral_keeps_is_no_gain_of_the_flush():
+    function = kernel(
+        """
+        bb.0:
+          S_NOP 0
+        bb.1:
+          S_WAIT_DSCNT_soft 0
+          S_BARRIER_SIGNAL_IMM -1
+          $vgpr1 = V_MOV_B32_e32 $vgpr4, implicit $exec
+          $vgpr4 = DS_READ_B32_gfx9 $vgpr0, 0, 0, implicit $exec
+          S_CBRANCH_SCC1 %bb.1, implicit $scc
+        bb.2:
+          S_ENDPGM 0
+        """
+    )
+    assert decision(
+        function, form="flush", min_ds_loads=0, min_matrix_ops=0, min_density=0, min_gain=0
+    ).reason == ("no wait would be looser")
