@@ -1,6 +1,7 @@
 """waitlab verify"""
 
 import argparse
+import gc
 import itertools
 import json
 import sys
@@ -44,6 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    gc.set_threshold(50_000)  # at the usual 700, a fifth of the time goes on looking for cycles
     checker = Checker(options.read_options(args, with_waits=True), args.against, tuple(args.without_rule))
     files = formats.find(args.paths, final=True)
     tally: Counter[str] = Counter()

@@ -58,10 +58,9 @@ def listings(
                 listing = Listing(file)
                 end = sizes[name] and address + sizes[name]
             listing.labels[name] = Label(len(listing.instructions), number)
-        elif (relocation := _RELOCATION.fullmatch(text)) and len(
-            listing.instructions
-        ) - 1 in listing.branches:
-            listing.branches[len(listing.instructions) - 1] = relocation[1]
+        elif relocation := _RELOCATION.fullmatch(text):
+            if (branch := len(listing.instructions) - 1) in listing.branches:
+                listing.branches[branch] = relocation[1]
         elif (listing.addresses or listing.labels) and (text == "..." or _MNEMONIC.match(text)):
             # Zeros that were not printed, or a line that someone has added.
             listing.instructions.append(_instruction(text, number, decoder))
