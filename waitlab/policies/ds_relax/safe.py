@@ -23,7 +23,8 @@ class _BehindFlush(Hooks):
         self._tallies = [Tally(policy, shape) for shape in shapes]
 
     def prepare(self, run: Run, function: Function) -> Function | None:
-        plain = self.unflushed(run, function)
+        # Both trials keep their fences: one that only the second kept would pass for a gain.
+        plain = run.trial(function, defer_erasure=True)
         flushed = run.trial(_with_flushes(run, function, self._tallies), defer_erasure=True)
         for tally in self._tallies:
             function = self.relax(run, function, tally, plain, flushed)
@@ -33,9 +34,6 @@ class _BehindFlush(Hooks):
             return None
         run.require(defer_erasure=True)
         return _with_flushes(run, function, taken)
-
-    def unflushed(self, run: Run, function: Function) -> Solution:
-        return run.trial(function)
 
     def relax(
         self, run: Run, function: Function, tally: Tally, plain: Solution, flushed: Solution
@@ -73,10 +71,6 @@ class WaitByWait(_BehindFlush):
 
 
 class AllOrNothing(_BehindFlush):
-    def unflushed(self, run: Run, function: Function) -> Solution:
-        """A fence that only the flushed run kept would make later waits vanish, and pass for a gain."""
-        return run.trial(function, defer_erasure=True)
-
     def relax(
         self, run: Run, function: Function, tally: Tally, plain: Solution, flushed: Solution
     ) -> Function:
