@@ -2,6 +2,7 @@
 
 import argparse
 import os
+from itertools import pairwise
 from pathlib import Path
 from urllib.parse import quote
 
@@ -11,38 +12,39 @@ from waitlab.errors import WaitlabError
 
 PASSES_THROUGH = True
 DEFAULT_FOLDER = "waitlab-notebooks"
+_FLAGS = ("--no-browser", "--debug", "--collaborative", "--autoreload", "-y")  # they take no value
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [DIR] [JUPYTERLAB OPTION ...]"
-    parser.epilog = "Any other option, such as --port 8890, goes to JupyterLab."
+    parser.epilog = "Any other option, such as --no-browser or --port 8890, goes to JupyterLab."
     parser.allow_abbrev = False
-    parser.add_argument(
-        "folder",
-        nargs="?",
-        metavar="DIR",
-        help=f"where your copies of the notebooks and your exports live (default: {DEFAULT_FOLDER})",
-    )
-    parser.add_argument("--no-browser", action="store_true", help="print the address instead of opening it")
-    parser.add_argument("rest", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    about = f"where your copies of the notebooks and your exports live (default: {DEFAULT_FOLDER})"
+    # With no positional to claim a word, `args.extra` has them all in order, for `_split` to sort out.
+    parser.add_argument_group("DIR", about)
 
 
 def run(args: argparse.Namespace) -> int:
-    folder, options = args.folder, [*args.extra, *args.rest]
-    if folder and args.extra and "=" not in args.extra[-1]:
-        # As in `--port 8890`, the word is that option's value.
-        folder, options = None, [*args.extra, folder, *args.rest]
-    first = copy_notebooks(Path(folder or DEFAULT_FOLDER).expanduser().resolve())
-    if args.no_browser:
-        options.append("--no-browser")
+    folder, options = _split(args.extra)
+    first = copy_notebooks(Path(folder).expanduser().resolve())
 
     from jupyterlab.labapp import LabApp
 
     # The notebooks need this environment's Python, even where the user has a kernel of the same name.
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")
     ours = [f"--ServerApp.root_dir={first.parent}", f"--LabApp.default_url=/lab/tree/{quote(first.name)}"]
-    LabApp.launch_instance([*ours, "--allow-root", *options])
+    LabApp.launch_instance([*ours, "--allow-root", *options])  # type: ignore[no-untyped-call]
     return 0
+
+
+def _split(words: list[str]) -> tuple[str, list[str]]:
+    """The folder, and the options for JupyterLab. In `--port 8890` the bare word is the option's value."""
+    words = [word for word in words if word != "--allow-root"]
+    for at, (before, word) in enumerate(pairwise(["", *words])):
+        is_value = before.startswith("-") and "=" not in before and before not in _FLAGS
+        if not (word.startswith("-") or is_value):
+            return word, [*words[:at], *words[at + 1 :]]
+    return DEFAULT_FOLDER, words
 
 
 def copy_notebooks(folder: Path) -> Path:

@@ -74,8 +74,9 @@ class Context:
         for policy in baseline:
             if policy.name not in self.switches:
                 self._add_switch(type(policy))
+        present = {policy.name: policy for policy in baseline}
         for name, switch in self.switches.items():
-            switch.value = baseline[name] if name in baseline else None
+            switch.value = present.get(name)
 
     @property
     def profile(self) -> str:

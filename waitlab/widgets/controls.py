@@ -37,7 +37,7 @@ def limits(parameter: Parameter) -> tuple[float, float, float]:
 
 
 def axis_values(parameter: Parameter, current: float | None, most: int) -> list[float]:
-    """About `most` evenly spaced stops of the parameter's slider, with its default and `current` among them."""
+    """About `most` evenly spaced stops of the slider, with its default and `current` among them."""
     low, high, step = limits(parameter)
     steps = round((high - low) / step)
     stride = max(1, math.ceil(steps / (most - 1)))
@@ -113,7 +113,7 @@ class Control:
 
 
 def _input(parameter: Parameter) -> Any:
-    shared = {"description": parameter.label, "tooltip": parameter.help or parameter.name}
+    shared: dict[str, Any] = {"description": parameter.label, "tooltip": parameter.help or parameter.name}
     if parameter.kind is bool:
         return ipywidgets.Checkbox(parameter.default, **shared)
     if parameter.choices:

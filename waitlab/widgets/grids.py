@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import ipywidgets
+import pandas as pd
 
 from waitlab.engine import Parameter
 from waitlab.report import Picture, figures
 from waitlab.report.tables.columns import heading
+from waitlab.report.views import essentials
 from waitlab.study import Study
 from waitlab.widgets.controls import axis_values
 from waitlab.widgets.pager import Pager
-from waitlab.widgets.parts import Host, on_change, row
+from waitlab.widgets.parts import Host, hint, on_change, row
 from waitlab.widgets.recipes import call
 from waitlab.widgets.state import State
 from waitlab.widgets.tabs import TableTab
@@ -27,7 +29,9 @@ _METRICS = (
     "worst_regression",
     "kernels_unsafe",
 )
-_COLUMNS = ("kernels_changed", "helped", "hurt", "speedup", "kernels_unsafe", "unsafe")
+_MIXED = (
+    "A point counts all kinds of kernel together. To see one kind alone, choose it in the corpus filters."
+)
 
 
 class _Grid(TableTab):
@@ -52,8 +56,10 @@ class _Grid(TableTab):
         on_change(host.refresh, *self.axes, self.metric)
         self.pager = Pager(self._choose, "Use", "Move the sliders to this point")
         self._figure = ipywidgets.HTML()
-        side_by_side = ipywidgets.HBox([self._figure, self.pager.widget]).add_class("wb-beside")
-        self.widget = ipywidgets.VBox([row(*self.axes, self.metric), side_by_side])
+        side_by_side = ipywidgets.HBox([self._figure, self.pager.page]).add_class("wb-beside")
+        self._about = ipywidgets.HTML()
+        menus = row(*self.axes, self.metric)
+        self.widget = ipywidgets.VBox([menus, self.pager.bar, side_by_side, self._about])
 
     def draw(self, grid: Study, current: dict[str, object]) -> tuple[Picture, str]:
         """The figure, and the code that draws it."""
@@ -78,9 +84,14 @@ class _Grid(TableTab):
             f"picture = figures.{drawing}",
         ]
         self.table = grid.points
-        self.pager.show(self.table, list(dict.fromkeys((*vary, *_COLUMNS, self.metric.value))))
+        self.pager.show(self.table, [*vary, self.metric.value, "unsafe"])
+        mixed = study.corpus.column("kind").nunique() > 1
+        self._about.value = hint(_MIXED) if mixed else ""
         here = self.table[list(current)].eq(list(current.values())).all(axis="columns")
         self.pager.turn_to(int(here.to_numpy().argmax()))
+
+    def for_reading(self) -> pd.DataFrame:
+        return essentials(self.pager.rows)
 
     def code(self) -> list[str]:
         return self._code

@@ -1,15 +1,18 @@
 """One kernel before and after, down to a single wait."""
 
 from collections.abc import Mapping
+from html import escape
 
 import ipywidgets
 
 from waitlab import analysis
 from waitlab.analysis import Change, Comparison
 from waitlab.report import FIGURE_FORMATS, Picture, figures, graphs, views
+from waitlab.report.markup import counted
 from waitlab.study import Study
 from waitlab.study.inspection import Explanations
 from waitlab.widgets.parts import Host, hint, on_change, reveal, row
+from waitlab.widgets.recipes import call
 from waitlab.widgets.state import State
 from waitlab.widgets.tabs import Tab
 
@@ -30,6 +33,7 @@ class Kernel(Tab):
         self.kernel = ipywidgets.Dropdown(description="Kernel").add_class("wb-kernel")
         self.wait = ipywidgets.Dropdown(description="Wait").add_class("wb-wait")
         self.view = ipywidgets.ToggleButtons(options=(LISTING, WAITS, CFG, LOADS, TIMELINE))
+        self.view.add_class("wb-views")
         self._body = ipywidgets.HTML()
         self.widget = ipywidgets.VBox([row(self.kernel, self.wait), self.view, self._body])
         on_change(host.refresh, self.kernel, self.wait, self.view)
@@ -107,9 +111,8 @@ class Kernel(Tab):
             explained = _explained(comparison.candidate, state)
             self.table = Explanations(tuple(explained)).table
             self._exports = dict.fromkeys(("csv", "json"), self.table)
-            self._code += [
-                f"table = wl.explain(comparison.candidate, profile={state.profile!r}, trips={state.trips}).table"
-            ]
+            code = call("wl.explain", "comparison.candidate", profile=state.profile, trips=state.trips)
+            self._code += [f"table = {code}.table"]
             return views.explanations_html(Explanations(tuple(explained)))
         if self.view.value == LOADS and not comparison.base.original.cfg.loops:
             self._exports = {}
@@ -153,4 +156,13 @@ def _why(comparison: Comparison, change: Change, state: State) -> str:
         for each in _explained(result, state)
         if each.use.wait in waits and each.counter == change.counter
     ]
-    return views.explanations_html(Explanations(tuple(found))) if found else ""
+    if not found:
+        return ""
+    why, use = found[0], found[0].use
+    needs = f" Line {use.consumer.line} needs {use.register or 'it'}." if use.consumer else ""
+    whose = "The baseline's" if change.after is None else "This"
+    text = (
+        f"{whose} wait, {why.counter} {use.count}, covers {counted(len(use.producers), 'operation')}.{needs} "
+        f"The verifier says: {why.advice}. Its modelled stall is {why.stall:,.0f} cycles in all."
+    )
+    return f'<p class="wb-why">{escape(text)}</p>'

@@ -1,4 +1,4 @@
-"""A table that is sorted and searched in the kernel and shown a page at a time, since a browser is slow at both."""
+"""A table sorted and searched in Python, and shown a page at a time: a browser is slow to draw it all."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -31,18 +31,14 @@ class Pager:
         self.find = ipywidgets.Text(placeholder="Find text, then Enter", continuous_update=False)
         self.previous = button("Previous", partial(self._turn, -1), "The page before")
         self.next = button("Next", partial(self._turn, 1), "The next page")
-        self.buttons = [
-            button(verb, partial(self._open, at), tooltip, "wb-open") for at in range(self.size) if opened
-        ]
-        self._where, self._body = (
-            ipywidgets.HTML().add_class("wb-where"),
-            ipywidgets.HTML().add_class("wb-rows"),
-        )
-        self._bar = row(
-            self.sort, self.descending, self.find.add_class("wb-find"), self._where, self.previous, self.next
-        )
-        lines = ipywidgets.HBox([ipywidgets.VBox(self.buttons).add_class("wb-opens"), self._body])
-        self.widget = ipywidgets.VBox([self._bar, lines.add_class("wb-page")])
+        self._new_button = partial(button, verb, tooltip=tooltip, css="wb-open")
+        self._where = ipywidgets.HTML().add_class("wb-where")
+        self._body = ipywidgets.HTML().add_class("wb-rows")
+        self.bar = row(self.sort, self.descending, self.find, self._where, self.previous, self.next)
+        self._buttons = ipywidgets.VBox().add_class("wb-opens")
+        self.page = ipywidgets.HBox([self._buttons, self._body]).add_class("wb-page")
+        self.widget = ipywidgets.VBox([self.bar, self.page])
+        self.find.add_class("wb-find")
         on_change(self._rearrange, self.sort, self.descending, self.find)
 
     @property
@@ -51,7 +47,7 @@ class Pager:
         return self.rows[self._columns]
 
     def show(self, table: pd.DataFrame, columns: Sequence[str] = (), empty: str = "No rows.") -> None:
-        """Show `columns` of `table`, or all. The order and the search stay, and so does the page if it can."""
+        """Show `columns` of `table`, or all. The order, the search and the page stay as they were."""
         self._table, self._empty = table, empty
         self._columns = [name for name in columns or table.columns if name in table]
         labels = table.attrs.get("labels", {})
@@ -64,6 +60,7 @@ class Pager:
             kept = self.sort.value if self.sort.value in self._columns else _AS_GIVEN
             self.sort.options = options
             self.sort.value = kept
+        reveal(self.find, bool(self._text_columns))
         self._arrange()
 
     def turn_to(self, label: int) -> None:
@@ -72,17 +69,20 @@ class Pager:
             self._page = self.rows.index.tolist().index(label) // self.size
             self._draw()
 
+    @property
+    def _text_columns(self) -> list[str]:
+        return [name for name in self._columns if not pd.api.types.is_numeric_dtype(self._table[name])]
+
     def _rearrange(self) -> None:
         self._page = 0
         self._arrange()
 
     def _arrange(self) -> None:
         rows, text = self._table, self.find.value.strip()
-        if text:
+        if text and self._text_columns:
             found = pd.Series(False, index=rows.index)
-            for name in self._columns:
-                if not pd.api.types.is_numeric_dtype(rows[name]):
-                    found |= rows[name].astype(str).str.contains(text, case=False, regex=False)
+            for name in self._text_columns:
+                found |= rows[name].astype(str).str.contains(text, case=False, regex=False)
             rows = rows[found]
             caption = f"{rows.attrs.get('caption', '')} Only the rows that hold '{text}'."
             rows.attrs = rows.attrs | {"caption": caption.strip()}
@@ -109,8 +109,11 @@ class Pager:
         where = f"Rows {first + 1:,} to {first + len(page):,} of {total:,}" if total else ""
         self._where.value = where + (f"; <b>{unsafe:,} unsafe</b>" if unsafe else "")
         self.previous.disabled, self.next.disabled = first == 0, first + self.size >= total
-        reveal(self._bar, len(self._table) > 0)
-        for at, each in enumerate(self.buttons):
+        reveal(self.bar, len(self._table) > 0)
+        if self._opened:
+            lacking = range(len(self._buttons.children), len(page))
+            self._buttons.children += tuple(self._new_button(partial(self._open, at)) for at in lacking)
+        for at, each in enumerate(self._buttons.children):
             reveal(each, at < len(page))
 
     def _open(self, at: int) -> None:

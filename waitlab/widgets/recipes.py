@@ -19,8 +19,9 @@ def call(function: str, /, *arguments: str, **keywords: object) -> str:
 def corpus_code(corpus: Corpus) -> str:
     whole = load()
     shipped = {part.file.identity for part in whole.parts}
-    terms = []
-    for is_shipped, parts in groupby(corpus.parts, lambda part: part.file.identity in shipped):
+    terms: list[str] = []
+    for is_shipped, run in groupby(corpus.parts, lambda part: part.file.identity in shipped):
+        parts = list(run)
         terms += [_narrowed("wl.load()", whole, Corpus(parts))] if is_shipped else map(_file_code, parts)
     return terms[0] if len(terms) == 1 else f"({' + '.join(terms)})"
 

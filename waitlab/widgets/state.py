@@ -27,12 +27,12 @@ _PRESETS: dict[type[Policy], dict[str, Preset]] = {
         "as proposed": Preset(
             "The rule as it was proposed, which can race, against a compiler without the DS flush",
             LLVM22.without(DsFlush),
-            {"form": "stage2", "multi_block": False},
+            {"form": "stage2"},
         ),
         "safe, on LLVM 22": Preset(
             "The same thresholds behind a flush before the loop, against LLVM 22 as released",
             LLVM22,
-            {"form": "safe", "multi_block": False},
+            {"form": "safe"},
         ),
     }
 }
@@ -58,7 +58,7 @@ class State:
         return corpus
 
     def code(self, corpus: str, more: Sequence[str] = ()) -> str:
-        """Python that leaves this state's sweep in `study` and goes on with `more`. `corpus` is an expression."""
+        """Python that makes this state's `study` from the expression `corpus`, and goes on with `more`."""
         dropped, added = _against_llvm(self.baseline)
         classes = {type(each) for each in (self.policy, *dropped, *added)}
         imported = ["LLVM22", *sorted(each.__name__ for each in classes if each.is_builtin())]
@@ -101,6 +101,6 @@ def _constructor(policy: Policy) -> str:
 
 
 def _against_llvm(baseline: Pipeline) -> tuple[list[Policy], list[Policy]]:
-    """The policies that LLVM 22 has and `baseline` lacks, and those that `baseline` adds or sets otherwise."""
+    """The policies of LLVM 22 that `baseline` lacks, and those that it adds or sets otherwise."""
     dropped = [each for each in LLVM22 if each not in baseline]
     return dropped, [each for each in baseline if each not in LLVM22.policies]

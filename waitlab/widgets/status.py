@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from html import escape
 from time import monotonic
+from typing import Any
 
 import ipywidgets
-from IPython import display, get_ipython  # type: ignore[attr-defined]
+from IPython import get_ipython
+from IPython.display import display
 
 from waitlab.widgets.parts import reveal, row
 
@@ -21,7 +23,8 @@ class Status:
         self._message = ipywidgets.HTML()
         self.widget = ipywidgets.VBox([self._progress, self._message]).add_class("wb-status")
         self._updated = 0.0
-        self._is_alone, self._stand_in = False, None
+        self._is_alone = False
+        self._stand_in: Any = None
         self.rest()
 
     def fail(self, message: str) -> None:
@@ -41,7 +44,7 @@ class Status:
             self._count.value = f"Inserting, verifying and timing: {done:,} of {total:,} files"
             reveal(self._progress, True)
             if self._is_alone and not self._stand_in:
-                self._stand_in = display.display(self._progress, display_id=True)
+                self._stand_in = display(self._progress, display_id=True)  # type: ignore[no-untyped-call]
         if done == total:
             self.rest()
 

@@ -1,12 +1,14 @@
 """The views of a study that are tables. Only the open one is computed."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import ipywidgets
 import pandas as pd
 
 from waitlab.report import FIGURE_FORMATS, Picture, figures
+from waitlab.report.markup import counted
 from waitlab.study import Study
 from waitlab.study.sensitivity import sensitivity
 from waitlab.study.statistics import funnel
@@ -15,6 +17,7 @@ from waitlab.widgets.parts import Host, Widget, hint, on_change, row
 from waitlab.widgets.state import State
 
 _VERDICTS = ("verdict_base", "verdict", "unsafe")
+_WAITS = "Waits that differ from the baseline. Larger is looser; a dash is no wait."
 _NO_CHANGE = "No wait changes at this setting. The Loops tab says why each loop was refused."
 
 
@@ -44,9 +47,12 @@ class TableTab(Tab):
     pager: Pager
     picture: Picture | None = None
 
+    def for_reading(self) -> pd.DataFrame:
+        return self.pager.shown
+
     def exports(self) -> Mapping[str, object]:
-        """Files for programs get every column, and files for people those on the screen."""
-        rows, shown = self.pager.rows, self.pager.shown
+        """Files for programs get every column."""
+        rows, shown = self.pager.rows, self.for_reading()
         tables = {"tex": shown, "csv": rows, "md": shown, "json": rows, "html": shown, "txt": shown}
         return tables | dict.fromkeys(FIGURE_FORMATS if self.picture else (), self.picture)
 
@@ -80,18 +86,29 @@ class Waits(_KernelRows):
 
     def __init__(self, host: Host) -> None:
         super().__init__(host)
-        about = hint(
-            "Each wait that differs from the baseline's. A larger count is looser; a dash is no wait."
-        )
-        self.widget = ipywidgets.VBox([ipywidgets.HTML(about), self.pager.widget])
+        self._about = ipywidgets.HTML()
+        self._last: tuple[State, set[tuple[Any, ...]]] | None = None
+        self.widget = ipywidgets.VBox([self._about, self.pager.widget])
 
     def update(self, study: Study, state: State) -> None:
         self.table = study.waits
+        self._about.value = hint(f"{_WAITS} {self._news(self.table, state)}")
         columns = ("loop", "line", "counter", "before", "after", "change", *_VERDICTS)
         self._show(study, self.table, columns, _NO_CHANGE)
 
     def code(self) -> list[str]:
         return ["table = study.waits"]
+
+    def _news(self, table: pd.DataFrame, state: State) -> str:
+        """Which kernels a move of the policy's controls has affected, since they may be on another page."""
+        sites = table[["kernel", "target", "file", "line", "counter", "after"]]
+        rows = set(map(tuple, sites.itertuples(index=False)))
+        last, self._last = self._last, (state, rows)
+        if last is None or last[0] == state or replace(last[0], policy=state.policy) != state:
+            return ""
+        names = sorted({f"{kernel} on {target}" for kernel, target, *_ in rows ^ last[1]})
+        others = f" and {counted(len(names) - 1, 'other')}" if len(names) > 1 else ""
+        return f"That move affected {names[0]}{others}." if names else "That move made no difference."
 
 
 class Kernels(_KernelRows):
@@ -110,7 +127,8 @@ class Kernels(_KernelRows):
             table = study.labelled(table.query(self._NOTABLE), "The kernels that change or are not safe")
         self.table = table
         counts = _in_use(table, "loop_drains_removed", "relaxed", "tightened", "added", "removed", "pads")
-        self._show(study, table, (*counts, "cycles_base", "cycles", "speedup", *_VERDICTS), _NO_CHANGE)
+        columns = (*counts, "speedup", *_VERDICTS)
+        self._show(study, table.sort_values("changed", ascending=False, kind="stable"), columns, _NO_CHANGE)
 
     def code(self) -> list[str]:
         return ["table = study.kernels" + ("" if self._all.value else f".query({self._NOTABLE!r})")]
@@ -152,7 +170,7 @@ class Sensitivity(TableTab):
     title = "Sensitivity"
 
     def __init__(self) -> None:
-        self.pager = Pager(size=40)
+        self.pager = Pager(size=20)
         about = "One threshold at a time, with the others where the sliders have them. Equal rows are merged."
         self.widget = ipywidgets.VBox([ipywidgets.HTML(hint(about)), self.pager.widget])
 

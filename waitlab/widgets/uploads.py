@@ -1,4 +1,4 @@
-"""The user's own kernels, uploaded or pasted. Each is kept as a file, so that the panel's code can read it again."""
+"""The user's own kernels, uploaded or pasted. Each is kept as a file, for the panel's code to read again."""
 
 from collections.abc import Callable
 from itertools import count
@@ -17,9 +17,9 @@ from waitlab.widgets.tabs import Tab
 FOLDER = Path("uploads")
 _FROM_THE_FILE = "as the file says"
 _ABOUT = (
-    "MIR from before wait insertion (llc -stop-before=si-insert-waitcnts) and LLVM IR join the corpus, whatever "
-    "the filters. Assembly and code objects have their waits already, so they are verified and explained here. "
-    f"Files are kept in the folder '{FOLDER}', beside the notebook."
+    "MIR from before wait insertion (llc -stop-before=si-insert-waitcnts) and LLVM IR join the corpus, "
+    "whatever the filters. Assembly and code objects have their waits already, so they are verified and "
+    f"explained here. Files are kept in the folder '{FOLDER}', beside the notebook."
 )
 
 
@@ -45,7 +45,10 @@ class Uploads(Tab):
         self.files.observe(lambda change: change.new and host.attempt(self._add_files), "value")
 
     def _add_text(self) -> None:
-        source = formats.parse(self.text.value, "the pasted text", formats.ReadOptions(self._mcpu))
+        try:
+            source = formats.parse(self.text.value, "the pasted text", formats.ReadOptions(self._mcpu))
+        except WaitlabError as error:
+            raise WaitlabError(_for_the_panel(error)) from None
         suffix = {"mir": "mir", "ir": "ll"}.get(source.format, "s")
         self._add([(f"pasted.{suffix}", self.text.value.encode())])
 
@@ -75,7 +78,7 @@ class Uploads(Tab):
                     )
                     self.added, newest = (*others, corpus), corpus
             except WaitlabError as error:
-                faults.append(str(error))
+                faults.append(_for_the_panel(error))
         self._findings.value = "".join(findings)
         self._list()
         if newest is not None:
@@ -91,6 +94,10 @@ class Uploads(Tab):
     def _list(self) -> None:
         self._names.value = hint(f"Added: {', '.join(each.parts[0].file.name for each in self.added)}")
         reveal(self._listed, bool(self.added))
+
+
+def _for_the_panel(error: WaitlabError) -> str:
+    return str(error).replace("give --mcpu", "choose one in the Target menu")
 
 
 def _keep(name: str, content: bytes) -> Path:

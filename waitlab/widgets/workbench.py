@@ -73,8 +73,8 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
         with self._status.alone(), self._holding():
             self._build()
             self._set({name: getattr(start, name) for name in self._controls})
-            self.use(baseline=baseline, profile=profile, trips=trips, **filters)
-            self.use(preset=preset)
+            chosen = None if preset and baseline is LLVM22 else baseline  # a preset brings its own
+            self.use(preset=preset, baseline=chosen, profile=profile, trips=trips, **filters)
 
     @property
     def policy(self) -> Policy:
@@ -96,12 +96,16 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
         state = self._state()
         if self._swept is None or self._swept[0] != state:
             self._swept = None
-            model = {"profile": state.profile, "trips": state.trips}
-            means: dict[str, Any] = {"jobs": self._jobs, "progress": self._status.advance}
-            self._swept = (
-                state,
-                sweep(state.kernels(self._given), state.policy, baseline=state.baseline, **model, **means),
+            study = sweep(
+                state.kernels(self._given),
+                state.policy,
+                baseline=state.baseline,
+                profile=state.profile,
+                trips=state.trips,
+                jobs=self._jobs,
+                progress=self._status.advance,
             )
+            self._swept = state, study
         return self._swept[1]
 
     @property
@@ -210,7 +214,10 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
             [each.widget for each in self._tabs], titles=[each.title for each in self._tabs]
         )
         self._folder.observe(lambda _: self._refresh(), "selected_index")
-        self._headline, self._footer = ipywidgets.HTML(), Footer(host, self._export_as)
+        self._headline, self._footer = (
+            ipywidgets.HTML().add_class("wb-headline"),
+            Footer(host, self._export_as),
+        )
         controls = ipywidgets.Box([each.widget for each in self._controls.values()]).add_class("wb-controls")
         self._results = ipywidgets.VBox([self._headline, self._folder, self._footer.widget]).add_class(
             "wb-results"
@@ -301,7 +308,9 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
         values = {name: control.value for name, control in self._controls.items()}
         holding = (name for name, each in self._presets.items() if each.holds(values, context.baseline))
         self._preset.value = next(holding, None)
-        kernels = "; ".join(", ".join(chosen) for chosen in context.filters.values()) or "all kernels"
+        kernels = (
+            "; ".join(", ".join(chosen) for chosen in context.filters.values()) or f"all {len(self._given):,}"
+        )
         model = f"{Path(context.profile).name} latencies, {context.trips} trip{'s' * (context.trips != 1)}"
         context.widget.titles = (
             f"Baseline: {baseline_name(context.baseline)}.  Model: {model}.  Corpus: {kernels}.",
@@ -342,10 +351,7 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
                 self._open_kernel(files.index(name), None, None)
 
     def _export_as(self, path: Path, format: str) -> Path:
-        if format != MACROS:
-            return self.export(path)
-        formats.write_atomically(path, headline_macros(self.study))
-        return path
+        return report.export(headline_macros(self.study), path) if format == MACROS else self.export(path)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         """With a snapshot, for an exported page or a viewer that runs no widgets."""
