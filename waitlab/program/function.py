@@ -1,6 +1,7 @@
 """Functions and their basic blocks."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -103,6 +104,15 @@ class Function:
             self._memo[key] = compute()
         value: T = self._memo[key]
         return value
+
+    @contextmanager
+    def forgetful(self) -> Iterator[Self]:
+        """A copy with its own memo, emptied afterwards: it and the results in it keep each other alive."""
+        memo: dict[Hashable, Any] = {}
+        try:
+            yield replace(self, _memo=memo)
+        finally:
+            memo.clear()
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)} | {"_memo": {}}

@@ -145,9 +145,8 @@ class _Reach:
             return [value.__wrapped__]
         try:
             return [type(value), hashlib.sha256(cloudpickle.dumps(value)).digest()]
-        except (
-            Exception
-        ):  # anything may refuse to be pickled; its address then keeps results from being reused
+        except Exception:
+            # Anything may refuse to be pickled. Its address then keeps results from being reused.
             return [type(value), object.__repr__(value)]
 
     def _enter(self, module: str) -> bool:

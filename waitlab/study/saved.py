@@ -43,7 +43,7 @@ def save(study: Study, path: Path) -> Path:
         "candidate": _pipeline_record(grid.candidate),
         "axes": [{"name": name, "values": values} for name, values in study.axes.items()],
         "profiles": [
-            {"name": p.name, "digest": p.digest, "layers": p._files} for p in grid.values("profile")
+            {"name": p.name, "digest": p.digest, "layers": p.layers} for p in grid.values("profile")
         ],
         "trips": grid.values("trips"),
         "files": [_file_record(part) for part in study.corpus.parts if part.file.listed()],

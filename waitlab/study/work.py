@@ -3,8 +3,8 @@
 import gc
 import pickle
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
@@ -60,16 +60,14 @@ def _perform(functions: tuple[Function, ...], plan: Plan, task: Task, keep: bool
     for position, function in enumerate(functions):
         if task.positions is None or position in task.positions:
             cover = Cover(plan, (known.get(position, {}) for known in task.known), task.detail)
-            # Emptied afterwards, since it and the results in it keep each other alive.
-            memo: dict[Hashable, Any] = {}
             try:
                 if function.final:
                     raise InputError(function.file, 0, NEEDS_MIR)
-                runs = _Runs(function if keep else replace(function, _memo=memo), plan, task.detail)
-                done.found |= {(setting, position): new for setting, new in runs.fill(cover).items()}
+                with nullcontext(function) if keep else function.forgetful() as kernel:
+                    found = _Runs(kernel, plan, task.detail).fill(cover)
+                done.found |= {(setting, position): new for setting, new in found.items()}
             except InputError as error:
                 done.refusals[function.name] = error.with_traceback(None)
-            memo.clear()
     return done
 
 

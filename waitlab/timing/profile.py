@@ -58,12 +58,12 @@ class Profile:
     name: str
     digest: str  # changes when a figure does
     origin: str = field(compare=False, repr=False)  # the name or path that `load_profile` takes for it
-    _files: tuple[_Sections, ...] = field(compare=False, repr=False)  # each laid over the one before
+    layers: tuple[_Sections, ...] = field(compare=False, repr=False)  # each laid over the one before
 
     def figures(self, target: Target | str) -> dict[str, Figure]:
         """Every figure that applies to `target`, with its source, the most specific last."""
         found: dict[str, Figure] = {}
-        for sections in self._files:
+        for sections in self.layers:
             for section in _sections_of(isa.target(target if isinstance(target, str) else target.name)):
                 for key, figure in sections.get(section, {}).items():
                     found.pop(key, None)
@@ -116,7 +116,7 @@ def _read(path: Path, name: str, default_base: str | None) -> Profile:
             _check_patterns(sections)
     except (OSError, ValueError) as error:
         raise InputError(str(path), 0, getattr(error, "strerror", None) or str(error)) from None
-    files = (*(_shipped(base)._files if base else ()), sections)
+    files = (*(_shipped(base).layers if base else ()), sections)
     values = [
         (section, [(key, figure.value) for key, figure in file[section].items()])
         for file in files
