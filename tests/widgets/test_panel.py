@@ -151,13 +151,19 @@ def test_the_export_button_writes_the_file_and_offers_it_for_download(bench):
     assert r"\newcommand{\waitlabKernelsChanged}{1}" in Path("mine-macros.tex").read_text()
 
 
+def test_a_tab_with_nothing_to_export_leaves_the_format_a_table(bench):
+    bench.show("Add kernels")
+    bench.show("Kernels")
+    assert box(bench, "file name").value == "kernels.tex"
+
+
 def test_every_format_on_offer_can_be_written(bench):
     for tab in ("Waits", "Listing"):
         bench.show(tab)
         for label, _ in control(bench, "Export as").options:
             control(bench, "Export as").label = label
             control(bench, "Export").click()
-            assert not bench.error and Path(box(bench, "file name").value).stat().st_size
+            assert "Saved" in text(bench) and Path(box(bench, "file name").value).stat().st_size
     assert "S_WAIT_DSCNT 12" in Path("listing.mir").read_text()
 
 

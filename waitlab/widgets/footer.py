@@ -1,13 +1,14 @@
 """Under every view: export it, or see the code that makes it."""
 
 import base64
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection
 from html import escape
 from pathlib import Path
 
 import ipywidgets
 
-from waitlab.widgets.parts import Host, button, on_change, reveal, row
+from waitlab.errors import WaitlabError
+from waitlab.widgets.parts import Host, alert, button, on_change, reveal, row
 
 MACROS = "macros"
 _FORMATS = {
@@ -44,7 +45,7 @@ class Footer:
         on_change(lambda: reveal(self._code, self.toggle.value), self.toggle)
         on_change(self._suggest_name, self.format)
 
-    def offer(self, stem: str, formats: Iterable[str], code: str) -> None:
+    def offer(self, stem: str, formats: Collection[str], code: str) -> None:
         """`stem` is the start of the file name, unless the user types another."""
         options = tuple((_FORMATS[each], each) for each in (*formats, MACROS))
         if stem != self._stem:
@@ -52,7 +53,7 @@ class Footer:
         if options != self.format.options:
             kept = self.format.value
             self.format.options = options
-            self.format.value = kept if kept in dict(options).values() else options[0][1]
+            self.format.value = kept if kept in formats else options[0][1]
         self._suggest_name()
         self.message.value = ""
         self._code.value = f'<pre class="wb-code">{escape(code)}</pre>'
@@ -71,7 +72,11 @@ class Footer:
         self._suggest_name()
         path = Path(self.name.value).expanduser()
         verb = "Replaced" if path.exists() else "Saved"
-        content = self._export(path, self.format.value).read_bytes()
+        try:
+            content = self._export(path, self.format.value).read_bytes()
+        except WaitlabError as error:
+            self.message.value = alert(str(error))  # beside the button: the panel's top may be out of sight
+            return
         self.message.value = f"{verb} <code>{escape(str(path))}</code>"
         if len(content) <= _LARGEST_DOWNLOAD:
             source = f"data:application/octet-stream;base64,{base64.b64encode(content).decode()}"

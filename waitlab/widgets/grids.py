@@ -30,7 +30,7 @@ _METRICS = (
     "kernels_unsafe",
 )
 _MIXED = (
-    "A point counts all kinds of kernel together. To see one kind alone, choose it in the corpus filters."
+    "The table counts all kinds of kernel together. To see one kind alone, choose it in the corpus filters."
 )
 
 

@@ -163,6 +163,6 @@ def _why(comparison: Comparison, change: Change, state: State) -> str:
     whose = "The baseline's" if change.after is None else "This"
     text = (
         f"{whose} wait, {why.counter} {use.count}, covers {counted(len(use.producers), 'operation')}.{needs} "
-        f"The verifier says: {why.advice}. Its modelled stall is {why.stall:,.0f} cycles in all."
+        f"The verifier says: {why.advice}. Modelled stall: {why.stall:,.0f} cycles."
     )
     return f'<p class="wb-why">{escape(text)}</p>'

@@ -41,6 +41,10 @@ def hint(text: str) -> str:
     return f'<p class="wb-hint">{escape(text)}</p>'
 
 
+def alert(text: str) -> str:
+    return f'<div class="wb-error" role="alert">{escape(text)}</div>'
+
+
 def markup_in(widget: Widget) -> Iterator[str]:
     """The HTML that `widget` shows, without its controls."""
     if widget.layout.display != "none":

@@ -88,12 +88,6 @@ class State:
         )
 
 
-def baseline_name(baseline: Pipeline) -> str:
-    dropped, added = _against_llvm(baseline)
-    without = f" without {', '.join(each.name for each in dropped)}" if dropped else ""
-    return f"LLVM 22{without}" + (f" with {', '.join(map(str, added))}" if added else "")
-
-
 def _constructor(policy: Policy) -> str:
     values = {name: getattr(policy, name) for name in policy.parameters()}
     changed = {name: value for name, value in values.items() if value != policy.parameter(name).default}

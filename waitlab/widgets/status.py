@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from html import escape
 from time import monotonic
 from typing import Any
 
@@ -10,7 +9,7 @@ import ipywidgets
 from IPython import get_ipython
 from IPython.display import display
 
-from waitlab.widgets.parts import reveal, row
+from waitlab.widgets.parts import alert, reveal, row
 
 _SECONDS_BETWEEN_UPDATES = 0.25
 
@@ -29,7 +28,7 @@ class Status:
 
     def fail(self, message: str) -> None:
         self.error = message
-        self._message.value = f'<div class="wb-error" role="alert">{escape(message)}</div>' if message else ""
+        self._message.value = alert(message) if message else ""
         reveal(self._message, bool(message))
 
     def start(self) -> None:

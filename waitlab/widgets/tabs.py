@@ -176,7 +176,11 @@ class Sensitivity(TableTab):
 
     def update(self, study: Study, state: State) -> None:
         self.table = sensitivity(study)
-        self.pager.show(self.table)
+        spare = ("loop_drains_removed", "kernels_unsafe_base")  # with them it is wider than a notebook
+        self.pager.show(self.table, [name for name in self.table.columns if name not in spare])
+
+    def for_reading(self) -> pd.DataFrame:
+        return self.pager.rows
 
     def code(self) -> list[str]:
         return ["table = wl.sensitivity(study)"]

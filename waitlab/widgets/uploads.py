@@ -31,7 +31,10 @@ class Uploads(Tab):
         self.added: tuple[Corpus, ...] = ()
         self._host, self._changed = host, changed
         self.target = ipywidgets.Dropdown(options=(_FROM_THE_FILE, *isa.processors()), description="Target")
-        self.files = ipywidgets.FileUpload(multiple=True, description="Upload files").add_class("wb-button")
+        self.files = ipywidgets.FileUpload(
+            multiple=True, description="Upload files", tooltip="Plain, .gz or .xz"
+        )
+        self.files.add_class("wb-button")
         self.text = ipywidgets.Textarea(placeholder="Or paste MIR, LLVM IR or assembly", rows=8).add_class(
             "wb-paste"
         )

@@ -23,6 +23,7 @@ from waitlab.policies import LLVM22, DsRelax
 from waitlab.report import views
 from waitlab.report.macros import headline_macros
 from waitlab.report.markup import fragment
+from waitlab.report.spelling import pipeline_name
 from waitlab.study import Corpus, Study, load, sweep
 from waitlab.study.corpus import Kernels
 from waitlab.study.grid import check_value
@@ -33,7 +34,7 @@ from waitlab.widgets.footer import MACROS, Footer
 from waitlab.widgets.kernel import Kernel
 from waitlab.widgets.parts import Host, Widget, button, hint, markup_in, on_change, reveal, row
 from waitlab.widgets.recipes import call, corpus_code
-from waitlab.widgets.state import State, baseline_name, presets_of
+from waitlab.widgets.state import State, presets_of
 from waitlab.widgets.status import Status
 from waitlab.widgets.uploads import Uploads
 
@@ -313,7 +314,7 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
         )
         model = f"{Path(context.profile).name} latencies, {context.trips} trip{'s' * (context.trips != 1)}"
         context.widget.titles = (
-            f"Baseline: {baseline_name(context.baseline)}.  Model: {model}.  Corpus: {kernels}.",
+            f"Baseline: {pipeline_name(context.baseline)}.  Model: {model}.  Corpus: {kernels}.",
         )
 
     def _attempt(self, action: Callable[[], object]) -> None:
