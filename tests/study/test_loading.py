@@ -80,9 +80,36 @@ def test_a_manifest_in_a_folder_labels_its_kernels_however_a_spreadsheet_saved_i
         b'\xef\xbb\xbfFile, Family ,team\r\nds_relax_16x8.mir,gemm,"a, b"\r\n,,\r\n'
     )
     assert load(folder).manifest[["family", "team"]].to_numpy().tolist() == [[FILES[1], ""], ["gemm", "a, b"]]
-    (folder / "manifest.csv").write_text("file;family\n")
-    with pytest.raises(InputError, match=r"manifest\.csv:1: .* commas"):
+    for text in ("file;family\n{};gemm\n", "My kernels\n\nfile\tfamily\n./{}\tgemm\n"):
+        (folder / "manifest.csv").write_text(text.format("ds_relax_16x8.mir"))
+        assert list(load(folder).manifest["family"]) == [FILES[1], "gemm"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("name,family\na.mir,gemm\n", r"manifest\.csv: no row names the column file"),
+        ("file,kind,Kind\n", r"manifest\.csv:1: the column kind appears twice"),
+        ("file,kind\na.mir,probe\n./a.mir,typical\n", r"manifest\.csv:3: an earlier row labels a\.mir"),
+        ("file,kind\n,probe\n", r"manifest\.csv:2: the row names no file"),
+    ],
+)
+def test_a_manifest_that_cannot_be_followed_is_refused(text, message, tmp_path):
+    folder = folder_of(tmp_path, FILES[:1])
+    (folder / "manifest.csv").write_text(text)
+    with pytest.raises(InputError, match=message):
         load(folder)
+
+
+@pytest.mark.parametrize(
+    ("row", "name"), [("ds_relax_16x8,", "ds_relax_16x8"), ("ds_relax_16x8.mir,til", "til")]
+)
+def test_a_manifest_row_that_matches_nothing_is_reported_once(row, name, tmp_path):
+    folder = folder_of(tmp_path, FILES[:2])
+    (folder / "manifest.csv").write_text(f"file,kernel,kind\n{row},probe\n")
+    with pytest.warns(UserWarning, match=f"labels {name}, which .* lacks") as seen:
+        assert len(load(folder).filter(kind="user")) == 2
+    assert len(seen) == 1
 
 
 def test_bad_files_of_a_folder_are_reported_and_listed_while_the_rest_go_on(tmp_path):

@@ -19,8 +19,6 @@ from waitlab.program import Function
 from waitlab.study import manifests
 from waitlab.study.files import KernelFile, Listed, Origin
 
-_FIRST_COLUMNS = ("file", "kernel", "target", "family", "kind")
-
 
 class Kernel(NamedTuple):
     file: KernelFile
@@ -74,6 +72,8 @@ class Corpus:
         if unread and not found:
             raise unread[0]
         warn_of(unread)
+        for file, _ in self.parts:
+            file.drop_stray_labels()
         return found
 
     @property
@@ -85,7 +85,7 @@ class Corpus:
     @cached_property
     def _manifest(self) -> pd.DataFrame:
         rows = [kernel.row for kernel in self.kernels]
-        columns = dict.fromkeys((*_FIRST_COLUMNS, *(column for row in rows for column in row)))
+        columns = dict.fromkeys((*manifests.COLUMNS, *(column for row in rows for column in row)))
         return pd.DataFrame({column: [row.get(column, "") for row in rows] for column in columns})
 
     @property

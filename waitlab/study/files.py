@@ -1,6 +1,7 @@
 """A file of a corpus: what it holds, its hash, and what sweeps have found out about it."""
 
 import hashlib
+import warnings
 import weakref
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
@@ -155,6 +156,13 @@ class KernelFile:
             except InputError as error:
                 self.error = error
         return () if self.error else self.listing or ()
+
+    def drop_stray_labels(self) -> None:
+        """Warn, once, of manifest rows for kernels that the file does not hold."""
+        held = {each.kernel for each in self.listed()}
+        if held and (stray := sorted(self.labels.keys() - held - {""})):
+            self.labels = {name: row for name, row in self.labels.items() if name not in stray}
+            warnings.warn(f"the manifest labels {', '.join(stray)}, which {self.name} lacks", stacklevel=2)
 
 
 _parsed: weakref.WeakKeyDictionary[KernelFile, tuple[tuple[Function, ...], int]] = weakref.WeakKeyDictionary()

@@ -1,7 +1,5 @@
-"""Reading a CSV of kernel timings as people and spreadsheets save one."""
+"""A CSV of kernel timings, whose numbers may have a decimal comma."""
 
-import csv
-import io
 import math
 import re
 from pathlib import Path
@@ -9,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from waitlab.errors import InputError
+from waitlab.study.sheets import read_rows
 
 TIMES = ("time_base", "time")
 _REQUIRED = ("kernel", *TIMES)
@@ -19,12 +18,10 @@ _DECIMAL_COMMA = re.compile(r"(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?") 
 def read_timings(path: str | Path, decimal: str | None = None) -> pd.DataFrame:
     """The rows under the header, as text but for the two times, indexed by line number."""
     file = str(path)
-    try:
-        text = Path(path).read_text("utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text; save it as CSV UTF-8"
-        raise InputError(file, 0, str(cause)) from None
-    table = _cells(text, file)
+    rows = read_rows(Path(path).expanduser(), _REQUIRED)
+    if not rows:
+        raise InputError(file, 0, "there is no row under the header")
+    table = pd.DataFrame.from_dict(rows, orient="index")
     decimal = decimal or _decimal_mark(table, file)
     for column in TIMES:
         table[column] = [
@@ -32,40 +29,6 @@ def read_timings(path: str | Path, decimal: str | None = None) -> pd.DataFrame:
             for line, cell in zip(table.index, table[column], strict=True)
         ]
     return table
-
-
-def _cells(text: str, file: str) -> pd.DataFrame:
-    for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error as error:
-            raise InputError(file, reader.line_num, str(error)) from None
-        for at, (line, row) in enumerate(rows):
-            header = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in row]
-            if set(_REQUIRED) <= set(header):
-                return _under(
-                    header, line, [each for each in rows[at + 1 :] if any(each[1]) and each[1] != row], file
-                )
-    raise InputError(file, 0, f"no row names the columns {', '.join(_REQUIRED)}")
-
-
-def _under(header: list[str], header_line: int, rows: list[tuple[int, list[str]]], file: str) -> pd.DataFrame:
-    named = [name for name in header if name]
-    if repeated := sorted({name for name in named if named.count(name) > 1}):
-        raise InputError(file, header_line, f"the column {repeated[0]} appears twice")
-    records = {}
-    for line, row in rows:
-        if row[0].startswith("#"):
-            continue
-        if any(row[len(header) :]):
-            raise InputError(file, line, "more cells than the header has; does a number hold a comma?")
-        records[line] = {
-            name: cell for name, cell in zip(header, row + [""] * len(header), strict=False) if name
-        }
-    if not records:
-        raise InputError(file, header_line, "there is no row under the header")
-    return pd.DataFrame.from_dict(records, orient="index")
 
 
 def _decimal_mark(table: pd.DataFrame, file: str) -> str:
