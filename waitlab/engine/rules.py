@@ -29,6 +29,7 @@ class Rules:
     count_cache_operations: bool = False  # BUFFER_INV and BUFFER_WBL2 raise vmcnt; inserted pads always do
     lds_dma_on_vmcnt_only: bool = False
     unordered_messages: bool = False  # a message may complete before an older one has its reply
+    saturate_in_order_only: bool = False  # a full expcnt proves nothing while its kinds are mixed
     unordered_flat: bool = False  # on gfx9, a partial wait proves nothing while a FLAT access is in flight
     flat_on_every_path: bool = False  # no load may overwrite a FLAT load's result without a wait
     tgsplit_flat_in_memory: bool = False  # with no LDS, every FLAT access goes to memory

@@ -203,7 +203,8 @@ class Scoreboard:
             for path in paths:
                 self.paths[path] |= units & registers.VECTOR
         elif counter is EXP:
-            queue.keep(self.target.limits[EXP])
+            if not (self.rules.saturate_in_order_only and self.unordered(EXP)):
+                queue.keep(self.target.limits[EXP])
         elif kind == events.SCC_WRITE:
             self.scc_stamp, self.scc_writer = queue.issued, producer
         elif counter is DS and self.rules.timelines and not producer.opcode.lds_dma:

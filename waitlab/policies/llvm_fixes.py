@@ -20,6 +20,7 @@ _RULES = {
     "xcnt_prefetch": "xcnt_without_prefetches",
     "xcnt_overwrite": "xcnt_proofs_in_block",
     "xcnt_call": "xcnt_at_calls",
+    "full_expcnt": "saturate_in_order_only",
     "message_replies": "unordered_messages",
     "flat_partial_wait": "unordered_flat",
     "flat_overwrite": "flat_on_every_path",
@@ -65,6 +66,7 @@ class LlvmFixes(Policy):
         True, "Take no proof of translation from a source that only one path holds"
     )
     xcnt_call: bool = parameter(True, "Wait on XCNT before a call's return address overwrites a source")
+    full_expcnt: bool = parameter(True, "Do not take seven exports of other kinds to complete an older one")
     message_replies: bool = parameter(True, "Do not take a later message as proof that a reply has arrived")
     flat_partial_wait: bool = parameter(
         True, "On gfx9, trust no partial wait while a FLAT access is in flight"
