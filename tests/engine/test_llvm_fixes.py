@@ -2,6 +2,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import kernel
 from waitlab import bundled, engine, formats
 from waitlab.analysis import parity
 from waitlab.policies import LLVM22, LlvmFixes
@@ -55,3 +56,11 @@ def test_kernels_that_copy_into_lds_have_no_hazard():
 def test_only_the_stage_forms_are_left_out_of_the_safe_pipelines():
     forms = {pipeline["ds_relax"].form for pipeline in parity.safe_pipelines() if "ds_relax" in pipeline}
     assert forms == {"safe", "flush"}
+
+
+def test_a_liveness_operand_of_a_message_is_no_write():
+    body = """
+        EXP 0, $vgpr1, $vgpr1, $vgpr1, $vgpr1, 0, 0, 15, implicit $exec
+        S_SENDMSG 3, implicit $exec, implicit $m0, implicit-def $vgpr1_vgpr2
+    """
+    assert not parity.first_hazard(kernel(body, "gfx1030"), [FIXED])

@@ -87,7 +87,7 @@ def _accessed(instruction: Instruction) -> tuple[int, int]:
             explicit |= operand.units
             if op.tied_source_not_read and position in op.tied:
                 continue
-        elif operand.units & _GENERAL and (in_memory or operand.units & explicit):
+        elif operand.units & _GENERAL and (in_memory or op.name in _MESSAGES or operand.units & explicit):
             continue
         masks[operand.is_def] |= operand.units
     return masks[0], masks[1] & ~registers.NULL
