@@ -114,3 +114,9 @@ def test_a_damaged_study_is_refused_with_its_cause(damage, message, tmp_path):
     path.write_text(damage(path.read_text()))
     with pytest.raises(InputError, match=message):
         open_study(path)
+
+
+def test_a_function_keeps_its_target_features(tmp_path):
+    function = load(EXAMPLES / "ds_relax_16x8.mir", mattr="+wavefrontsize64")[0]
+    opened = open_study(sweep(function).save(tmp_path / "study.json"))
+    assert opened.corpus[0].target.features == function.target.features

@@ -160,9 +160,8 @@ def _file_record(part: Part) -> dict[str, Any]:
         place = {"path": str(origin.path)}
     listing, positions = file.listed(), part.positions
     if (function := origin.function) is not None:
-        options = formats.ReadOptions(
-            function.target.name, alias="scopes" if function.alias_scopes else "none"
-        )
+        alias = "scopes" if function.alias_scopes else "none"
+        options = formats.ReadOptions(function.target.name, function.target.mattr or None, alias)
         listing = listing_of(formats.parse(function.source, file.name, options).functions)
         positions = ([each.kernel for each in listing].index(function.name),)
     return {
