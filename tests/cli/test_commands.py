@@ -1,5 +1,6 @@
 import json
 import lzma
+import os
 import subprocess
 import sys
 
@@ -165,3 +166,12 @@ def test_one_kernel_needs_no_heavy_imports(command):
         "sys.exit(', '.join({'pandas', 'matplotlib', 'ipywidgets'} & set(sys.modules)) or 0)"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, check=False).returncode == 0
+
+
+def test_verify_does_not_pass_when_its_reader_has_gone():
+    reading, writing = os.pipe()
+    os.close(reading)
+    command = [sys.executable, "-m", "waitlab", "verify", str(LOOP)]
+    done = subprocess.run(command, stdout=writing, stderr=subprocess.PIPE, check=False)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")

@@ -21,7 +21,8 @@ COMMANDS = {
     "parity": "compare waitlab's baseline with llc",
     "reduce": "shrink a function that differs from llc, or has a hazard, to a few lines",
 }
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, INTERRUPTED, CUT_SHORT = 2, 130, 141
+_VERDICTS = ("verify", "parity")  # their 0 says that all is well
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -51,7 +52,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader has gone, as with `| head`. Keep Python from complaining again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
+        return CUT_SHORT if name in _VERDICTS else 0
     except (WaitlabError, OSError) as error:
         note(f"error: {error}")
         return BAD_INPUT
