@@ -87,3 +87,27 @@ def test_a_bad_file_in_a_folder_is_listed_and_spoils_the_verdict(tmp_path):
 
 def test_every_public_name_resolves():
     assert all(getattr(wl, name) is not None for name in wl.__all__)
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda function: wl.insert(function.file), "insert takes one kernel"),
+        (lambda function: wl.compare(function, function), "compare takes two results of insert"),
+        (lambda function: wl.load([function.file]), "load takes files and folders"),
+        (lambda function: wl.load().filter(self=function.name), "no column 'self'"),
+        (lambda function: wl.verify(wl.compare(*[wl.insert(function)] * 2)), "expected a result of insert"),
+        (lambda function: wl.verify(function.blocks[:0]), "no kernel to verify"),
+    ],
+)
+def test_the_wrong_kind_of_argument_is_named(call, message):
+    with pytest.raises(wl.WaitlabError, match=message):
+        call(example("ds_relax_16x8"))
+
+
+def test_paths_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    function = example("ds_relax_16x8")
+    (tmp_path / "in.mir").write_text(function.source)
+    (tmp_path / "out.mir").write_text(wl.insert(function).mir())
+    assert wl.verify("~/out.mir", "~/in.mir").verdict == "safe"

@@ -79,6 +79,7 @@ def test_across_profiles_says_where_a_conclusion_holds():
     assert column(table, "profile") == ["low", "typical", "high"] * 2
     assert column(table, "conclusion") == ["faster"] * 3 + ["no change"] * 3
     assert table["holds"].all()
+    assert column(wl.across_profiles(study, "high"), "profile") == ["high"] * 2
 
 
 def test_the_funnel_follows_the_policys_tests():

@@ -118,6 +118,8 @@ class Comparison:
 
 
 def compare(base: Result, candidate: Result) -> Comparison:
+    if not (isinstance(base, Result) and isinstance(candidate, Result)):
+        raise WaitlabError(f"compare takes two results of insert, not {base!r} and {candidate!r}")
     a, b = base.original, candidate.original
     if a is not b and (a.name, a.target, a.source) != (b.name, b.target, b.source):
         raise WaitlabError(f"only results of one kernel can be compared, not {a!r} and {b!r}")

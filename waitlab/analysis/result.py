@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from waitlab import engine, formats, timing, verifier
 from waitlab.engine import Decision, Insertion, Pipeline, Policy, Reason
+from waitlab.errors import WaitlabError
 from waitlab.isa import registers
 from waitlab.policies import LLVM22
 from waitlab.program import Function, Instruction
@@ -117,6 +118,8 @@ class Result:
 
 def insert(function: Function, pipeline: Pipeline | Policy | type[Policy] = LLVM22) -> Result:
     """`function` with its waits. A single policy is added to LLVM 22."""
+    if not isinstance(function, Function):
+        raise WaitlabError(f"insert takes one kernel, such as wl.load(path)[0], not {function!r}")
     return Result(engine.insert(function, pipeline if isinstance(pipeline, Pipeline) else LLVM22 + pipeline))
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import operator
+import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -116,7 +117,7 @@ class Corpus:
             described["not_read"] = "; ".join(map(str, errors))
         return described
 
-    def filter(self, **wanted: Any) -> "Corpus":
+    def filter(self, /, **wanted: Any) -> "Corpus":
         """The kernels that match in each manifest column: a value, several, or a function that tests."""
         keep = [True] * len(self)
         for name, accepted in wanted.items():
@@ -191,6 +192,9 @@ def load(
 
     A file that cannot be read is listed in `errors` and the rest go on. If it is the only one, it raises.
     """
+    for path in paths:
+        if not isinstance(path, str | os.PathLike):
+            raise WaitlabError(f"load takes files and folders, as in load(*paths), not {path!r}")
     corpus = from_paths(paths, formats.ReadOptions(mcpu, mattr, alias))
     if len(corpus.parts) == 1:
         corpus.parts[0].file.functions()

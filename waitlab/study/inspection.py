@@ -42,13 +42,9 @@ class Verification:
     def verdict(self) -> str:
         """The worst of all: "hazard", "incomplete" or "safe"."""
         verdicts = {report.verdict for report in self.reports}
-        return (
-            "hazard"
-            if "hazard" in verdicts
-            else "incomplete"
-            if self.errors or verdicts - {"safe"}
-            else "safe"
-        )
+        if "hazard" in verdicts:
+            return "hazard"
+        return "incomplete" if self.errors or verdicts - {"safe"} else "safe"
 
     @property
     def hazards(self) -> tuple[verifier.Finding, ...]:
@@ -142,8 +138,8 @@ def verify(
     dropped = (without,) if isinstance(without, str) else tuple(without)
     pairs = _with_inputs(kernels, against, formats.ReadOptions(mcpu, mattr, with_waits=True), errors)
     reports = tuple(verifier.check(function, given, without=dropped) for function, given in pairs)
-    if errors and not reports:
-        raise errors[0]
+    if not reports:
+        raise errors[0] if errors else WaitlabError("there is no kernel to verify")
     return Verification(reports, tuple(errors))
 
 
@@ -194,25 +190,26 @@ def _with_inputs(
     kernels: Kernel | Iterable[Kernel], against: Input, options: formats.ReadOptions, errors: list[InputError]
 ) -> Iterator[tuple[Function, Function | None]]:
     """Each function with its input, if one is known. Files that cannot be read are added to `errors`."""
-    checker = Checker(options, None if against is None or isinstance(against, Function) else Path(against))
+    source = None if against is None or isinstance(against, Function) else Path(against).expanduser()
+    checker = Checker(options, source)
     errors += getattr(kernels, "errors", ())
 
     def paired(function: Function, own: Function | None = None) -> tuple[Function, Function | None]:
         return function, against if isinstance(against, Function) else checker.input_of(function) or own
 
-    for kernel in (
-        [kernels] if isinstance(kernels, Function | analysis.Result | str | os.PathLike) else kernels
-    ):
+    for kernel in kernels if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]:
         if isinstance(kernel, analysis.Result):
             yield paired(kernel.function, kernel.original)
         elif isinstance(kernel, Function):
             yield paired(kernel)
-        else:
-            for file in formats.find([Path(kernel)], final=True):
+        elif isinstance(kernel, str | os.PathLike):
+            for file in formats.find([Path(kernel).expanduser()], final=True):
                 try:
                     yield from map(paired, formats.stream(file, options))
                 except InputError as error:
                     errors.append(error)
+        else:
+            raise WaitlabError(f"expected a result of insert, a kernel, a corpus or a path, not {kernel!r}")
 
 
 def _identity(function: Function) -> tuple[str, str, str]:

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from waitlab import timing
 from waitlab.errors import WaitlabError
-from waitlab.study.grid import MODEL_AXES
+from waitlab.study import yardsticks
+from waitlab.study.grid import is_several
 from waitlab.study.results import Study
 
 MIN_FAMILIES = 5  # with fewer, a bootstrap interval says more about the resampling than about the kernels
@@ -67,8 +68,8 @@ def across_profiles(
     study: Study, profiles: Sequence[object] = timing.PROFILES, by: str | None = None
 ) -> pd.DataFrame:
     """The study again under each latency profile. `holds` is true where all of them reach one conclusion."""
-    axes = {name: values for name, values in study.axes.items() if name not in MODEL_AXES}
-    again = study.instead(study.candidate, axes, profile=list(profiles))
+    axes = yardsticks.parameter_axes(study)
+    again = study.instead(study.candidate, axes, profile=profiles if is_several(profiles) else [profiles])
     table = summary(again, by)
     conclusion = pd.Series(
         [_conclusion(speedup, hurt) for speedup, hurt in zip(table["speedup"], table["hurt"], strict=True)]
