@@ -179,3 +179,8 @@ def test_tables_and_views_need_no_matplotlib():
         "assert not {'matplotlib', 'pygraphviz'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_file_name_that_is_not_utf8_is_written_escaped(tmp_path):
+    table = pd.DataFrame({"file": pd.Series(["caf\udce9.mir"], dtype=object)})
+    assert export(table, tmp_path / "t.csv").read_text() == "file\ncaf\\udce9.mir\n"

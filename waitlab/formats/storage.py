@@ -62,7 +62,9 @@ def write_atomically(path: str | Path, content: str | bytes | Iterable[str]) -> 
     try:
         with _draft(path) as draft, draft.open("wb") as file, compressed(file) as stream:
             for piece in [content] if isinstance(content, str | bytes) else content:
-                stream.write(piece if isinstance(piece, bytes) else str(piece).encode())
+                stream.write(
+                    piece if isinstance(piece, bytes) else str(piece).encode(errors="backslashreplace")
+                )
     except OSError as error:
         raise WaitlabError(f"cannot write {path}: {error.strerror}") from None
 
