@@ -9,8 +9,14 @@ from waitlab.analysis.result import Result, loop_headers
 from waitlab.errors import WaitlabError
 from waitlab.program.sites import pads, waits_by_site
 
-_KINDS = ("relaxed", "tightened", "added", "removed")
-COUNTS = (*_KINDS, "pads", *(f"{kind}_in_loops" for kind in _KINDS), "loops_changed", "loop_drains_removed")
+CHANGE_KINDS = ("relaxed", "tightened", "added", "removed")
+COUNTS = (
+    *CHANGE_KINDS,
+    "pads",
+    *(f"{kind}_in_loops" for kind in CHANGE_KINDS),
+    "loops_changed",
+    "loop_drains_removed",
+)
 
 
 class Change(NamedTuple):
@@ -108,7 +114,9 @@ class Comparison:
 
     def __repr__(self) -> str:
         function = self.base.original
-        counts = ", ".join(f"{self.counts[kind]} {kind}" for kind in (*_KINDS, "pads") if self.counts[kind])
+        counts = ", ".join(
+            f"{self.counts[kind]} {kind}" for kind in (*CHANGE_KINDS, "pads") if self.counts[kind]
+        )
         return f"<{function.name} on {function.target.name}: {counts or 'no change'}>"
 
     def _repr_html_(self) -> str:
@@ -133,7 +141,7 @@ def _kind(before: int | None, after: int | None) -> str:
 
 
 def _tally(changes: Iterable[Change]) -> dict[str, int]:
-    counts = dict.fromkeys(_KINDS, 0)
+    counts = dict.fromkeys(CHANGE_KINDS, 0)
     for change in changes:
         counts[change.change] += 1
     return counts

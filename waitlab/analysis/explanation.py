@@ -12,19 +12,8 @@ from waitlab.program import Function
 @dataclass(frozen=True)
 class Explanation:
     COLUMNS: ClassVar = (
-        *(
-            "file",
-            "kernel",
-            "target",
-            "line",
-            "block",
-            "loop",
-            "wait",
-            "counter",
-            "count",
-            "loosest",
-            "removable",
-        ),
+        *("file", "kernel", "target", "line", "block", "loop"),
+        *("wait", "counter", "count", "loosest", "removable"),
         *("may_order_memory", "advice", "register", "producer_lines", "consumer_line", "consumer"),
         *("modelled_stall", "profile", "trips"),
     )

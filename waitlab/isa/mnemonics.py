@@ -1,12 +1,12 @@
 """How assembly spells LLVM 22's opcodes. data/build_mnemonics.py regenerates the table."""
 
-import gzip
-import json
 import re
-from functools import cache, lru_cache
-from pathlib import Path
-from typing import Any, NamedTuple
+from functools import cache, lru_cache, partial
+from typing import NamedTuple
 
+from waitlab.isa.opcodes import table
+
+_table = partial(table, "mnemonics22")
 _ENCODING = re.compile(r"(.*?)((?:_e32|_e64)?(?:_dpp|_sdwa)?)")
 
 
@@ -29,14 +29,6 @@ class Form(NamedTuple):
     keywords: frozenset[str]  # the modifiers that select this opcode, such as `offen`
     modifiers: dict[str, int]  # the position of the operand that each of these sets
     copies: tuple[tuple[int, int], ...]  # an operand that is not written, and the one it is tied to
-
-
-@cache
-def _table() -> dict[str, Any]:
-    loaded: dict[str, Any] = json.loads(
-        gzip.decompress(Path(__file__).with_name("mnemonics22.json.gz").read_bytes())
-    )
-    return loaded
 
 
 def split_encoding(mnemonic: str) -> tuple[str, str]:

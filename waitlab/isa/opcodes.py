@@ -94,10 +94,10 @@ class Opcode:
 
 
 @cache
-def table() -> dict[str, Any]:
-    loaded: dict[str, Any] = json.loads(
-        gzip.decompress(Path(__file__).with_name("llvm22.json.gz").read_bytes())
-    )
+def table(name: str = "llvm22") -> dict[str, Any]:
+    """One of the generated tables beside this file."""
+    packed = Path(__file__).with_name(f"{name}.json.gz").read_bytes()
+    loaded: dict[str, Any] = json.loads(gzip.decompress(packed))
     return loaded
 
 

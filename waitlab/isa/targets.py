@@ -49,9 +49,7 @@ class Target:
     mattr: str
     generation: int = field(compare=False)  # 9, 10, 11 or 12
     features: frozenset[str] = field(compare=False, repr=False)  # as `llc -mattr=help` spells them
-    limits: Mapping[Counter, int] = field(
-        compare=False, repr=False
-    )  # the largest value of each counter it has
+    limits: Mapping[Counter, int] = field(compare=False, repr=False)  # the largest value of each counter
 
     @property
     def wave32(self) -> bool:

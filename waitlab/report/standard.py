@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from waitlab.analysis.comparison import CHANGE_KINDS
 from waitlab.report import figures, graphs, views
 from waitlab.report.markup import counted
 from waitlab.report.picture import Picture
@@ -78,7 +79,7 @@ def _result(study: Study, kinds: Mapping[str, Study]) -> Section:
         lead += " Probe kernels were written to sit near a threshold, so they are reported apart."
     changes = study.points_by("kind")
     counts = ["kind", "kernels", "kernels_changed", "loops_changed", "loop_drains_removed"]
-    waits = ["relaxed", "tightened", "added", "removed", "pads", "unsafe"]
+    waits = [*CHANGE_KINDS, "pads", "unsafe"]
     items = [
         Item("", views.headline_html(study)),
         Item("changes", changes[[*counts, *waits]]),
@@ -172,14 +173,8 @@ def _loops(study: Study, kinds: Mapping[str, Study]) -> Section:
         "verdict",
     ]
     changed = study.loops[study.loops["changed"]][[*shown, "unsafe"]]
-    items.append(
-        Item(
-            "loops",
-            study.labelled(
-                changed.copy(), "The loops that changed, with no break-even point where the change never pays"
-            ),
-        )
-    )
+    subject = "The loops that changed, with no break-even point where the change never pays"
+    items.append(Item("loops", study.labelled(changed.copy(), subject)))
     items.sort(key=lambda item: not isinstance(item.content, Picture))
     return Section("Loops", "How many loops each test refuses, and what the others gain.", items)
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from waitlab.analysis import Comparison, Result, awaits_insertion, modelled
+from waitlab.analysis.comparison import CHANGE_KINDS
 from waitlab.engine import Decision
 from waitlab.program import Function
 from waitlab.report import listing
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
 _UNFOLDED = 120  # instructions of a function that is listed whole
 _CONTEXT = 4
 _MOST_REPORTS = 20
-_KINDS = ("relaxed", "tightened", "added", "removed")
 
 
 def table_html(table: pd.DataFrame, *, max_rows: int | None = 60, caption: bool = True) -> Html:
@@ -92,7 +92,7 @@ def comparison_html(
     """Side by side, folded to the changes, or to the one at `focus_line`. `context=None` folds nothing."""
     base, candidate, counts = comparison.base, comparison.candidate, comparison.counts
     before, after = base.timing(profile, trips), candidate.timing(profile, trips)
-    changes = ", ".join(f"{counts[kind]} {kind}" for kind in _KINDS if counts[kind]) or "none changed"
+    changes = ", ".join(f"{counts[kind]} {kind}" for kind in CHANGE_KINDS if counts[kind]) or "none changed"
     changes += f"; {counted(counts['pads'], 'pad')}" if counts["pads"] else ""
     loops = [
         f"Loop <code>{escape(loop.header)}</code>: "
@@ -104,12 +104,7 @@ def comparison_html(
     ]
     total = f"Modelled cycles {before.cycles:,.0f} → {after.cycles:,.0f} ({model_note(vars(after))})."
     return fragment(
-        _title(
-            base.original,
-            f"waits: {changes}",
-            base.verdict,
-            candidate.verdict,
-        ),
+        _title(base.original, f"waits: {changes}", base.verdict, candidate.verdict),
         f"<p>{'<br>'.join([*loops, escape(total)])}</p>",
         findings_html(candidate.report),
         _decisions(candidate.decisions),
@@ -214,7 +209,7 @@ def _tiles(row: Mapping[str, Any]) -> str:
     def figure(name: str) -> str:
         return format_cells([None if pd.isna(row[name]) else row[name]], heading(name).digits)[0]
 
-    others = ", ".join(f"{figure(kind)} {kind}" for kind in (*_KINDS[1:], "pads") if row[kind])
+    others = ", ".join(f"{figure(kind)} {kind}" for kind in (*CHANGE_KINDS[1:], "pads") if row[kind])
     unsafe = f"unsafe; {figure('kernels_unsafe_base')} before"
     tiles = (
         (f"{figure('kernels_changed')} of {figure('kernels')}", "kernels changed", ""),

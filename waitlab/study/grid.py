@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from waitlab import timing
 from waitlab.analysis.choosing import with_policy_of
-from waitlab.engine import Parameter, Pipeline
+from waitlab.engine import Parameter, Pipeline, Policy
 from waitlab.engine.policy import suggest
 from waitlab.errors import PolicyError, WaitlabError
 from waitlab.policies import BUILTIN
@@ -110,6 +110,12 @@ class Grid:
             return self.axes[name]
         return (getattr(self, name) if name in MODEL_AXES else self.candidate.values()[name],)
 
+    @property
+    def studied(self) -> list[Policy]:
+        """The policies that the candidate adds, changes or varies."""
+        varied = {name.partition(".")[0] for name in self.axes}
+        return [each for each in self.candidate if each.name in varied or each not in self.baseline.policies]
+
     def fixed(self, values: Mapping[str, Any]) -> "Grid":
         """With these values in place of their axes."""
         return Grid(
@@ -177,6 +183,11 @@ def make_grid(baseline: Pipeline, candidate: Pipeline, axes: Sequence[tuple[str,
         raise WaitlabError(f"two different profiles have one name among {', '.join(names)}; rename a file")
     profile, trips = (checked.get(n, ())[:1] or [check_value(n, model[n], candidate)] for n in MODEL_AXES)
     return Grid(baseline, candidate, checked, profile[0], trips[0])
+
+
+def shown(value: Any) -> Any:
+    """A value of an axis as tables and figures hold it."""
+    return "unlimited" if value is None else value
 
 
 def is_several(value: object) -> bool:

@@ -40,7 +40,7 @@ def labels_for(paths: Iterable[Path]) -> dict[Path, Labels]:
         folder = bundled.CORPUS.resolve() if path.is_relative_to(bundled.CORPUS.resolve()) else path
         if (folder / NAME).is_file():
             folders[folder] = None
-    found = {}
+    found: dict[Path, Labels] = {}
     for folder in folders:
         by_file = read(folder / NAME)
         if absent := [file for file in by_file if not (folder / file).is_file()]:

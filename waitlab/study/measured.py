@@ -8,6 +8,7 @@ import pandas as pd
 
 from waitlab.errors import InputError, WaitlabError
 from waitlab.study import yardsticks
+from waitlab.study.grid import shown
 from waitlab.study.results import Study
 from waitlab.study.timings import TIMES, read_timings
 
@@ -46,18 +47,15 @@ def join_measured(study: Study, path: str | Path, *, decimal: str | None = None)
     keys = [name for name in ("kernel", "target", "file") if name in timings]
     rows_of = kernels.groupby([*keys, *axes], sort=False).indices
     matched, unmatched = {}, []
-    for line, row in timings.to_dict("index").items():
-        key = (*(row[name].lower() if name == "target" else row[name] for name in keys),)
+    for line, row in zip(map(int, timings.index), timings.to_dict("records"), strict=True):
+        key = tuple(row[name].lower() if name == "target" else row[name] for name in keys)
         key += tuple(_axis_value(study, name, row[name], str(path), line) for name in axes)
-        found = list(rows_of.get(key if len(keys) + len(axes) > 1 else row["kernel"], ()))
+        found = [int(at) for at in rows_of.get(key if len(key) > 1 else key[0], ())]
         if len(found) > 1:
             column = "target" if kernels["target"].iloc[found].nunique() > 1 else "file"
-            raise InputError(
-                str(path),
-                int(str(line)),
-                f"several kernels are called {row['kernel']}; add a column {column}",
-            )
-        if len(found):
+            cause = f"several kernels are called {row['kernel']}; add a column {column}"
+            raise InputError(str(path), line, cause)
+        if found:
             matched[line] = found[0]
         else:
             unmatched.append(f"{path}:{line}: the study has no row for {', '.join(map(str, key))}")
@@ -82,12 +80,12 @@ def join_measured(study: Study, path: str | Path, *, decimal: str | None = None)
     return Measured(study.labelled(table.reset_index(drop=True), subject), correlation, tuple(unmatched))
 
 
-def _axis_value(study: Study, name: str, text: str, file: str, line: object) -> object:
+def _axis_value(study: Study, name: str, text: str, file: str, line: int) -> object:
     try:
         value = yardsticks.declared(study, name).check(text.replace(",", "."), name.partition(".")[0])
     except WaitlabError as error:
-        raise InputError(file, int(str(line)), str(error)) from None
-    return "unlimited" if value is None else value
+        raise InputError(file, line, str(error)) from None
+    return shown(value)
 
 
 def _spearman(pair: pd.DataFrame) -> float:

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from waitlab import timing
 from waitlab.analysis import COUNTS, Comparison
+from waitlab.analysis.comparison import CHANGE_KINDS
 from waitlab.engine import Decision
 from waitlab.study.grid import Plan, Region, Setting
 from waitlab.verifier import Finding
 
 VERDICTS = ("safe", "hazard", "incomplete")
 NUMBERS = (*COUNTS, "changed", "cycles_base", "cycles", "verdict_base", "verdict", "unsafe", "changes_crc32")
-LOOP_COUNTS = ("relaxed", "tightened", "added", "removed", "pads", "loop_drains_removed")
+LOOP_COUNTS = (*CHANGE_KINDS, "pads", "loop_drains_removed")
 LOOP_TIMES = ("cycles_per_trip_base", "cycles_per_trip", "stall_per_trip_base", "stall_per_trip")
 LOOP_FIELDS = ("loop", "line", "depth", "changed", *LOOP_COUNTS, *LOOP_TIMES, "break_even_trips")
 
@@ -39,10 +40,8 @@ Known = dict[int, dict[Region, Outcome]]  # of one file in one setting, by the k
 def learn(known: dict[Region, Outcome], outcomes: Iterable[Outcome]) -> None:
     for new in outcomes:
         old = known.get(new.region, new)
-        loops, waits = (
-            (old.loops if new.loops is None else new.loops),
-            (old.waits if new.waits is None else new.waits),
-        )
+        loops = old.loops if new.loops is None else new.loops
+        waits = old.waits if new.waits is None else new.waits
         known[new.region] = Outcome(new.region, new.numbers, loops, waits)
 
 

@@ -17,7 +17,7 @@ from waitlab.errors import InputError, WaitlabError
 from waitlab.policies import LLVM22
 from waitlab.study import tables
 from waitlab.study.corpus import Corpus, Kernels
-from waitlab.study.grid import MODEL_AXES, Grid, check_value, full_name, make_grid
+from waitlab.study.grid import MODEL_AXES, Grid, check_value, full_name, make_grid, shown
 from waitlab.study.outcomes import Detail, Outcome
 from waitlab.study.solving import Means, solve
 from waitlab.study.tables import Array
@@ -171,7 +171,7 @@ class Study:
             outcomes, index = self._detail(table)
             sizes = np.array([len(getattr(outcome, table)) for outcome in outcomes])
             rows = (
-                tables.loop_columns(outcomes, self._studied)
+                tables.loop_columns(outcomes, [each.name for each in self._grid.studied])
                 if table == "loops"
                 else tables.wait_columns(outcomes)
             )
@@ -257,13 +257,6 @@ class Study:
     def _families(self) -> Array:
         return pd.factorize(self.corpus.column("family"))[0]
 
-    @property
-    def _studied(self) -> list[str]:
-        varied = {name.partition(".")[0] for name in self._grid.axes}
-        return [
-            each.name for each in self.candidate if each.name in varied or each not in self.baseline.policies
-        ]
-
     def _axis_columns(self, point: Array | slice) -> dict[str, Any]:
         places = self._grid.places
         return {name: _take(_axis_array(values), places[name][point]) for name, values in self.axes.items()}
@@ -310,8 +303,8 @@ class Study:
 
 
 def _axis_array(values: tuple[Any, ...]) -> Array:
-    shown = ["unlimited" if value is None else value for value in values]
-    return np.array(shown, object if any(isinstance(value, str) for value in shown) else None)
+    cells = list(map(shown, values))
+    return np.array(cells, object if any(isinstance(cell, str) for cell in cells) else None)
 
 
 def _take(values: Any, rows: Array) -> Any:

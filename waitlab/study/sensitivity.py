@@ -67,7 +67,7 @@ def _rows(study: Study, name: str, given: tuple[Any, ...]) -> list[dict[str, Any
     # NaN is not equal to itself, so rows are compared as text.
     for _, equal in groupby(zip(values, records, strict=True), key=lambda pair: repr(pair[1])):
         merged, figures = zip(*equal, strict=True)
-        label = parameter.label[:1].upper() + parameter.label[1:]
+        label = yardsticks.title_of(parameter)
         spelt = yardsticks.spell_range(merged)
         rows.append(
             {"threshold": label, "values": spelt, "default": parameter.default in merged, **figures[0]}

@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 from waitlab.analysis import COUNTS, Change
 from waitlab.engine.thresholds import fill
 from waitlab.errors import WaitlabError
+from waitlab.study import manifests
 from waitlab.study.grid import MODEL_AXES, Grid
 from waitlab.study.outcomes import LOOP_COUNTS, LOOP_FIELDS, LOOP_TIMES, NUMBERS, VERDICTS, Outcome, Rows
 
 MAX_ROWS = 10_000_000
 AGREEMENT = 1e-12  # two runs agree if their numbers differ by no larger a share
-NAMING = ("file", "kernel", "target", "family", "kind")
+NAMING = manifests.COLUMNS
 SAFETY = ("verdict_base", "verdict", "unsafe")
 KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup")
 

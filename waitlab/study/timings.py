@@ -38,9 +38,8 @@ def _decimal_mark(table: pd.DataFrame, file: str) -> str:
         return ","
     if with_comma and all(_DECIMAL_COMMA.fullmatch(cell) for _, cell in with_comma):
         line, cell = with_comma[0]
-        raise InputError(
-            file, line, f"the comma in {cell} may mark decimals or thousands; give decimal=',' or '.'"
-        )
+        mend = "save the times with no comma, or give join_measured decimal=',' or '.'"
+        raise InputError(file, line, f"the comma in {cell} may mark decimals or thousands; {mend}")
     return "."
 
 

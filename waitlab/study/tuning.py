@@ -21,9 +21,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True, repr=False)
 class Tuning:
-    best: Mapping[
-        str, Any
-    ]  # of the equally good points, the nearest to the defaults; empty if none qualifies
+    best: Mapping[str, Any]  # the point of the plateau nearest the defaults; empty if none qualifies
     pipeline: Pipeline  # the candidate at that point, or the baseline
     plateau: pd.DataFrame  # every equally good point
     thresholds: pd.DataFrame  # a row for each axis
@@ -181,7 +179,7 @@ def _threshold_row(
             _scores(lifted, kernels)["speedup"].iloc[0] / _scores(at_defaults, kernels)["speedup"].iloc[0] - 1
         )
     return {
-        "threshold": parameter.label[:1].upper() + parameter.label[1:],
+        "threshold": yardsticks.title_of(parameter),
         "default_value": yardsticks.spell_range([parameter.default]),
         "chosen": yardsticks.spell_range([best]),
         "plateau": ", ".join(map(yardsticks.spell_range, runs)),

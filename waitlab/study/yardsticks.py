@@ -9,7 +9,7 @@ import pandas as pd
 from waitlab.engine import Parameter, Pipeline, Policy
 from waitlab.errors import WaitlabError
 from waitlab.policies import AlwaysFlush
-from waitlab.study.grid import MODEL_AXES
+from waitlab.study.grid import MODEL_AXES, shown
 from waitlab.study.results import Study
 
 NO_THRESHOLDS, ALWAYS_FLUSH = "no thresholds", "always flush"
@@ -25,10 +25,12 @@ def declared(study: Study, name: str) -> Parameter:
     return study.candidate[policy].parameter(parameter)
 
 
+def title_of(parameter: Parameter) -> str:
+    return parameter.label[:1].upper() + parameter.label[1:]
+
+
 def studied(study: Study) -> list[Policy]:
-    """The policies that the candidate adds, changes or varies."""
-    varied = {name.partition(".")[0] for name in study.axes}
-    return [each for each in study.candidate if each.name in varied or each not in study.baseline.policies]
+    return study._grid.studied
 
 
 def without_thresholds(candidate: Pipeline, policies: Iterable[Policy]) -> Pipeline:
@@ -89,10 +91,7 @@ def figures(study: Study, counts: Iterable[str]) -> pd.DataFrame:
 def spell_range(values: Iterable[Any]) -> str:
     """Neighbouring values of an axis: numbers as their ends, anything else as a list."""
     given = list(values)
-    words = [
-        "unlimited" if value is None else f"{value:g}" if isinstance(value, float) else str(value)
-        for value in given
-    ]
+    words = [f"{value:g}" if isinstance(value, float) else str(shown(value)) for value in given]
     if len(given) > 1 and not any(isinstance(value, str | bool) for value in given):
         return f"{words[0]} to {words[-1]}"
     return ", ".join(words)

@@ -37,9 +37,8 @@ class LoopTiming:
     cycles_per_trip: float
     stall_per_trip: float
     first_trip: float  # cycles of the trip that starts from the loop's entry
-    settles_after: (
-        int | None
-    )  # trips before the state repeats; None if it never did, and late trips were averaged
+    # Trips before the state repeats; None if it never did, and late trips were averaged.
+    settles_after: int | None
 
 
 @dataclass(frozen=True)

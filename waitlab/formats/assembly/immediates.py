@@ -49,10 +49,8 @@ def wait(name: str, text: str, target: Target) -> int:
 
 
 def _depctr(fields: dict[str, int]) -> int:
-    counts, idle = (
-        {field.removeprefix("depctr_"): count for field, count in fields.items()},
-        waits.decode_depctr(-1),
-    )
+    counts = {field.removeprefix("depctr_"): count for field, count in fields.items()}
+    idle = waits.decode_depctr(-1)
     for field, count in counts.items():
         if not 0 <= count <= idle.get(field, -1):
             raise BadSyntax(f"s_wait_alu cannot wait for depctr_{field}({count})")

@@ -52,9 +52,8 @@ def funnel(table: pd.DataFrame) -> Picture:
 
 def heuristics(table: pd.DataFrame) -> Picture:
     """Of `wl.compare_heuristics`: each one's modelled gain, with a panel for each kind of kernel."""
-    metrics = [name for name in getattr(table, "columns", ()) if str(name).startswith("speedup")] or [
-        "speedup"
-    ]
+    columns = getattr(table, "columns", ())
+    metrics = [name for name in columns if str(name).startswith("speedup")] or ["speedup"]
     _require(table, "wl.compare_heuristics", "heuristic", *metrics)
     unsafe = np.array([UNSAFE in marks for marks in marks_of(table)], bool)
     shares = table["share"].to_numpy(float) if "share" in table else np.full(len(table), np.nan)

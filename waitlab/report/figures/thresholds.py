@@ -20,6 +20,8 @@ from waitlab.report.figures.frame import GREY, RED, SERIES, UNSAFE_MARKER, footn
 from waitlab.report.picture import Picture
 from waitlab.report.tables.columns import format_cells, heading, is_modelled, is_number
 from waitlab.study import Study
+from waitlab.study.grid import shown
+from waitlab.study.yardsticks import declared, title_of
 from waitlab.timing import DEFAULT_PROFILE, DEFAULT_TRIPS
 
 _MOST_TICKS = 9
@@ -63,7 +65,7 @@ def curve(
     (along,), study, held = _sliced(study, [axis])
     table = _with_metric(study.points_by(by) if by else study.points, metric)
     places = {value: value if along.numeric else place for place, value in enumerate(along.values)}
-    chosen = _shown((current or {}).get(along.name, ""))
+    chosen = shown((current or {}).get(along.name, ""))
 
     def fill(figure: Figure) -> None:
         axes = figure.subplots()
@@ -116,7 +118,7 @@ def heat_map(
     grid = np.full((len(up.values), len(across.values)), np.nan)
     grid[rows, columns] = table[metric].to_numpy(float)
     unsafe = table["unsafe"].to_numpy(bool)
-    chosen = [_shown((current or {}).get(each.name, "")) for each in (across, up)]
+    chosen = [shown((current or {}).get(each.name, "")) for each in (across, up)]
 
     def fill(figure: Figure) -> None:
         axes = figure.subplots()
@@ -176,17 +178,12 @@ def _full_name(study: Study, name: str) -> str:
 
 
 def _axis(study: Study, name: str) -> _Axis:
-    values = list(dict.fromkeys(map(_shown, study.axes[name])))
+    values = list(dict.fromkeys(map(shown, study.axes[name])))
     values = sorted(filter(is_number, values)) + [value for value in values if not is_number(value)]
-    policy, dot, parameter = name.partition(".")
-    if not dot:
+    if "." not in name:
         return _Axis(name, heading(name).words, values, None)
-    declared = study.candidate[policy].parameter(parameter)
-    return _Axis(name, declared.label[:1].upper() + declared.label[1:], values, _shown(declared.default))
-
-
-def _shown(value: Any) -> Any:
-    return "unlimited" if value is None else value
+    parameter = declared(study, name)
+    return _Axis(name, title_of(parameter), values, shown(parameter.default))
 
 
 def _with_metric(table: pd.DataFrame, metric: str) -> pd.DataFrame:
@@ -205,7 +202,7 @@ def _scale(axis: Axis, metric: str, values: "pd.Series[Any]") -> None:
 
 def _note(study: Study, metric: str, table: pd.DataFrame, held: Mapping[str, Any]) -> str:
     settings = ", ".join(
-        f"{name.partition('.')[2]} {format_cells([_shown(value)], 'exact')[0]}"
+        f"{name.partition('.')[2]} {format_cells([shown(value)], 'exact')[0]}"
         for name, value in held.items()
         if "." in name
     )

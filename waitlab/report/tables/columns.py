@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from statistics import median_low
 from typing import Literal, NamedTuple
 
+from waitlab.analysis.comparison import CHANGE_KINDS
 from waitlab.policies import BUILTIN
 
 MISSING = "\N{EN DASH}"
@@ -27,7 +28,6 @@ class Heading(NamedTuple):
         return text[:1].upper() + text[1:]
 
 
-_CHANGES = ("relaxed", "tightened", "added", "removed")
 _HEADINGS = {
     "kernels": Heading("Kernels", "in all"),
     "kernels_changed": Heading("Kernels", "changed"),
@@ -39,10 +39,10 @@ _HEADINGS = {
     "kernels_unsafe": Heading("Unsafe kernels", "after"),
     "loops_changed": Heading("Loops", "changed"),
     "loop_drains_removed": Heading("Loops", "waits of 0 removed", alone="Waits of 0 removed from loops"),
-    **{change: Heading("Waits", change) for change in _CHANGES},
+    **{change: Heading("Waits", change) for change in CHANGE_KINDS},
     **{
         f"{change}_in_loops": Heading("Waits in loops", change, alone=f"Waits {change} in loops")
-        for change in _CHANGES
+        for change in CHANGE_KINDS
     },
     "cycles_base": Heading("Modelled cycles", "before"),
     "cycles": Heading("Modelled cycles", "after"),

@@ -91,9 +91,8 @@ class Table:
         """
         cells = {each.name: each.cells for each in self.columns}
         # A column for "before" stays with its "after".
-        kept = {name.removesuffix("_base") for name, own in cells.items() if len(set(own)) != 1} | {
-            *_HEADLINE
-        }
+        kept = {name.removesuffix("_base") for name, own in cells.items() if len(set(own)) != 1}
+        kept.update(_HEADLINE)
         same = tuple(c for c in self.columns if c.name.removesuffix("_base") not in kept and not c.is_axis)
         names = list(zip(*(cells.get(name, ()) for name in ("kernel", "target", "file")), strict=False))
         told_apart = names and len({each[:2] for each in names}) == len(set(names))
