@@ -81,3 +81,12 @@ def test_bad_usage_writes_nothing(tmp_path, capsys):
     assert "is not a folder" in capsys.readouterr().err
     assert main(["report", source, "-o", str(tmp_path / "out"), "--policy", "nonesuch"]) == 2
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_kinds_in_another_script_get_files_of_their_own(tmp_path, no_pictures):
+    for name in ("ds_relax_16x8.mir", "vmem_flush.mir"):
+        shutil.copy(EXAMPLES / name, tmp_path)
+    rows = "file,kind\nds_relax_16x8.mir,训练\nvmem_flush.mir,推理\n"
+    (tmp_path / "manifest.csv").write_text(rows, encoding="utf-8")
+    assert main(["report", str(tmp_path), "-o", str(tmp_path / "out"), "--policy", "timelines"]) == 0
+    assert len(list((tmp_path / "out" / "tables").glob("heuristics-*.csv"))) == 2

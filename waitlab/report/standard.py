@@ -1,6 +1,7 @@
 """The standard study: what a reader will ask of any change to wait insertion, in the order asked."""
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 from pathlib import Path
@@ -271,8 +272,5 @@ def _examples(study: Study) -> Iterator[Section]:
 
 def _name(*words: str) -> str:
     """Of a file. A kind comes from a user's manifest, and may hold anything."""
-    return "-".join(
-        "".join(c if (c.isascii() and c.isalnum()) or c in "_-" else "-" for c in word)
-        for word in words
-        if word
-    )
+    spelt = "-".join(filter(None, words)).encode("ascii", "backslashreplace").decode()
+    return re.sub(r"[^\w-]", "-", spelt)
