@@ -9,13 +9,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from operator import index
 
+from waitlab import collector
 from waitlab.engine import demands, events, fixups
 from waitlab.engine.demands import Reasons, counts_of
 from waitlab.engine.hooks import Active, Preheader, Request, blaming, failure
 from waitlab.engine.memory import MemoryLog
 from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import EXP, STORE, Counts, Reason, Scoreboard, X
-from waitlab.engine.steps import PROGRAM_ENDS, Step, known_steps, step_of
+from waitlab.engine.steps import PROGRAM_ENDS, Step, known_steps
 from waitlab.engine.table import Place, WaitTable
 from waitlab.isa import Counter
 from waitlab.program import Function, Instruction, Loop
@@ -33,6 +34,7 @@ class Solution:
         return self._exits[block].copy()
 
 
+@collector.paused()
 def solve(function: Function, rules: Rules, policies: Sequence[Active]) -> Solution:
     return _Solver(fixups.with_entry_waits(function), rules, policies).solve()
 
@@ -92,7 +94,9 @@ class _Solver:
             if loop and position == flush_at and block not in self.flushes:
                 self.flushes[block] = self._ask_flush(Preheader(self.function, loop, board.copy()))
             instruction = site.instruction
-            step = instruction and (steps.get(instruction) or step_of(site, self.function, self.rules))
+            step = instruction and steps.get(instruction)
+            if instruction and step is None:
+                step = steps[instruction] = Step(site, self.function, self.rules)
             wanted = self.request(block, step, board, bool(site.standing)) if step else {}
             if position == flush_at:
                 wanted = self._flushed(wanted, self.flushes[block], board)

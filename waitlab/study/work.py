@@ -2,13 +2,13 @@
 
 import gc
 import pickle
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
-from waitlab import analysis
+from waitlab import analysis, collector
 from waitlab.analysis import Comparison, Result
 from waitlab.engine import Pipeline
 from waitlab.errors import InputError, WaitlabError
@@ -41,7 +41,7 @@ class Done:
 
 def perform(read: Callable[[], tuple[Function, ...]], plan: Plan, task: Task, *, keep: bool = False) -> Done:
     """Find the outcomes that are not known. Without `keep`, nothing worked out stays on the functions."""
-    with _collecting_afterwards():
+    with collector.paused():
         try:
             return _perform(read(), plan, task, keep)
         except InputError as error:
@@ -122,15 +122,3 @@ def _range(region: Mapping[str, tuple[float, float]], name: str, value: float) -
     """Widened to hold the value that was run, which rounding to floats could leave outside."""
     low, high = region[name]
     return min(float(low), value), max(float(high), value)
-
-
-@contextmanager
-def _collecting_afterwards() -> Iterator[None]:
-    """A file's work makes many objects that live until it ends, and the collector would walk them often."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
