@@ -24,9 +24,8 @@ class Shape:
     matrix_ops: int
     instructions: int
     density: float
-    tail: list[
-        int
-    ]  # for each DS load after the last barrier, and after any flush point, the units it wrote last
+    # For each DS load after the last barrier, and after any flush point, the units that it wrote last.
+    tail: list[int]
     has_flush_point: bool
     tail_fault: str  # why the tail rules the loop out, if it does
 
