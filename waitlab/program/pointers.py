@@ -166,7 +166,7 @@ class Pointers:
         if (first.base, second.base) == (a.pointer, b.pointer) or len(widths) > 1:
             return _Answer.MAYBE
         if len(first.terms) < len(second.terms):
-            a, b, first, second = b, a, second, first
+            return self._by_offsets(b, a, across_trips)
         gap = self._difference(first, second, across_trips)
         if not gap.terms:
             # Nothing lies before the start of an object.
