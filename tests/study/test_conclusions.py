@@ -41,6 +41,11 @@ def test_sensitivity_merges_equal_rows_and_marks_the_default():
     assert "modelled" in table.attrs["caption"]
 
 
+def test_sensitivity_names_the_value_at_which_it_holds_an_axis():
+    study = wl.sweep(corpus_of("ds_relax_16x8"), DsRelax(min_gain=9), min_gain=[1, 4], min_ds_loads=[8, 16])
+    assert "min_gain=9" in wl.sensitivity(study).attrs["caption"]
+
+
 def test_sensitivity_of_kernels_covers_every_threshold_and_marks_unsafe_rows():
     table = wl.sensitivity(corpus_of("ds_relax_16x8"), DsRelax(form="stage2"), baseline=BEFORE)
     assert (

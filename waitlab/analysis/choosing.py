@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from waitlab.engine import Pipeline, Policy
-from waitlab.engine.policy import suggest
 from waitlab.errors import InputError, PolicyError
 from waitlab.policies import BUILTIN, LLVM22
+from waitlab.words import suggest
 
 
 def resolve_policy(name: str) -> type[Policy]:

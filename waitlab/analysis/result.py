@@ -12,6 +12,7 @@ from waitlab.isa import registers
 from waitlab.policies import LLVM22
 from waitlab.program import Function, Instruction
 from waitlab.program.sites import Site, Wait, waits_by_site
+from waitlab.words import counted
 
 ProfileChoice = timing.Profile | str | Path | None
 
@@ -108,7 +109,7 @@ class Result:
 
     def __repr__(self) -> str:
         function = self.function
-        return f"<{function.name} on {function.target.name}: {len(self.waits)} waits by {self.pipeline}>"
+        return f"<{function.name} on {function.target.name}: {counted(len(self.waits), 'wait')} by {self.pipeline}>"
 
     def _repr_html_(self) -> str:
         from waitlab.report.views import result_html

@@ -6,6 +6,7 @@ import json
 from waitlab import analysis, formats
 from waitlab.analysis.checking import Checker
 from waitlab.cli import note, options
+from waitlab.words import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
             continue
         cycles = analysis.modelled(function, args.profile, args.trips)
         print(
-            f"{function.name} on {function.target.name}: {len(explanations)} waits, largest stall first; "
+            f"{function.name} on {function.target.name}: {counted(len(explanations), 'wait')}, largest stall first; "
             f"{cycles.cycles:,.0f} modelled cycles (profile {cycles.profile}, {cycles.trips} trips)"
         )
         for explanation in explanations:

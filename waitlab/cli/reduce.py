@@ -8,10 +8,10 @@ from waitlab import formats
 from waitlab.analysis import parity
 from waitlab.cli import note, options
 from waitlab.cli.parity import add_llc
-from waitlab.engine.policy import suggest
 from waitlab.errors import WaitlabError
 from waitlab.formats import Source, llc
 from waitlab.program import Function
+from waitlab.words import suggest
 
 _SYMPTOMS = {"difference": "a difference from llc", "hazard": "a hazard", "crash": "a crash of llc"}
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from waitlab.engine.policy import Policy, suggest
+from waitlab.engine.policy import Policy
 from waitlab.errors import PolicyError
+from waitlab.words import suggest
 
 
 @dataclass(frozen=True, init=False)

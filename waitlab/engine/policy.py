@@ -1,17 +1,17 @@
 """A policy: a frozen dataclass whose fields are its parameters and whose methods are hooks."""
 
 import dataclasses
-import difflib
 import math
 import numbers
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from waitlab.engine.hooks import Hooks
 from waitlab.errors import PolicyError
+from waitlab.words import suggest
 
 if TYPE_CHECKING:
     from waitlab.engine.run import Run
@@ -180,14 +180,6 @@ class Policy(Hooks):
             if getattr(self, n) != each.default
         )
         return f"{self.name}({settings})" if (settings := ", ".join(changed)) else self.name
-
-
-def suggest(name: str, known: Iterable[str]) -> str:
-    """The end of a message about a name that is not among `known`."""
-    names = list(known)
-    if close := difflib.get_close_matches(name, names, 1):
-        return f"; did you mean '{close[0]}'?"
-    return f"; there are {', '.join(names)}" if names else ""
 
 
 @cache

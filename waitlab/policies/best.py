@@ -19,6 +19,7 @@ from waitlab.policies.branch_padding.rewrite import Join, pad
 from waitlab.policies.llvm_fixes import LlvmFixes
 from waitlab.program import Function, Instruction, Loop
 from waitlab.program.sites import waits_by_site
+from waitlab.words import counted
 
 _LEAST_GAIN = 1.0  # cycles
 _ROUNDS = 3
@@ -275,7 +276,7 @@ class _Search:
             taken[flush.place].append(f"{function.target.counter_name(flush.counter)}({flush.value}) {where}")
         for join in self._joins:
             if join in choice.pads:
-                taken[join.block].append(f"{join.pads} pad{'s' if join.pads > 1 else ''}")
+                taken[join.block].append(counted(join.pads, "pad"))
         if choice.timelines:
             but = f", except in {', '.join(sorted(choice.one_timeline))}" if choice.one_timeline else ""
             taken[function.blocks[0].name].append(f"timelines{but}")

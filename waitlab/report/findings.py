@@ -3,9 +3,10 @@
 from html import escape
 
 from waitlab.program import Function, Instruction
-from waitlab.report.markup import badge, counted
+from waitlab.report.markup import badge
 from waitlab.report.spelling import brief
 from waitlab.verifier import Finding, Report
+from waitlab.words import counted
 
 _MOST_OPEN = 3
 _MOST_SHOWN = 200

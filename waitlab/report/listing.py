@@ -17,8 +17,9 @@ from waitlab.analysis.result import loop_headers
 from waitlab.program import Function, Instruction
 from waitlab.program.sites import PAD, waits_by_site
 from waitlab.report.alignment import Row, paired_rows, rows_of
-from waitlab.report.markup import badge, counted
+from waitlab.report.markup import badge
 from waitlab.report.spelling import brief, pipeline_name, runs, span
+from waitlab.words import counted
 
 _CHUNK, _ROW_HEIGHT = 100, 17
 _SHORTEST_FOLD = 4

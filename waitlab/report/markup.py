@@ -43,7 +43,3 @@ def badge(word: str) -> str:
     """A verdict or a mark. Its word and sign carry the meaning, and its colour only repeats it."""
     label = f"{_SIGNS[word]} {word}" if word in _SIGNS else escape(word)
     return f'<span class="wl-badge wl-{escape(word)}">{label}</span>'
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -12,7 +12,6 @@ import pandas as pd
 
 from waitlab.analysis.comparison import CHANGE_KINDS
 from waitlab.report import figures, graphs, views
-from waitlab.report.markup import counted
 from waitlab.report.picture import Picture
 from waitlab.study import Study, sweep, yardsticks
 from waitlab.study.heuristics import compare_heuristics
@@ -21,6 +20,7 @@ from waitlab.study.sensitivity import sensitivity, spans
 from waitlab.study.solving import Means
 from waitlab.study.statistics import across_profiles, funnel, summary
 from waitlab.study.tuning import tune
+from waitlab.words import counted
 
 _TRIPS = (1, 2, 4, 8, 16, 32, 64)
 _TUNING_POINTS = 10_000

@@ -13,12 +13,13 @@ from waitlab.engine import Decision
 from waitlab.program import Function
 from waitlab.report import listing
 from waitlab.report.findings import findings_html
-from waitlab.report.markup import Html, badge, counted, fragment
-from waitlab.report.spelling import pipeline_name
+from waitlab.report.markup import Html, badge, fragment
+from waitlab.report.spelling import pipeline_name, runs, span
 from waitlab.report.tables.columns import format_cells, heading, is_secondary
 from waitlab.report.tables.hypertext import to_html
 from waitlab.report.tables.table import UNSAFE, describe, marks_of, model_note
 from waitlab.verifier import Report, check
+from waitlab.words import counted
 
 if TYPE_CHECKING:
     from waitlab.study import Corpus, Study
@@ -140,8 +141,12 @@ def verification_html(verification: "Verification") -> Html:
 def explanations_html(explanations: "Explanations") -> Html:
     table = explanations.table
     where = ["kernel", "target"] if len(table.drop_duplicates(["kernel", "target"])) > 1 else []
-    about = ["line", "loop", "counter", "count", "loosest", "advice", "register", "producer_lines"]
-    return table_html(table[[*where, *about, "consumer_line", "modelled_stall"]], max_rows=25)
+    about = ["line", "loop", "counter", "count", "loosest", "modelled_stall", "advice", "register"]
+    lines = [
+        ", ".join(span(*run) for run in runs(producer.line for producer in each.use.producers))
+        for each in explanations.waits
+    ]
+    return table_html(table[[*where, *about]].assign(producer_lines=lines), max_rows=25)
 
 
 def corpus_html(corpus: "Corpus") -> Html:
@@ -213,7 +218,11 @@ def _tiles(row: Mapping[str, Any]) -> str:
     unsafe = f"unsafe; {figure('kernels_unsafe_base')} before"
     tiles = (
         (f"{figure('kernels_changed')} of {figure('kernels')}", "kernels changed", ""),
-        (figure("loops_changed"), f"loops changed; {figure('loop_drains_removed')} waits of 0 removed", ""),
+        (
+            figure("loops_changed"),
+            f"loops changed; {counted(row['loop_drains_removed'], 'wait')} of 0 removed",
+            "",
+        ),
         (figure("relaxed"), f"waits relaxed{f'; {others}' if others else ''}", ""),
         (figure("speedup"), "modelled speed-up, geometric mean", ""),
         (f"{figure('helped')} / {figure('hurt')}", f"helped / hurt; worst {figure('worst_regression')}", ""),

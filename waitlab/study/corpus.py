@@ -13,12 +13,12 @@ from typing import Any, NamedTuple, SupportsIndex
 import pandas as pd
 
 from waitlab import bundled, formats, isa
-from waitlab.engine.policy import suggest
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats.storage import plain_name
 from waitlab.program import Function
 from waitlab.study import manifests
 from waitlab.study.files import KernelFile, Listed, Origin
+from waitlab.words import counted, suggest
 
 
 class Kernel(NamedTuple):
@@ -111,7 +111,7 @@ class Corpus:
     def provenance(self) -> dict[str, str]:
         kinds = {kernel.row["kind"] for kernel in self.kernels}
         kind = f"{kinds.pop()} " if kinds in ({"typical"}, {"probe"}) else ""
-        size = f"{len(self)} {kind}kernel{'s' * (len(self) != 1)}"
+        size = counted(len(self), f"{kind}kernel")
         described = {"corpus": size, "corpus_hash": self.sha256[:12]}
         if errors := self.errors:
             described["not_read"] = "; ".join(map(str, errors))

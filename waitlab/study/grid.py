@@ -19,11 +19,11 @@ from numpy.typing import NDArray
 from waitlab import timing
 from waitlab.analysis.choosing import with_policy_of
 from waitlab.engine import Parameter, Pipeline, Policy
-from waitlab.engine.policy import suggest
 from waitlab.errors import PolicyError, WaitlabError
 from waitlab.policies import BUILTIN
 from waitlab.study.identity import values_key
 from waitlab.timing import Profile
+from waitlab.words import suggest
 
 MAX_POINTS = 1_000_000
 MODEL_AXES = ("profile", "trips")

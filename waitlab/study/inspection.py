@@ -11,9 +11,9 @@ import pandas as pd
 from waitlab import __version__, analysis, bundled, formats, verifier
 from waitlab.analysis.checking import Checker
 from waitlab.analysis.result import ProfileChoice
-from waitlab.engine.policy import suggest
 from waitlab.errors import InputError, WaitlabError
 from waitlab.program import Function
+from waitlab.words import suggest
 
 Kernel = Function | analysis.Result | str | os.PathLike[str]
 Input = Function | str | os.PathLike[str] | None

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from waitlab import __version__, analysis, timing
 from waitlab.analysis.workers import Progress
 from waitlab.engine import Pipeline, Policy
-from waitlab.engine.policy import suggest
 from waitlab.errors import InputError, WaitlabError
 from waitlab.policies import LLVM22
 from waitlab.study import tables
@@ -22,6 +21,7 @@ from waitlab.study.outcomes import Detail, Outcome
 from waitlab.study.solving import Means, solve
 from waitlab.study.tables import Array
 from waitlab.timing import Profile
+from waitlab.words import counted, suggest
 
 if TYPE_CHECKING:
     from waitlab.study.saved import Check
@@ -294,7 +294,7 @@ class Study:
 
     def __repr__(self) -> str:
         about, size = self.provenance, self._grid.size
-        return f"<study of {about['candidate']}: {size:,} point{'s' * (size != 1)}, {about['corpus']}>"
+        return f"<study of {about['candidate']}: {counted(size, 'point')}, {about['corpus']}>"
 
     def _repr_html_(self) -> str:
         from waitlab.report.views import study_html

@@ -38,7 +38,8 @@ def sensitivity(
     rows = [row for name, values in axes.items() for row in _rows(study, name, values)]
     for name, other in yardsticks.yardsticks(study).items():
         rows.append({"threshold": name, "values": "", "default": False, **_records(other)[0]})
-    return study.labelled(pd.DataFrame(rows), "One threshold at a time")
+    # Each parameter is held at the candidate's value in the other rows, so the caption must name them all.
+    return study.instead(study.candidate).labelled(pd.DataFrame(rows), "One threshold at a time")
 
 
 def spans(study: Study) -> dict[str, tuple[Any, ...]]:

@@ -11,10 +11,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from waitlab.engine import Pipeline
-from waitlab.engine.policy import suggest
 from waitlab.errors import WaitlabError
 from waitlab.study import yardsticks
 from waitlab.study.results import Study
+from waitlab.words import suggest
 
 Mask = NDArray[np.bool_]
 

@@ -8,13 +8,13 @@ import ipywidgets
 from waitlab import analysis
 from waitlab.analysis import Change, Comparison
 from waitlab.report import FIGURE_FORMATS, Picture, figures, graphs, views
-from waitlab.report.markup import counted
 from waitlab.study import Study
 from waitlab.study.inspection import Explanations
 from waitlab.widgets.parts import Host, hint, on_change, reveal, row
 from waitlab.widgets.recipes import call
 from waitlab.widgets.state import State
 from waitlab.widgets.tabs import Tab
+from waitlab.words import counted
 
 LISTING, WAITS, CFG, LOADS, TIMELINE = "Listing", "Every wait", "Control flow", "Loads and uses", "Timeline"
 _ALL = -1

@@ -8,13 +8,13 @@ import ipywidgets
 import pandas as pd
 
 from waitlab.report import FIGURE_FORMATS, Picture, figures
-from waitlab.report.markup import counted
 from waitlab.study import Study
 from waitlab.study.sensitivity import sensitivity
 from waitlab.study.statistics import funnel
 from waitlab.widgets.pager import Pager
 from waitlab.widgets.parts import Host, Widget, hint, on_change, row
 from waitlab.widgets.state import State
+from waitlab.words import counted
 
 _VERDICTS = ("verdict_base", "verdict", "unsafe")
 _WAITS = "Waits that differ from the baseline. Larger is looser; a dash is no wait."

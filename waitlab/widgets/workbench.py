@@ -16,7 +16,6 @@ import pandas as pd
 from waitlab import formats, report, timing
 from waitlab.analysis import Comparison, Result, resolve_policy
 from waitlab.engine import Pipeline, Policy
-from waitlab.engine.policy import suggest
 from waitlab.errors import PolicyError, WaitlabError
 from waitlab.formats.storage import plain_name
 from waitlab.policies import LLVM22, DsRelax
@@ -37,6 +36,7 @@ from waitlab.widgets.recipes import call, corpus_code
 from waitlab.widgets.state import State, presets_of
 from waitlab.widgets.status import Status
 from waitlab.widgets.uploads import Uploads
+from waitlab.words import counted, suggest
 
 Filter = str | Iterable[str] | None
 _INTERRUPTED = "Interrupted. Move a control or open a tab to go on."
@@ -312,7 +312,7 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
         kernels = (
             "; ".join(", ".join(chosen) for chosen in context.filters.values()) or f"all {len(self._given):,}"
         )
-        model = f"{Path(context.profile).name} latencies, {context.trips} trip{'s' * (context.trips != 1)}"
+        model = f"{Path(context.profile).name} latencies, {counted(context.trips, 'trip')}"
         context.widget.titles = (
             f"Baseline: {pipeline_name(context.baseline)}.  Model: {model}.  Corpus: {kernels}.",
         )

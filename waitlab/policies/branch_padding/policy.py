@@ -9,6 +9,7 @@ from waitlab.policies.branch_padding.planner import Refusal, plan
 from waitlab.policies.branch_padding.rewrite import Join, pad
 from waitlab.program import Function
 from waitlab.program.sites import Site, waits_by_site
+from waitlab.words import counted
 
 ATTRIBUTE = "amdgpu-waitcnt-branch-padding"
 
@@ -57,7 +58,7 @@ class BranchPadding(Policy):
         kept = _gainful(run, function, joins) if self.only_if_gain else joins
         for join in joins:
             if join in kept:
-                run.decide(join.block, True, f"{join.pads} pad{'s' if join.pads > 1 else ''}", pads=join.pads)
+                run.decide(join.block, True, counted(join.pads, "pad"), pads=join.pads)
             else:
                 run.decide(join.block, False, "its pads relax no wait", "only_if_gain", pads=join.pads)
         return pad(function, kept) if kept else None

@@ -8,6 +8,7 @@ from waitlab.engine import Run
 from waitlab.engine.events import writes_lds_by_dma
 from waitlab.policies import loops
 from waitlab.program import Function, Instruction, Loop
+from waitlab.words import counted
 
 if TYPE_CHECKING:
     from waitlab.policies.ds_relax.policy import DsRelax
@@ -111,7 +112,7 @@ class Tally:
     def report(self, run: Run) -> None:
         shape, policy, raised = self.shape, self.policy, len(self.raised)
         if raised:
-            reason, test = f"{raised} wait{'s' if raised > 1 else ''} raised", ""
+            reason, test = f"{counted(raised, 'wait')} raised", ""
         elif self._best_gain:
             reason, test = f"gain of {self._best_gain}, needs {policy.min_gain}", "min_gain"
         elif self._lowest is not None:

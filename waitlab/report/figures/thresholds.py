@@ -14,7 +14,6 @@ from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import NDArray
 
-from waitlab.engine.policy import suggest
 from waitlab.errors import WaitlabError
 from waitlab.report.figures.frame import GREY, RED, SERIES, UNSAFE_MARKER, footnote, legend, picture
 from waitlab.report.picture import Picture
@@ -23,6 +22,7 @@ from waitlab.study import Study
 from waitlab.study.grid import shown
 from waitlab.study.yardsticks import declared, title_of
 from waitlab.timing import DEFAULT_PROFILE, DEFAULT_TRIPS
+from waitlab.words import suggest
 
 _MOST_TICKS = 9
 _MOST_MARKERS = 24

@@ -9,11 +9,11 @@ from waitlab.errors import WaitlabError
 from waitlab.program import Function
 from waitlab.program.sites import pads
 from waitlab.report.graphs.dot import BLUE, PALE_BLUE, PALE_ORANGE, THICK, literal, new_graph, picture
-from waitlab.report.markup import counted
 from waitlab.report.picture import Picture
 from waitlab.report.spelling import counts_of
 from waitlab.report.subjects import Drawable, Subject, subject_of
 from waitlab.verifier import Finding
+from waitlab.words import counted
 
 MOST_BLOCKS = 2000  # layout takes minutes beyond this
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from waitlab.engine.policy import suggest
 from waitlab.errors import WaitlabError
 from waitlab.isa import registers
 from waitlab.program import Function, Instruction, Loop
@@ -13,6 +12,7 @@ from waitlab.report.graphs.dot import PALE_BLUE, PALE_ORANGE, THICK, literal, ne
 from waitlab.report.picture import Picture
 from waitlab.report.spelling import runs, shortened, span
 from waitlab.report.subjects import Drawable, Subject, subject_of
+from waitlab.words import suggest
 
 
 def loop_dependences(thing: Drawable, loop: str | None = None) -> Picture:
