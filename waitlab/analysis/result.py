@@ -108,8 +108,8 @@ class Result:
         return formats.repair_for_llc(formats.write(source, [self.function]))
 
     def __repr__(self) -> str:
-        function = self.function
-        return f"<{function.name} on {function.target.name}: {counted(len(self.waits), 'wait')} by {self.pipeline}>"
+        function, waits = self.function, counted(len(self.waits), "wait")
+        return f"<{function.name} on {function.target.name}: {waits} by {self.pipeline}>"
 
     def _repr_html_(self) -> str:
         from waitlab.report.views import result_html

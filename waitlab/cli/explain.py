@@ -39,8 +39,9 @@ def run(args: argparse.Namespace) -> int:
             continue
         cycles = analysis.modelled(function, args.profile, args.trips)
         print(
-            f"{function.name} on {function.target.name}: {counted(len(explanations), 'wait')}, largest stall first; "
-            f"{cycles.cycles:,.0f} modelled cycles (profile {cycles.profile}, {cycles.trips} trips)"
+            f"{function.name} on {function.target.name}: {counted(len(explanations), 'wait')}, "
+            f"largest stall first; {cycles.cycles:,.0f} modelled cycles "
+            f"(profile {cycles.profile}, {counted(cycles.trips, 'trip')})"
         )
         for explanation in explanations:
             print(explanation)
