@@ -1,11 +1,10 @@
 """Small kernels for tests, written as the body of a MIR function."""
 
 import textwrap
-from pathlib import Path
 
-from waitlab import formats
+from waitlab import bundled, formats
 
-EXAMPLES = Path(__file__).parent / "examples"
+EXAMPLES = bundled.EXAMPLES
 
 
 def mir(body, mcpu="gfx1200", mattr="", entry=True, name="f"):

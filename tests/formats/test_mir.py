@@ -177,7 +177,7 @@ def test_what_llc_printed_is_refused_wherever_it_is_cut():
 
 
 def test_every_example_reads_back_with_its_waits():
-    for path in formats.find([EXAMPLES]):
+    for path in sorted(EXAMPLES.glob("*.mir")):
         source = formats.read(path)
         results = [engine.insert(each, LLVM22).function for each in source.functions]
         again = formats.parse(formats.write(source, results)).functions

@@ -12,7 +12,7 @@ from waitlab.formats import llc
 
 ROOT = Path(__file__).parents[2]
 TABLE = Path(__file__).with_name("llc22.csv")
-FOLDERS = ("data/corpus", "data/examples", "tests/examples", "tests/engine", "tests/verifier/llvm_faults")
+FOLDERS = ("data/corpus", "data/examples", "tests/engine", "tests/verifier/llvm_faults")
 RANDOM = {"count": 600, "seed": 22}
 
 
