@@ -1,6 +1,7 @@
 """Small kernels for tests, written as the body of a MIR function."""
 
 import textwrap
+from pathlib import Path
 
 from waitlab import bundled, formats
 
