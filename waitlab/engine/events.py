@@ -49,7 +49,7 @@ _CACHE_EVENTS = {
     "GLOBAL_WB": (Counter.STORE, WRITE),
     "GLOBAL_WBINV": (Counter.STORE, WRITE),
 }
-_COUNTED_CACHE_OPERATIONS = ("BUFFER_INV", "BUFFER_WBL2")
+COUNTED_CACHE_OPERATIONS = ("BUFFER_INV", "BUFFER_WBL2")
 _SCC_WRITERS = ("S_BARRIER_SIGNAL_ISFIRST_IMM", "S_BARRIER_SIGNAL_ISFIRST_M0", "S_BARRIER_LEAVE")
 _MESSAGES = ("S_SENDMSG", "S_SENDMSGHALT", "S_SENDMSG_RTN_B32", "S_SENDMSG_RTN_B64")
 _BARRIER_STATE = ("S_GET_BARRIER_STATE_IMM", "S_GET_BARRIER_STATE_M0")
@@ -148,7 +148,7 @@ def _memory_events(instruction: Instruction, function: Function, rules: Rules) -
     if op.name in _CACHE_EVENTS:
         return [Event(*_CACHE_EVENTS[op.name], 0)]
     if op.buffer_inv:
-        counted = op.name in _COUNTED_CACHE_OPERATIONS and (
+        counted = op.name in COUNTED_CACHE_OPERATIONS and (
             rules.count_cache_operations or instruction.inserted
         )
         # Only from gfx942 are they known to keep order with loads.

@@ -182,6 +182,12 @@ class Policy(Hooks):
         return f"{self.name}({settings})" if (settings := ", ".join(changed)) else self.name
 
 
+def unlimited(policy: Policy) -> Policy:
+    """`policy` with each threshold at the value that refuses nothing."""
+    lifted: dict[str, Any] = {p.name: p.no_limit for p in policy.parameters().values() if p.is_threshold}
+    return dataclasses.replace(policy, **lifted)
+
+
 @cache
 def _parameters(policy: type[Policy]) -> dict[str, Parameter]:
     own = [

@@ -43,9 +43,9 @@ WITH_REGISTER = {
     "S_WAITCNT_LGKMCNT": Counter.DS,
     "S_WAITCNT_EXPCNT": Counter.EXP,
 }
-_ONE_COUNTER = {name: counter for counter, name in SINGLE.items()} | WITH_REGISTER
+ONE_COUNTER = {name: counter for counter, name in SINGLE.items()} | WITH_REGISTER
 
-HARD = frozenset({"S_WAITCNT", *_COMBINED, *_ONE_COUNTER})
+HARD = frozenset({"S_WAITCNT", *_COMBINED, *ONE_COUNTER})
 # What the memory legaliser writes for a fence, with the hard form of each.
 SOFT = {f"{name}_soft": name for name in ("S_WAITCNT", "S_WAITCNT_VSCNT", *SINGLE.values())}
 LDS_DIRECT = "S_WAITCNT_lds_direct"  # a fence's request to wait for loads into LDS; it holds no count
@@ -54,8 +54,8 @@ ALL = frozenset({*HARD, *SOFT, LDS_DIRECT})
 
 @cache
 def _layout(name: str, generation: int) -> Layout:
-    if name in _ONE_COUNTER:
-        return {_ONE_COUNTER[name]: ((0, 16),)}
+    if name in ONE_COUNTER:
+        return {ONE_COUNTER[name]: ((0, 16),)}
     return _PACKED[min(generation, 11)] if name == "S_WAITCNT" else _COMBINED[name]
 
 

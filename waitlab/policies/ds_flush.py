@@ -12,7 +12,7 @@ _EXCUSES = {
     "llvm22": ("S_BARRIER",),
     "no_stores": (),
     "flush_points": (),
-    "split_barriers": ("S_BARRIER", "S_BARRIER_SIGNAL_IMM", "S_BARRIER_SIGNAL_ISFIRST_IMM"),
+    "split_barriers": loops.BARRIERS,
 }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from waitlab.isa import registers
 from waitlab.program import Function, Instruction, Loop
 
+BARRIERS = ("S_BARRIER", "S_BARRIER_SIGNAL_IMM", "S_BARRIER_SIGNAL_ISFIRST_IMM")
 _DEBUG = ("DBG_VALUE", "DBG_VALUE_LIST", "DBG_PHI")
 
 

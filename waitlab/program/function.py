@@ -75,6 +75,11 @@ class Function:
             yield from block.instructions
 
     @property
+    def size(self) -> int:
+        """How many instructions it has."""
+        return sum(len(block.instructions) for block in self.blocks)
+
+    @property
     def expert_scheduling(self) -> bool:
         return self.target.split_counters and self.attributes.get("amdgpu-expert-scheduling-mode") == "true"
 
@@ -118,8 +123,7 @@ class Function:
         return {each.name: getattr(self, each.name) for each in fields(self)} | {"_memo": {}}
 
     def __repr__(self) -> str:
-        size = sum(len(block.instructions) for block in self.blocks)
-        return f"<{self.name} on {self.target.name}: {len(self.blocks)} blocks, {size} instructions>"
+        return f"<{self.name} on {self.target.name}: {len(self.blocks)} blocks, {self.size} instructions>"
 
     def _repr_html_(self) -> str:
         from waitlab.report.views import function_html

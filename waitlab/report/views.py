@@ -44,7 +44,7 @@ def table_html(table: pd.DataFrame, *, max_rows: int | None = 60, caption: bool 
 
 def function_html(function: Function, *, context: int | None = _CONTEXT) -> Html:
     """A long function with waits is folded to `context` lines around each."""
-    size = sum(len(block.instructions) for block in function.blocks)
+    size = function.size
     facts = (counted(size, "instruction"), counted(len(function.blocks), "block"))
     about = ", ".join([*facts, counted(len(function.cfg.loops), "loop")])
     if awaits_insertion(function):
@@ -72,7 +72,7 @@ def result_html(result: Result, *, context: int | None = _CONTEXT) -> Html:
         why = f"by {wait.policy}" if wait.policy else "" if wait.rule == "register" else wait.rule
         if why and why not in side.remarks[wait.wait]:
             side.remarks[wait.wait].append(why)
-    is_long = sum(len(block.instructions) for block in function.blocks) > _UNFOLDED
+    is_long = function.size > _UNFOLDED
     return fragment(
         _title(function, facts, result.verdict),
         findings_html(result.report),

@@ -169,10 +169,7 @@ _parsed: weakref.WeakKeyDictionary[KernelFile, tuple[tuple[Function, ...], int]]
 
 
 def listing_of(functions: tuple[Function, ...]) -> tuple[Listed, ...]:
-    return tuple(
-        Listed(each.name, each.target.name, sum(len(block.instructions) for block in each.blocks))
-        for each in functions
-    )
+    return tuple(Listed(each.name, each.target.name, each.size) for each in functions)
 
 
 def _sha256(text: str) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from waitlab import analysis, policies, timing
 from waitlab.engine import Pipeline, Policy
+from waitlab.engine.policy import unlimited
 from waitlab.study import yardsticks
 from waitlab.study.corpus import Kernels
 from waitlab.study.results import Study, sweep
@@ -17,7 +18,7 @@ BEST, FLOOR = "best", "no waits at all"
 STANDARD: Mapping[str, Policy] = {
     "ds_relax, stage 4": policies.DsRelax(form="stage4"),
     "ds_relax, safe": policies.DsRelax(),
-    "ds_relax, safe, no thresholds": policies.DsRelax(0, 0, 0, 1.0, 0.0),
+    "ds_relax, safe, no thresholds": unlimited(policies.DsRelax()),
     "ds_relax, flush": policies.DsRelax(form="flush"),
     "ds_flush, flush points": policies.DsFlush(form="flush_points"),
     "ds_flush, split barriers": policies.DsFlush(form="split_barriers"),

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from waitlab.engine import Parameter, Pipeline, Policy
+from waitlab.engine.policy import unlimited
 from waitlab.errors import WaitlabError
 from waitlab.policies import AlwaysFlush
 from waitlab.study.grid import MODEL_AXES, shown
@@ -34,14 +35,7 @@ def studied(study: Study) -> list[Policy]:
 
 
 def without_thresholds(candidate: Pipeline, policies: Iterable[Policy]) -> Pipeline:
-    return candidate.set(
-        {
-            f"{policy.name}.{name}": each.no_limit
-            for policy in policies
-            for name, each in policy.parameters().items()
-            if each.is_threshold
-        }
-    )
+    return candidate + Pipeline(map(unlimited, policies))
 
 
 def yardsticks(study: Study) -> dict[str, Study]:

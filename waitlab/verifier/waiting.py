@@ -6,7 +6,6 @@ from waitlab.isa import Counter, Opcode, Target, waits
 from waitlab.program import Instruction
 from waitlab.verifier.model import QUEUES, SCALAR_TRANSLATIONS, Remark, Severity, Step
 
-_ONE_COUNTER = {name: counter for counter, name in waits.SINGLE.items()} | waits.WITH_REGISTER
 EVERYTHING = dict.fromkeys(QUEUES, 0)
 
 
@@ -43,7 +42,7 @@ class Waits:
         name = waits.SOFT.get(instruction.opcode.name, instruction.opcode.name)
         if self.until_idle(name):
             return self.step(instruction, EVERYTHING)
-        counter, count = _ONE_COUNTER.get(name), instruction.value("simm16")
+        counter, count = waits.ONE_COUNTER.get(name), instruction.value("simm16")
         if counter not in target.limits or counter is None or count is None:
             return self.step(instruction, instruction.counts(target))
         limit, spelt = target.limits[counter], target.counter_name(counter)

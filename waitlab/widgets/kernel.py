@@ -108,12 +108,12 @@ class Kernel(Tab):
             self._exports = {"html": listing, "mir": comparison.candidate}
             return (_why(comparison, focus, state) if focus else "") + listing
         if self.view.value == WAITS:
-            explained = _explained(comparison.candidate, state)
-            self.table = Explanations(tuple(explained)).table
+            explained = Explanations(tuple(_explained(comparison.candidate, state)))
+            self.table = explained.table
             self._exports = dict.fromkeys(("csv", "json"), self.table)
             code = call("wl.explain", "comparison.candidate", profile=state.profile, trips=state.trips)
             self._code += [f"table = {code}.table"]
-            return views.explanations_html(Explanations(tuple(explained)))
+            return views.explanations_html(explained)
         if self.view.value == LOADS and not comparison.base.original.cfg.loops:
             self._exports = {}
             return hint("This kernel has no loop.")

@@ -51,19 +51,15 @@ def _shrink(function: Function, holds: Callable[[Function], bool]) -> Function:
 
 
 def _delete_instructions(function: Function, holds: Callable[[Function], bool]) -> Function:
-    size = sum(1 for _ in function.instructions())
+    size = function.size
     while size > 1:
         size = (size + 1) // 2
         instructions = list(function.instructions())
         for start in reversed(range(0, len(instructions), size)):
             candidate = _without(function, instructions[start : start + size])
-            if _size(candidate) < _size(function) and holds(candidate):
+            if candidate.size < function.size and holds(candidate):
                 function = candidate
     return function
-
-
-def _size(function: Function) -> int:
-    return sum(len(block.instructions) for block in function.blocks)
 
 
 def _without(function: Function, unwanted: Sequence[Instruction]) -> Function:

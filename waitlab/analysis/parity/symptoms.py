@@ -6,6 +6,7 @@ from waitlab import engine, verifier
 from waitlab.analysis.parity.comparison import compare
 from waitlab.analysis.parity.reducer import Symptom
 from waitlab.engine import Pipeline
+from waitlab.engine.policy import unlimited
 from waitlab.formats import Source
 from waitlab.policies import BUILTIN, LLVM22, LlvmFixes
 from waitlab.program import Function
@@ -62,7 +63,7 @@ def safe_pipelines() -> list[Pipeline]:
         if policy is not LlvmFixes:
             # Thresholds are set so that they refuse nothing, or a policy would seldom act on random code.
             declared = policy.parameters().values()
-            base = fixed + policy(**{p.name: p.no_limit for p in declared if p.no_limit is not None})
+            base = fixed + unlimited(policy())
             pipelines += [base] + [
                 base.set({f"{policy.name}.{p.name}": choice})
                 for p in declared

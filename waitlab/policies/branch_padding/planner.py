@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from waitlab.engine.events import reaches_vmem
+from waitlab.engine.events import COUNTED_CACHE_OPERATIONS, reaches_vmem
 from waitlab.isa import Counter, waits
 from waitlab.policies.branch_padding.rewrite import Join, can_split
 from waitlab.program import Function, Instruction
 
 _OPAQUE = ("INLINEASM", "INLINEASM_BR", "WAIT_ASYNCMARK", waits.LDS_DIRECT)
-_COUNTED_CACHE_OPERATIONS = ("BUFFER_INV", "BUFFER_WBL2")
 
 
 class _State(NamedTuple):
@@ -64,7 +63,7 @@ def plan(
 
 def _is_event(instruction: Instruction) -> bool:
     op = instruction.opcode
-    return op.name in _COUNTED_CACHE_OPERATIONS if op.buffer_inv else reaches_vmem(instruction)
+    return op.name in COUNTED_CACHE_OPERATIONS if op.buffer_inv else reaches_vmem(instruction)
 
 
 def _starts_afresh(instruction: Instruction, function: Function, ignore_idle_waits: bool) -> bool:

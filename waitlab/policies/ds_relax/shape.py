@@ -13,7 +13,6 @@ from waitlab.words import counted
 if TYPE_CHECKING:
     from waitlab.policies.ds_relax.policy import DsRelax
 
-_BARRIERS = ("S_BARRIER", "S_BARRIER_SIGNAL_IMM", "S_BARRIER_SIGNAL_ISFIRST_IMM")
 _TENSOR_LOADS = ("TENSOR_LOAD_TO_LDS", "TENSOR_LOAD_TO_LDS_D2")
 
 
@@ -48,7 +47,7 @@ def _measure(function: Function, loop: Loop, density_unit: str, flush_points: bo
     total = _weight(body, function, density_unit)
     density = _weight(reads + matrix, function, density_unit) / total if total else 0.0
 
-    barrier = next((at for at in reversed(range(len(body))) if body[at].opcode.name in _BARRIERS), -1)
+    barrier = next((at for at in reversed(range(len(body))) if body[at].opcode.name in loops.BARRIERS), -1)
     tail = body[barrier + 1 :] if reads else []
     results, flush_point = loops.number_ds_reads(tail)
     if not flush_points:
