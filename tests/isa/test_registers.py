@@ -40,4 +40,5 @@ def test_masks_are_described_as_assembly_spells_them():
         registers.units("vgpr4_vgpr5_vgpr6_vgpr7") | registers.units("sgpr2") | registers.units("agpr1_lo16")
     )
     assert registers.describe(mask) == "s2, v[4:7], a1"
-    assert registers.vgpr_count(mask) == 8
+    assert registers.describe(registers.units("vgpr254_vgpr255_vgpr256")) == "v[254:256]"
+    assert registers.describe(registers.vgprs_from(96)) == "v[96:1023]"

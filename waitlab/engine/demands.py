@@ -6,10 +6,12 @@ from waitlab.engine import events
 from waitlab.engine.fixups import has_dynamic_vgprs
 from waitlab.engine.memory import MemoryLog
 from waitlab.engine.scoreboard import (
+    BVH,
     DS,
     EXP,
     KM,
     LOAD,
+    SAMPLE,
     STORE,
     VA_VDST,
     VM_VSRC,
@@ -19,8 +21,8 @@ from waitlab.engine.scoreboard import (
     X,
 )
 from waitlab.engine.steps import CACHE_INVALIDATES, PROGRAM_ENDS, RETURNS, Step, ends_geometry
-from waitlab.isa import Counter, registers
-from waitlab.program import Function
+from waitlab.isa import Counter, Opcode, registers
+from waitlab.program import Function, Instruction
 
 Reasons = dict[Counter, Reason]
 
@@ -34,56 +36,59 @@ def drain(function: Function, *, stores: bool = False) -> Counts:
 
 
 def counts_of(reasons: Reasons) -> Counts:
-    return {counter: reason.wanted for counter, reason in reasons.items()}
+    counts = {}
+    for counter, reason in reasons.items():  # in Python 3.11 a comprehension costs twice as much
+        counts[counter] = reason.wanted
+    return counts
 
 
-def waited_for_loads(step: Step, board: Scoreboard) -> int:
-    """The vector units that must wait for VMEM loads. A load may overwrite one that took the same path."""
-    if step.overwrites and not any(
-        units & step.overwrites for path, units in enumerate(board.paths) for own in step.paths if own != path
-    ):
-        return step.uses & registers.VECTOR
-    return step.vector
-
-
-def demands(step: Step, board: Scoreboard, log: MemoryLog, function: Function) -> Reasons:
-    found = _by_registers(step, board) if step.scanned and step.touched & board.watched else {}
-    if step.special or (step.instruction.memory and (log.scalar_loads or board.pending_copies)):
-        for counter, reason in _by_rules(step, board, log, function):
-            if reason is not None and (counter not in found or reason.wanted <= found[counter].wanted):
-                found[counter] = reason
-    return found
-
-
-def _by_registers(step: Step, board: Scoreboard) -> Reasons:
-    touched, vector = step.touched, step.vector
+def by_registers(instruction: Instruction, step: Step, board: Scoreboard) -> tuple[Reasons, int]:
+    """What an instruction's operands need, and those of them that wait for VMEM loads."""
+    defs, uses = step.scan(instruction) if step.inexact else (instruction.defs, instruction.uses)
+    touched = defs | uses
+    in_order = step.overwrites and defs and not board.on_other_paths(defs, step.paths)
+    loaded = uses if in_order else touched  # a load may overwrite one that took the same path
     found: Reasons = {}
     for counter, queue in board.queues.items():
         if not queue.units & touched:
             continue
-        if counter is DS:
-            units = vector if board.target.split_counters else touched
-        elif counter is KM:
-            units = touched ^ vector
+        if counter is LOAD or counter is SAMPLE or counter is BVH:
+            units = loaded
+        elif counter is DS:
+            units = touched & registers.VECTOR if board.target.split_counters else touched
         elif counter is X or counter is VM_VSRC:
-            units = step.defs
+            units = defs
         elif counter is VA_VDST:
-            units = 0 if step.instruction.opcode.valu else vector
-        elif counter is EXP:
-            units = vector if queue.kinds & events.LDS_DIRECT else vector & step.defs
+            units = 0 if instruction.opcode.valu else touched
+        elif counter is KM:
+            units = touched ^ touched & registers.VECTOR
         else:
-            units = waited_for_loads(step, board)
+            units = (touched if queue.kinds & events.LDS_DIRECT else defs) & registers.VECTOR
         if reason := board.demand(counter, units):
             found[counter] = reason
-    if step.defs & registers.SCC and (reason := _scc_on_xcnt(board)):
+    if board.scc_stamp and defs & registers.SCC and (reason := _scc_on_xcnt(board)):
         found[X] = min(found.get(X, reason), reason, key=lambda each: each.wanted)
+    return found, loaded
+
+
+def with_rules(
+    found: Reasons,
+    instruction: Instruction,
+    step: Step,
+    board: Scoreboard,
+    log: MemoryLog,
+    function: Function,
+) -> Reasons:
+    """`found`, and what the instruction must wait for besides its registers."""
+    for counter, reason in _by_rules(instruction, step, board, log, function):
+        if reason is not None and (counter not in found or reason.wanted <= found[counter].wanted):
+            found = found | {counter: reason}
     return found
 
 
 def _by_rules(
-    step: Step, board: Scoreboard, log: MemoryLog, function: Function
+    instruction: Instruction, step: Step, board: Scoreboard, log: MemoryLog, function: Function
 ) -> Iterator[tuple[Counter, Reason | None]]:
-    instruction = step.instruction
     op, target = instruction.opcode, function.target
     if op.name in CACHE_INVALIDATES:
         yield LOAD, Reason(0, "cache-invalidate")
@@ -96,7 +101,7 @@ def _by_rules(
         if log.follows_scalar_load(instruction):
             yield target.scalar_counter, Reason(0, "scalar-load")
         if board.pending_copies:
-            yield LOAD, board.demand(LOAD, log.lds_slots_met(step, board), "lds-dma")
+            yield LOAD, board.demand(LOAD, log.lds_slots_met(instruction, step, board), "lds-dma")
     elif op.name in RETURNS:
         for counter in drain(function):
             if counter is not LOAD or not target.split_counters or board.kinds(LOAD) & events.READ:
@@ -125,9 +130,8 @@ def _scc_on_xcnt(board: Scoreboard) -> Reason | None:
     return Reason(count, "scc")
 
 
-def after(step: Step, function: Function) -> Reasons:
+def after(op: Opcode, step: Step, function: Function) -> Reasons:
     """What must finish directly after an instruction."""
-    op = step.instruction.opcode
     if "precise-memory" in function.target.features and (step.loads or step.stores):
         counts = drain(function, stores=step.stores and not op.atomic_return)
         return dict.fromkeys(counts, Reason(0, "precise-memory"))

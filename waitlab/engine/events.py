@@ -1,8 +1,11 @@
 """What an instruction starts, as LLVM 22 sees it: which counters it raises and which registers it holds."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 
 from waitlab.engine.rules import Rules
+from waitlab.errors import InputError
 from waitlab.isa import Counter, Opcode, registers
 from waitlab.program import Function, Instruction
 from waitlab.program.memory import FLAT, LDS, PRIVATE
@@ -53,13 +56,21 @@ COUNTED_CACHE_OPERATIONS = ("BUFFER_INV", "BUFFER_WBL2")
 _SCC_WRITERS = ("S_BARRIER_SIGNAL_ISFIRST_IMM", "S_BARRIER_SIGNAL_ISFIRST_M0", "S_BARRIER_LEAVE")
 _MESSAGES = ("S_SENDMSG", "S_SENDMSGHALT", "S_SENDMSG_RTN_B32", "S_SENDMSG_RTN_B64")
 _BARRIER_STATE = ("S_GET_BARRIER_STATE_IMM", "S_GET_BARRIER_STATE_M0")
+_NOT_SCC = registers.SCALAR | registers.VECTOR
 _NAMED = frozenset((*_SCC_WRITERS, *_MESSAGES, *_BARRIER_STATE))
 
 
-class Event(NamedTuple):
+Holds = Callable[[Instruction], int]
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """It names no register, so instructions that differ only in their registers share it."""
+
     counter: Counter
     kind: int
-    units: int  # what may not be touched until it completes
+    holds: Holds  # the units of an instruction that may not be touched until it completes
+    places: int = 0  # and the places that are tracked like them
 
 
 def starts_nothing(op: Opcode) -> bool:
@@ -85,7 +96,7 @@ def reaches_vmem(instruction: Instruction) -> bool:
     op, memory = instruction.opcode, instruction.memory
     if not op.flat:
         return op.vmem
-    return op.vm_cnt and (not memory or any(access.space != LDS for access in memory))
+    return op.vm_cnt and (not memory or memory[0].space != LDS or any(each.space != LDS for each in memory))
 
 
 def is_translated(instruction: Instruction, rules: Rules) -> bool:
@@ -100,84 +111,71 @@ def return_path(op: Opcode) -> int:
     return RAY_PATH if op.bvh else SAMPLER_PATH if op.sampler or op.msaa or op.vsample else PLAIN_PATH
 
 
-def names_halves(instruction: Instruction) -> bool:
-    return "_lo16" in instruction.text or "_hi16" in instruction.text
+def halves_are_whole(function: Function) -> bool:
+    """Where a 16-bit load writes both halves of a register, a half stands for the whole."""
+    return "d16-write-vgpr32" in function.target.features
 
 
-def tracked(units: int, instruction: Instruction, function: Function) -> int:
-    """`units` as the scoreboard holds them: where a 16-bit load writes both halves, a half is the whole."""
-    widen = "d16-write-vgpr32" in function.target.features and names_halves(instruction)
-    return units | registers.whole(units) if widen else units
+def names_halves(text: str) -> bool:
+    return "_lo16" in text or "_hi16" in text
 
 
-def results(instruction: Instruction) -> int:
-    """The units of the explicit defs."""
-    units = 0
-    for operand in instruction.operands:
-        if not operand.is_def or operand.implicit:
-            break
-        units |= operand.units
-    return units
-
-
-def events_of(instruction: Instruction, function: Function, rules: Rules) -> list[Event]:
+def events_of(instruction: Instruction, function: Function, rules: Rules) -> tuple[Event, ...]:
     found = _memory_events(instruction, function, rules)
-    if function.expert_scheduling and (event := _scheduling_event(instruction, function)):
+    if function.expert_scheduling and (event := _scheduling_event(instruction.opcode, function)):
         found.insert(0, event)
-    if names_halves(instruction):
-        return [event._replace(units=tracked(event.units, instruction, function)) for event in found]
-    return found
+    if halves_are_whole(function) and names_halves(instruction.text):
+        return tuple(replace(event, holds=partial(_whole, event.holds)) for event in found)
+    return tuple(found)
 
 
 def _memory_events(instruction: Instruction, function: Function, rules: Rules) -> list[Event]:
     op, target = instruction.opcode, function.target
     if starts_nothing(op):
         return []
-    written = results(instruction)
     if op.ds and op.lgkm_cnt:
-        written |= ANY_LDS if op.may_store else 0
+        places = ANY_LDS if op.may_store else 0
         if not (always_gds(op) or instruction.value("gds")):
-            return [Event(Counter.DS, LOCAL, written)]
-        held = (
-            instruction.named(name) for name in (("addr", "data0", "data1") if op.may_store else ("addr",))
-        )
-        locked = 0
-        for operand in filter(None, held):
-            locked |= operand.units
-        return [Event(Counter.DS, GDS, written | LAST_GDS), Event(Counter.EXP, GDS_LOCK, locked)]
+            return [Event(Counter.DS, LOCAL, _results, places)]
+        return [
+            Event(Counter.DS, GDS, _results, places | LAST_GDS),
+            Event(Counter.EXP, GDS_LOCK, _gds_sources),
+        ]
     if op.name in _CACHE_EVENTS:
-        return [Event(*_CACHE_EVENTS[op.name], 0)]
+        return [Event(*_CACHE_EVENTS[op.name], _nothing)]
     if op.buffer_inv:
         counted = op.name in COUNTED_CACHE_OPERATIONS and (
             rules.count_cache_operations or instruction.inserted
         )
         # Only from gfx942 are they known to keep order with loads.
         kind = READ if "gfx940-insts" in target.features or instruction.inserted else WRITE_BACK
-        return [Event(Counter.LOAD, kind, 0)] if counted else []
+        return [Event(Counter.LOAD, kind, _nothing)] if counted else []
     if op.vmem:
         return _vector_memory_events(instruction, function, rules)
     if op.smem:
         translated = Counter.X in target.limits and (op.lgkm_cnt or not rules.xcnt_without_prefetches)
-        translation = [Event(Counter.X, X_SMEM, _sources(instruction, rules))] if translated else []
-        return [Event(target.scalar_counter, SMEM, written), *translation]
+        return [
+            Event(target.scalar_counter, SMEM, _results),
+            *([_translation(X_SMEM, rules)] if translated else []),
+        ]
     if op.ldsdir:
-        return [Event(Counter.EXP, LDS_DIRECT, written)]
+        return [Event(Counter.EXP, LDS_DIRECT, _results)]
     if op.export:
         to = instruction.value("tgt") or 0
         kind = EXPORT_PARAMETER if 32 <= to <= 63 else EXPORT_POSITION if 12 <= to <= 16 else EXPORT
-        return [Event(Counter.EXP, kind, (instruction.uses | instruction.defs) & registers.VECTOR)]
+        return [Event(Counter.EXP, kind, _vector_operands)]
     if op.name in _SCC_WRITERS:
-        return [Event(Counter.KM, SCC_WRITE, registers.SCC)]
+        if Counter.KM not in target.limits:
+            raise InputError(function.file, instruction.line, f"{target.name} has no {op.name}; check --mcpu")
+        return [Event(Counter.KM, SCC_WRITE, _nothing, registers.SCC)]
     if op.name in _MESSAGES or op.name in _BARRIER_STATE:
-        return [Event(target.scalar_counter, MESSAGE if op.name in _MESSAGES else SMEM, written)]
+        return [Event(target.scalar_counter, MESSAGE if op.name in _MESSAGES else SMEM, _results)]
     return []
 
 
 def _vector_memory_events(instruction: Instruction, function: Function, rules: Rules) -> list[Event]:
     op, target = instruction.opcode, function.target
-    written = results(instruction) & registers.VECTOR
-    if writes_lds_by_dma(op) and op.may_store:
-        written |= ANY_LDS
+    places = ANY_LDS if writes_lds_by_dma(op) and op.may_store else 0
     split = "tgsplit" in target.features
     in_vmem = reaches_vmem(instruction) or (split and op.vm_cnt and rules.tgsplit_flat_in_memory)
     in_lds = (
@@ -188,27 +186,21 @@ def _vector_memory_events(instruction: Instruction, function: Function, rules: R
         and (not instruction.memory or any(access.space in (FLAT, LDS) for access in instruction.memory))
     )
     if in_vmem and in_lds and not op.lds_dma:
-        written |= LAST_FLAT
+        places |= LAST_FLAT
     found = []
     if in_vmem:
         counter, kind = _vmem_kind(instruction, function)
-        found.append(Event(counter, kind, 0 if counter is Counter.STORE else written))
+        held = (_nothing, 0) if counter is Counter.STORE else (_vector_results, places)
+        found.append(Event(counter, kind, *held))
         if Counter.X in target.limits:
-            found.append(Event(Counter.X, X_VMEM, _sources(instruction, rules)))
+            found.append(_translation(X_VMEM, rules))
     if in_lds:
-        found.append(Event(Counter.DS, LOCAL, written))
+        found.append(Event(Counter.DS, LOCAL, _vector_results, places))
     return found
 
 
-def _sources(instruction: Instruction, rules: Rules) -> int:
-    """What may not change until the instruction's address is translated."""
-    if not rules.xcnt_true_sources:
-        return instruction.uses & ~registers.SCC
-    units = 0
-    for operand in instruction.operands:
-        if not operand.is_def and not (operand.implicit and operand.units & registers.VECTOR):
-            units |= operand.units
-    return units & ~registers.SCC
+def _translation(kind: int, rules: Rules) -> Event:
+    return Event(Counter.X, kind, _true_sources if rules.xcnt_true_sources else _sources)
 
 
 def _vmem_kind(instruction: Instruction, function: Function) -> tuple[Counter, int]:
@@ -234,8 +226,7 @@ def _may_touch_scratch(instruction: Instruction, function: Function) -> bool:
     )
 
 
-def _scheduling_event(instruction: Instruction, function: Function) -> Event | None:
-    op = instruction.opcode
+def _scheduling_event(op: Opcode, function: Function) -> Event | None:
     if op.valu:
         xdl = (op.wmma or op.swmmac) and (op.wmma_xdl or "gfx1250-insts" not in function.target.features)
         kind = (
@@ -247,8 +238,60 @@ def _scheduling_event(instruction: Instruction, function: Function) -> Event | N
             if op.dpmacc
             else VALU_OTHER
         )
-        return Event(Counter.VA_VDST, kind, instruction.defs & registers.VECTOR)
+        return Event(Counter.VA_VDST, kind, _vector_defs)
     if op.vmem or op.ds:
         kind = SOURCE_FLAT if op.flat else SOURCE_LDS if op.ds else SOURCE_VMEM
-        return Event(Counter.VM_VSRC, kind, instruction.uses & registers.VECTOR)
+        return Event(Counter.VM_VSRC, kind, _vector_uses)
     return None
+
+
+# What an event may hold.
+
+
+def _results(instruction: Instruction) -> int:
+    return instruction.defs and instruction.results
+
+
+def _nothing(_: Instruction) -> int:
+    return 0
+
+
+def _whole(holds: Holds, instruction: Instruction) -> int:
+    return registers.whole(holds(instruction))
+
+
+def _vector_results(instruction: Instruction) -> int:
+    return instruction.defs and instruction.results & registers.VECTOR
+
+
+def _vector_defs(instruction: Instruction) -> int:
+    return instruction.defs & registers.VECTOR
+
+
+def _vector_uses(instruction: Instruction) -> int:
+    return instruction.uses & registers.VECTOR
+
+
+def _vector_operands(instruction: Instruction) -> int:
+    return (instruction.defs | instruction.uses) & registers.VECTOR
+
+
+def _sources(instruction: Instruction) -> int:
+    return instruction.uses & _NOT_SCC
+
+
+def _true_sources(instruction: Instruction) -> int:
+    """Without operands that only record liveness."""
+    units = 0
+    for operand in instruction.operands:
+        if not operand.is_def and not (operand.implicit and operand.units & registers.VECTOR):
+            units |= operand.units
+    return units & _NOT_SCC
+
+
+def _gds_sources(instruction: Instruction) -> int:
+    names = ("addr", "data0", "data1") if instruction.opcode.may_store else ("addr",)
+    units = 0
+    for operand in filter(None, map(instruction.named, names)):
+        units |= operand.units
+    return units

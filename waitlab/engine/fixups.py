@@ -1,15 +1,13 @@
 """What LLVM's pass emits besides the waits that the solver chooses."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import reduce
 from itertools import chain
-from operator import or_
 
 from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import BVH, DS, EXP, KM, LOAD, SAMPLE
 from waitlab.engine.spelling import Speller
 from waitlab.engine.steps import PROGRAM_ENDS
-from waitlab.isa import registers
+from waitlab.isa import Opcode, registers
 from waitlab.program import Block, Function, Instruction, Operand, immediate, register
 
 _SCHED_MODE = 2074  # hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2)
@@ -28,12 +26,17 @@ def with_entry_waits(function: Function) -> Function:
     return _at_entry(function, lambda line: Speller.of(function).new(dict.fromkeys(counters, 0), line))
 
 
-def complete(function: Function, ends_with_stores: Collection[Instruction], rules: Rules) -> Function:
+def complete(
+    function: Function, opcodes: Collection[Opcode], ends_with_stores: Collection[Instruction], rules: Rules
+) -> Function:
+    """`opcodes` holds at least those of the function, and saves searching it for the rare ones."""
     target = function.target
     if target.generation == 9:
-        function = _write_back_scalar_stores(_repair_vccz(function), rules)
+        function = _repair_vccz(function)
+        if any(op.scalar_store for op in opcodes):
+            function = _write_back_scalar_stores(function, rules)
     if function.expert_scheduling:
-        function = _switch_scheduling_mode(function)
+        function = _switch_scheduling_mode(function, any(map(_leaves, opcodes)))
     if target.generation >= 11 and function.optimised:
         function = _release_vgprs(function, ends_with_stores)
     return function
@@ -118,7 +121,11 @@ def _write_back_scalar_stores(function: Function, rules: Rules) -> Function:
     return _rewritten(function, range(len(function.blocks)), rewrite)
 
 
-def _switch_scheduling_mode(function: Function) -> Function:
+def _leaves(op: Opcode) -> bool:
+    return op.call or (op.returns and op.name not in PROGRAM_ENDS)
+
+
+def _switch_scheduling_mode(function: Function, leaves: bool) -> Function:
     """Expert mode is on inside the function, and off across calls and returns."""
 
     def switch(mode: int, line: int) -> Instruction:
@@ -128,13 +135,13 @@ def _switch_scheduling_mode(function: Function) -> Function:
     def rewrite(block: Block) -> Iterator[Instruction]:
         for instruction in block.instructions:
             op = instruction.opcode
-            if op.call or (op.returns and op.name not in PROGRAM_ENDS):
+            if _leaves(op):
                 yield switch(0, instruction.line)
             yield instruction
             if op.call:
                 yield switch(_EXPERT_MODE, instruction.line)
 
-    function = _rewritten(function, function.cfg.order, rewrite)
+    function = _rewritten(function, function.cfg.order if leaves else (), rewrite)
     return _at_entry(function, lambda line: [switch(_EXPERT_MODE, line)])
 
 
@@ -166,15 +173,14 @@ def _release_vgprs(function: Function, ends_with_stores: Collection[Instruction]
 
 
 def _vgprs_limit_occupancy(function: Function) -> bool:
-    def used() -> int:
-        touched = (
-            each.defs | each.uses for each in function.instructions() if each.opcode.name != "DBG_VALUE"
-        )
-        # A call's register mask counts as a use of all that the callee may change.
-        calls = any(each.opcode.call for each in function.instructions())
-        return registers.vgpr_count(registers.VGPRS if calls else reduce(or_, touched, 0))
+    beyond = registers.vgprs_from(function.target.vgprs_at_full_occupancy)
 
-    return (
-        function.has_calls
-        or function.memo(_vgprs_limit_occupancy, used) > function.target.vgprs_at_full_occupancy
-    )
+    def uses_more() -> bool:
+        # A call's register mask counts as a use of all that the callee may change.
+        return any(
+            each.opcode.call
+            or ((each.defs & beyond or each.uses & beyond) and each.opcode.name != "DBG_VALUE")
+            for each in function.instructions()
+        )
+
+    return function.has_calls or function.memo(_vgprs_limit_occupancy, uses_more)

@@ -15,11 +15,33 @@ from waitlab.program import Instruction
 _DEPCTR = "S_WAITCNT_DEPCTR"
 
 
+def stands_firm(
+    standing: Sequence[Instruction], request: Counts, board: Scoreboard, speller: Speller
+) -> bool:
+    """Whether all that stands is one wait from an earlier visit that covers `request`. If so, it is retired.
+
+    `fold` would come to the same, and this is most of the sites of a loop.
+    """
+    if len(standing) != 1 or board.rules.xcnt == "before":
+        return False
+    fields = speller.fields.get(standing[0])
+    if fields is None:
+        return False
+    for counter, count in request.items():
+        if fields.get(counter, count + 1) > count:
+            return False
+    for counter, count in fields.items():
+        board.retire(counter, count)
+    return True
+
+
 def fold(
     standing: Sequence[Instruction], request: Counts, board: Scoreboard, speller: Speller, prune_soft: bool
 ) -> list[Instruction]:
     """What is left of `standing`. Changes `request` and `board`."""
     folder = _Folder(standing, request, board, speller, prune_soft)
+    if not folder.waits:
+        return list(standing)
     if board.target.split_counters:
         folder.fold_split()
     else:

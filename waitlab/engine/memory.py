@@ -17,24 +17,27 @@ class MemoryLog:
         self._function, self._rules = function, rules
         self.scalar_loads: dict[str | None, int] = {}  # the block that first loaded from each pointer
         self._shared_slots: tuple[Instruction, ...] = ()
+        self.active = False  # whether there has been a scalar load or a copy that an access could meet
 
     def follows_scalar_load(self, instruction: Instruction) -> bool:
         return any(access.stores and access.value in self.scalar_loads for access in instruction.memory)
 
-    def lds_slots_met(self, step: Step, board: Scoreboard) -> int:
+    def lds_slots_met(self, instruction: Instruction, step: Step, board: Scoreboard) -> int:
         """The LDS slots whose copies must land before this access."""
-        instruction = step.instruction
         accesses = [access for access in instruction.memory if access.space in (FLAT, LDS)]
         if not accesses or events.writes_lds_by_dma(instruction.opcode):
             return 0
         if any(access.value is None or not access.alias_metadata for access in accesses):
             return events.ANY_LDS
         pending = board.queues[LOAD].units
-        return sum(bit for bit, store in self._slots(board) if bit & pending and self._may_alias(step, store))
+        return sum(
+            bit
+            for bit, store in self._slots(board)
+            if bit & pending and self._may_alias(instruction, step, store)
+        )
 
-    def note(self, step: Step, block: int) -> None:
+    def note(self, instruction: Instruction, step: Step, block: int) -> None:
         """Update the scalar loads for an instruction that has its waits."""
-        instruction = step.instruction
         for access in instruction.memory:
             loaded_in = self.scalar_loads.get(access.value) if step.scanned and access.stores else None
             if loaded_in is not None and self._function.cfg.post_dominates(block, loaded_in):
@@ -43,10 +46,14 @@ class MemoryLog:
             for access in instruction.memory:
                 if not access.invariant:
                     self.scalar_loads.setdefault(access.value, block)
+                    self.active = True
 
     def slot_for(self, instruction: Instruction, board: Scoreboard) -> int:
         """The slot of the alias scope that this stores to, opened if it is the first; 0 if it gets none."""
-        store = next((access for access in instruction.memory if access.stores and access.space == LDS), None)
+        self.active |= instruction.opcode.lds_dma
+        for store in (*instruction.memory, None):
+            if store and store.stores and store.space == LDS:
+                break
         if store is None or not store.scopes:
             if not (instruction.opcode.lds_dma and self._rules.slots_for_unscoped_copies):
                 return 0
@@ -68,15 +75,15 @@ class MemoryLog:
         for index, store in enumerate(self._shared_slots if self._rules.merge_lds_slots else board.lds_slots):
             yield events.FIRST_SLOT << index, store
 
-    def _may_alias(self, step: Step, store: Instruction) -> bool:
-        if not (step.loads or step.stores) or _trivially_apart(step.instruction, store):
+    def _may_alias(self, instruction: Instruction, step: Step, store: Instruction) -> bool:
+        if not (step.loads or step.stores) or _trivially_apart(instruction, store):
             return False
         stored = store.memory
         if self._rules.whole_wave_copies and store.opcode.lds_dma:
             stored += copies.destinations(store, self._function.target)
         return not stored or any(
             may_overlap(a, b, use_scopes=self._function.alias_scopes)
-            for a in step.instruction.memory
+            for a in instruction.memory
             for b in stored
             if a.stores or b.stores
         )

@@ -1,9 +1,14 @@
 """The events outstanding on one counter."""
 
+from bisect import bisect
+from operator import itemgetter
+
 from waitlab.program import Instruction
 
 # The count of events issued up to this one, the units it holds, and the instructions that may have issued it.
-Entry = tuple[int, int, tuple[Instruction, ...]]
+Entry = tuple[int, int, Instruction, *tuple[Instruction, ...]]
+
+_FIRST = itemgetter(0)
 
 
 class Queue:
@@ -31,7 +36,7 @@ class Queue:
         self.kinds |= kind
         if units:
             self.units |= units
-            self.entries.append((self.issued, units, (producer,)))
+            self.entries.append((self.issued, units, producer))
 
     def newest(self, units: int) -> Entry:
         """The newest entry that holds any of `units`, which must be pending."""
@@ -45,10 +50,13 @@ class Queue:
         if count >= self.issued - self.done:
             return
         self.done = done = self.issued - count
-        self.entries = [entry for entry in self.entries if entry[0] > done] if count else []
         units = 0
-        for entry in self.entries:
-            units |= entry[1]
+        if count:
+            del self.entries[: bisect(self.entries, (done + 1,))]
+            for entry in self.entries:
+                units |= entry[1]
+        else:
+            self.entries.clear()
         self.units = units
 
     def merge(self, other: "Queue") -> bool:
@@ -56,20 +64,23 @@ class Queue:
         changed = bool(other.kinds & ~self.kinds)
         self.kinds |= other.kinds
         self.units |= other.units
-        aged = [(self.issued - stamp, False, units, producers) for stamp, units, producers in self.entries]
-        aged += [(other.issued - stamp, True, units, producers) for stamp, units, producers in other.entries]
-        aged.sort(key=lambda entry: entry[:2])
-        self.issued = self.done + max(self.outstanding, other.outstanding)
+        aged = [(self.issued - entry[0], False, entry) for entry in self.entries]
+        aged += [(other.issued - entry[0], True, entry) for entry in other.entries]
+        aged.sort(key=_FIRST)
+        self.issued = issued = self.done + max(self.outstanding, other.outstanding)
         entries: list[Entry] = []
         seen = 0
-        for age, incoming, units, producers in aged:
-            if not units & ~seen:
+        for age, incoming, entry in aged:
+            units = entry[1]
+            if units & seen == units:
                 continue
             seen |= units
             changed |= incoming
-            if entries and entries[-1][0] == self.issued - age:
-                _, held, others = entries.pop()
-                units, producers = units | held, others + producers
-            entries.append((self.issued - age, units, producers))
+            if entries and entries[-1][0] == issued - age:
+                same = entries.pop()
+                others: tuple[Instruction, ...] = same[3:] + entry[2:]
+                entries.append((issued - age, units | same[1], same[2], *others))
+            else:
+                entries.append((issued - age, units, entry[2], *entry[3:]))
         self.entries = entries[::-1]
         return changed

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from waitlab.engine import demands
+from waitlab.engine.decoder import Decoder
 from waitlab.engine.demands import Reasons
 from waitlab.engine.hooks import Active, blaming
 from waitlab.engine.pipeline import Pipeline
@@ -15,7 +16,6 @@ from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import Counts, Scoreboard
 from waitlab.engine.solver import Solution, solve
 from waitlab.engine.spelling import Speller
-from waitlab.engine.steps import Site, step_of
 from waitlab.engine.thresholds import Region, Threshold, fill
 from waitlab.errors import InputError, PolicyError
 from waitlab.program import Function, Instruction
@@ -91,7 +91,7 @@ class Run:
 
     def waits(self, counts: Counts, before: Instruction | int) -> list[Instruction]:
         """Hard waits to put before an instruction, or to give a line number."""
-        place = (before, False) if isinstance(before, int) else (before.line, before.bundled)
+        place = (before, False, True) if isinstance(before, int) else (before.line, before.bundled, False)
         return Speller.of(self.function).new(counts, *place)
 
     def with_flush(self, function: Function, block: int, counts: Counts) -> Function:
@@ -105,8 +105,9 @@ class Run:
         """The register units for which the solver makes an instruction wait, for walking a block by hand."""
         if instruction.opcode.meta or instruction.opcode.name == "BUNDLE":
             return 0
-        step = step_of(Site(instruction, (), -1), self.function, self.rules)
-        return step.touched if step.scanned else 0
+        step = Decoder.of(self.function, self.rules).step(instruction)
+        defs, uses = step.scan(instruction)
+        return defs | uses if step.scanned else 0
 
     def issue(self, instruction: Instruction, state: Scoreboard) -> None:
         """Update `state` with what an instruction waits for and starts, for walking a block by hand."""
@@ -115,7 +116,7 @@ class Run:
         elif instruction.opcode.call:
             state.retire_all(demands.drain(self.function))
         elif self.operands(instruction):
-            for event in step_of(Site(instruction, (), -1), self.function, self.rules).events:
+            for event in Decoder.of(self.function, self.rules).step(instruction).events:
                 state.record(event, instruction)
 
 

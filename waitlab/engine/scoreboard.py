@@ -36,33 +36,34 @@ def tighten(counts: Counts, more: Mapping[Counter, int]) -> None:
 
 class Scoreboard:
     __slots__ = (
-        "lanes",
-        "lds_slots",
-        "paths",
-        "queues",
-        "rules",
-        "scc_stamp",
-        "scc_writer",
-        "target",
-        "watched",
+        *("_never_ordered", "awaited", "lanes", "lds_slots", "paths", "queues"),
+        *("rules", "scc_stamp", "scc_writer", "target", "held"),
     )
 
     def __init__(self, target: Target, rules: Rules) -> None:
         self.target, self.rules = target, rules
         self.queues: dict[Counter, Queue] = {}
         self.lanes: dict[int, Queue] = {}  # with timelines: the DS counter again, one queue for each kind
-        self.paths = [0, 0, 0]  # the units written by each return path since they were last waited for
+        self.paths: dict[
+            int, int
+        ] = {}  # the units written by each return path since they were last waited for
         self.lds_slots: tuple[Instruction, ...] = ()  # for each slot, the first store of its alias scope
         self.scc_stamp = 0
         self.scc_writer: Instruction | None = None
-        self.watched = 0  # at least all the units above: an instruction that touches none needs no look
+        # An instruction needs no look if it touches nothing awaited and writes nothing held. Both may hold
+        # too much, and neither holds the results of VALU instructions, for which those never wait.
+        self.awaited = self.held = 0
+        self._never_ordered = (
+            events.SMEM | events.X_SMEM | (events.MESSAGE if rules.unordered_messages else 0)
+        )
 
     def copy(self) -> "Scoreboard":
         other = Scoreboard(self.target, self.rules)
         other.queues = {counter: queue.copy() for counter, queue in self.queues.items()}
         other.lanes = {kind: lane.copy() for kind, lane in self.lanes.items()}
-        other.paths, other.lds_slots, other.watched = self.paths.copy(), self.lds_slots, self.watched
+        other.paths, other.lds_slots = self.paths.copy(), self.lds_slots
         other.scc_stamp, other.scc_writer = self.scc_stamp, self.scc_writer
+        other.awaited, other.held = self.awaited, self.held
         return other
 
     def __repr__(self) -> str:
@@ -94,20 +95,19 @@ class Scoreboard:
         return not any(queue.kinds for queue in self.queues.values())
 
     @property
-    def returning(self) -> int:
-        return self.paths[0] | self.paths[1] | self.paths[2]
-
-    @property
     def pending_copies(self) -> bool:
         return bool(self.queues.get(LOAD, _EMPTY).units & events.ANY_LDS)
 
-    def unordered(self, counter: Counter) -> bool:
-        kinds = self.kinds(counter) & ~events.INVALIDATE
-        return bool(kinds & (kinds - 1 | self._never_ordered))
+    def on_other_paths(self, units: int, paths: Sequence[int]) -> bool:
+        """Whether any of `units` may be coming by another way than a load that takes one of `paths`."""
+        for path, written in self.paths.items():
+            if (len(paths) > 1 or path != paths[0]) and written & units:
+                return True
+        return False
 
-    @property
-    def _never_ordered(self) -> int:
-        return events.SMEM | events.X_SMEM | (events.MESSAGE if self.rules.unordered_messages else 0)
+    def unordered(self, counter: Counter) -> bool:
+        kinds = self.queues.get(counter, _EMPTY).kinds & ~events.INVALIDATE
+        return kinds & (kinds - 1 | self._never_ordered) != 0
 
     @property
     def _groups_in_doubt(self) -> bool:
@@ -119,8 +119,8 @@ class Scoreboard:
         queue = self.queues.get(counter, _EMPTY)
         if not queue.units & units:
             return None
-        stamp, held, producers = queue.newest(units)
-        count = queue.issued - stamp
+        entry = queue.newest(units)
+        count, held, producer = queue.issued - entry[0], entry[1] & units, entry[2]
         if counter is DS and self.rules.timelines and self.unordered(DS):
             ages = [
                 lane.issued - lane.newest(units)[0] if kind in (events.LOCAL, events.GDS) else 0
@@ -130,14 +130,15 @@ class Scoreboard:
             if not ages:
                 return None
             count = min(ages)
-        elif self.unordered(counter):
+        elif count and self.unordered(counter):
             count = 0
-        if self._behind_flat(counter):
+        if count and self._behind_flat(counter):
             count = 0
-        producer = producers[0]
-        if len(producers) > 1:
-            producer = next((each for each in producers if (each.defs | each.uses) & held & units), producer)
-        return Reason(min(count, self.target.limits[counter] - 1), rule, producer, held & units)
+        elif count >= self.target.limits[counter]:
+            count = self.target.limits[counter] - 1
+        if len(entry) > 3:
+            producer = next((each for each in entry[2:] if (each.defs | each.uses) & held), producer)
+        return Reason(count, rule, producer, held)
 
     def _behind_flat(self, counter: Counter) -> bool:
         """On gfx9 a FLAT access may leave either of its counters early."""
@@ -152,7 +153,11 @@ class Scoreboard:
 
         The others are `beside` if given, and otherwise what is left of `counts`.
         """
-        kept = {counter: count for counter, count in counts.items() if count < self.outstanding(counter)}
+        kept = {}
+        for counter, count in counts.items():
+            queue = self.queues.get(counter, _EMPTY)
+            if count < queue.issued - queue.done:
+                kept[counter] = count
         others = kept if beside is None else beside
         if X in kept and self._implies_translation(others):
             del kept[X]
@@ -185,8 +190,10 @@ class Scoreboard:
 
     # Changes
 
-    def record(self, event: Event, producer: Instruction, slot: int = 0, paths: Sequence[int] = ()) -> None:
-        counter, kind, units = event
+    def record(self, event: Event, producer: Instruction, paths: Sequence[int] = (), slot: int = 0) -> None:
+        counter, kind, units = event.counter, event.kind, event.holds(producer)
+        if event.places:
+            units |= event.places | slot if slot and event.places & events.ANY_LDS else event.places
         queue = self.queues.get(counter)
         if queue is None:
             queue = self.queues[counter] = Queue()
@@ -195,20 +202,32 @@ class Scoreboard:
             if not self._groups_in_doubt:
                 queue.keep(0)
             queue.kinds = 0
-        if units & events.ANY_LDS:
-            units |= slot
-        queue.push(kind, units, producer)
-        self.watched |= units
+        queue.issued += 1  # as `Queue.push`, whose call would show
+        queue.kinds |= kind
+        if units:
+            queue.units |= units
+            queue.entries.append((queue.issued, units, producer))
+        if counter is VA_VDST:
+            return
+        if counter is X or counter is VM_VSRC:
+            self.held |= units
+            return
+        if units:
+            self.awaited |= units
         if kind & _LOADS:
-            for path in paths:
-                self.paths[path] |= units & registers.VECTOR
+            if units and paths:
+                loaded = units & registers.VECTOR if event.places else units
+                for path in paths:
+                    self.paths[path] = self.paths.get(path, 0) | loaded
+        elif counter is DS:
+            if self.rules.timelines and not producer.opcode.lds_dma:
+                self.lanes.setdefault(kind, Queue()).push(kind, units, producer)
         elif counter is EXP:
+            self.held |= registers.EXEC
             if not (self.rules.saturate_in_order_only and self.unordered(EXP)):
                 queue.keep(self.target.limits[EXP])
         elif kind == events.SCC_WRITE:
             self.scc_stamp, self.scc_writer = queue.issued, producer
-        elif counter is DS and self.rules.timelines and not producer.opcode.lds_dma:
-            self.lanes.setdefault(kind, Queue()).push(kind, units, producer)
 
     def assume_stores(self) -> None:
         """Another function ran, and may have left any number of stores in flight."""
@@ -229,12 +248,11 @@ class Scoreboard:
         elif self.unordered(counter) or (self.rules.unordered_flat and self._behind_flat(counter)):
             return
         queue.keep(count)
-        if self.rules.xcnt in ("merged", "draft") and counter in (LOAD, KM) and X in self.queues:
+        if X in self.queues and counter in (LOAD, KM) and self.rules.xcnt in ("merged", "draft"):
             self.retire_translations({counter: count})
-        self._rewatch()
 
     def retire_all(self, counts: Mapping[Counter, int]) -> None:
-        for counter in sorted(counts):
+        for counter in sorted(counts) if len(counts) > 1 else counts:
             self.retire(counter, counts[counter])
 
     def _retire_lanes(self, count: int) -> None:
@@ -269,8 +287,10 @@ class Scoreboard:
             self.queues[X].kinds &= ~group
 
     def forget_paths(self, units: int) -> None:
-        self.paths = [path & ~units for path in self.paths]
-        self._rewatch()
+        paths = self.paths
+        for path in paths:
+            if gone := paths[path] & units:
+                paths[path] ^= gone
 
     def settle_scc(self, barrier_wait: Instruction) -> None:
         """Waiting for a barrier also lands the SCC that a signal to the same barrier writes."""
@@ -284,11 +304,20 @@ class Scoreboard:
         self.queues[KM].kinds &= ~events.SCC_WRITE
         self.scc_writer = None
 
-    def _rewatch(self) -> None:
-        watched = self.returning | (registers.SCC if self.scc_stamp else 0)
-        for queue in self.queues.values():
-            watched |= queue.units
-        self.watched = watched
+    def rewatch(self) -> None:
+        """Stop watching what has completed."""
+        awaited, held = 0, registers.SCC if self.scc_stamp else 0
+        for units in self.paths.values():
+            awaited = awaited | units if awaited else units
+        for counter, queue in self.queues.items():
+            if counter is EXP and queue.kinds:
+                held |= registers.EXEC
+            if queue.units:
+                if counter is X or counter is VM_VSRC:
+                    held |= queue.units
+                elif counter is not VA_VDST:
+                    awaited |= queue.units
+        self.awaited, self.held = awaited, held
 
     def merge(self, other: "Scoreboard") -> bool:
         """Join `other` into this. True if the blocks that follow must be visited again."""
@@ -304,8 +333,10 @@ class Scoreboard:
             changed |= self.lanes.setdefault(kind, Queue()).merge(lane)
         scalar = self.queues.get(KM, _EMPTY)
         self.scc_stamp = scalar.newest(registers.SCC)[0] if scalar.units & registers.SCC else 0
-        paths = [own | incoming for own, incoming in zip(self.paths, other.paths, strict=True)]
-        changed |= paths != self.paths
-        self.paths = paths
-        self.watched |= other.watched
+        for path, units in other.paths.items():
+            own = self.paths.get(path, 0)
+            changed |= own & units != units
+            self.paths[path] = own | units
+        self.awaited |= other.awaited
+        self.held |= other.held
         return changed

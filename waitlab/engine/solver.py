@@ -15,10 +15,10 @@ from waitlab.engine.demands import Reasons, counts_of
 from waitlab.engine.hooks import Active, Preheader, Request, blaming, failure
 from waitlab.engine.memory import MemoryLog
 from waitlab.engine.rules import Rules
-from waitlab.engine.scoreboard import EXP, STORE, Counts, Reason, Scoreboard, X
-from waitlab.engine.steps import PROGRAM_ENDS, Step, known_steps
-from waitlab.engine.table import Place, WaitTable
-from waitlab.isa import Counter
+from waitlab.engine.scoreboard import EXP, STORE, VM_VSRC, Counts, Reason, Scoreboard, X
+from waitlab.engine.steps import PROGRAM_ENDS, Step
+from waitlab.engine.table import WaitTable
+from waitlab.isa import Counter, registers
 from waitlab.program import Function, Instruction, Loop
 
 
@@ -44,12 +44,12 @@ class _Solver:
         self.function, self.rules = function, rules
         self.table = WaitTable(function, rules)
         self.log = MemoryLog(function, rules)
-        self.steps = known_steps(function, rules)
         self.flushers = [policy for policy in policies if policy.has("flush")]
         self.adjusters = [policy for policy in policies if policy.has("adjust")]
         self.visits_all = any(policy.hooks.adjusts_idle for policy in self.adjusters)
+        self.prunes_all = rules.timelines or rules.xcnt == "before"
         self.precise = "precise-memory" in function.target.features
-        self.translations_at_entry = 0  # of the block being visited
+        self.translations_at_entry, self.flush_at = 0, -1  # of the block being visited
         self.flushes: dict[int, Reasons] = {}
         self.ends_with_stores: set[Instruction] = set()
 
@@ -79,75 +79,97 @@ class _Solver:
                     dirty.add(successor)
                     again |= cfg.rank[successor] <= cfg.rank[block]
         result, reasons = self.table.rebuild()
-        return Solution(fixups.complete(result, self.ends_with_stores, self.rules), reasons, visits, exits)
+        result = fixups.complete(result, self.table.decoder.opcodes, self.ends_with_stores, self.rules)
+        return Solution(result, reasons, visits, exits)
 
     def visit(self, block: int, board: Scoreboard) -> None:
-        table, steps = self.table, self.steps
-        edited, visits_all = table.edited[block], self.visits_all
+        instructions, log = self.function.blocks[block].instructions, self.log
+        steps = self.table.decoded[block].steps
+        stops = range(len(steps)) if self.visits_all else self.table.stops[block]
         self.translations_at_entry = board.issued(X)
-        loop = self._loop_after(block)
-        flush_at = self._flush_site(block) if loop else -1
-        for position, site in enumerate(table.sites[block]):
-            touches = site.touches
-            if not (touches < 0 or touches & board.watched or position in edited or visits_all):
+        self.flush_at = self._flush_site(block)
+        for position, instruction in enumerate(instructions):
+            step = steps[position]
+            if step is None:
                 continue
-            if loop and position == flush_at and block not in self.flushes:
-                self.flushes[block] = self._ask_flush(Preheader(self.function, loop, board.copy()))
-            instruction = site.instruction
-            step = instruction and steps.get(instruction)
-            if instruction and step is None:
-                step = steps[instruction] = Step(site, self.function, self.rules)
-            wanted = self.request(block, step, board, bool(site.standing)) if step else {}
-            if position == flush_at:
-                wanted = self._flushed(wanted, self.flushes[block], board)
-            if wanted or site.standing or position in edited:
-                table.settle((block, position), wanted, board)
-            if step and touches < 0:
-                self.issue((block, position), step, board)
+            unusual = not step.routine or (log.active and instruction.memory)
+            if (
+                unusual
+                or instruction.uses & board.awaited
+                or instruction.defs & board.awaited
+                or (board.held and instruction.defs & board.held)
+                or position in stops
+            ):
+                self.wait(block, position, instruction, step, board)
+            if step.events:
+                slot = log.slot_for(instruction, board) if step.fills_lds else 0
+                for event in step.events:
+                    board.record(event, instruction, step.paths, slot)
+            if unusual:
+                self.follow_up(block, position, instruction, step, board)
+        end = len(steps)
+        wanted = self._with_flush({}, block, board, board) if end == self.flush_at else {}
+        if wanted or end in self.table.stops[block]:
+            self.table.settle(block, end, wanted, board)
 
-    def request(self, block: int, step: Step, board: Scoreboard, fenced: bool) -> Reasons:
-        """What to wait for, after applying what LLVM changes as a side effect of asking."""
-        instruction = step.instruction
-        wanted = demands.demands(step, board, self.log, self.function)
-        if step.scanned:
-            if step.vector & board.returning:
-                board.forget_paths(demands.waited_for_loads(step, board))
-        elif instruction.opcode.name == "S_BARRIER_WAIT":
-            board.settle_scc(instruction)
-        elif instruction.opcode.name in PROGRAM_ENDS and _stores_outside_scratch(board):
-            self.ends_with_stores.add(instruction)
-        if wanted:
-            counts = counts_of(wanted)
-            if self.rules.xcnt == "before":
-                board.retire_translations(counts)
-            wanted = {counter: wanted[counter] for counter in board.prune(counts)}
-            if X in wanted and events.is_translated(instruction, self.rules):
-                count = wanted.pop(X).wanted
-                if not (fenced and self.rules.xcnt_fences_first):
-                    board.overtake_translations(count, self.translations_at_entry)
+    def wait(
+        self, block: int, position: int, instruction: Instruction, step: Step, board: Scoreboard
+    ) -> None:
+        """Give an instruction its waits, and apply what LLVM changes as a side effect of asking for them."""
+        op = instruction.opcode
+        before = board.copy() if position == self.flush_at else None
+        wanted, loaded = demands.by_registers(instruction, step, board) if step.scanned else ({}, 0)
+        ruled = step.special or instruction.defs & registers.EXEC or (self.log.active and instruction.memory)
+        if ruled:
+            wanted = demands.with_rules(wanted, instruction, step, board, self.log, self.function)
+            if op.name == "S_BARRIER_WAIT":
+                board.settle_scc(instruction)
+            elif op.name in PROGRAM_ENDS and _stores_outside_scratch(board):
+                self.ends_with_stores.add(instruction)
+        if loaded:
+            board.forget_paths(loaded)
+        # A count for a register can always block, and only these two can be implied by another.
+        if wanted and (ruled or self.prunes_all or X in wanted or VM_VSRC in wanted):
+            fenced = position in self.table.decoded[block].standing
+            wanted = self._pruned(wanted, instruction, board, fenced)
         for policy in self.adjusters:
             if wanted or policy.hooks.adjusts_idle:
                 request = Request(self.function, block, instruction, counts_of(wanted), board)
                 wanted = self._adjusted(policy, request, wanted)
+        if before:
+            wanted = self._with_flush(wanted, block, before, board)
+        if wanted or position in self.table.standing[block]:
+            self.table.settle(block, position, wanted, board)
+        board.rewatch()
+
+    def _pruned(self, wanted: Reasons, instruction: Instruction, board: Scoreboard, fenced: bool) -> Reasons:
+        counts = counts_of(wanted)
+        if self.rules.xcnt == "before":
+            board.retire_translations(counts)
+        if len(kept := board.prune(counts)) < len(wanted):
+            wanted = {counter: wanted[counter] for counter in kept}
+        if X in wanted and events.is_translated(instruction, self.rules):
+            count = wanted.pop(X).wanted
+            if not (fenced and self.rules.xcnt_fences_first):
+                board.overtake_translations(count, self.translations_at_entry)
         return wanted
 
-    def issue(self, place: Place, step: Step, board: Scoreboard) -> None:
-        instruction = step.instruction
+    def follow_up(
+        self, block: int, position: int, instruction: Instruction, step: Step, board: Scoreboard
+    ) -> None:
+        """Note an instruction's accesses, and apply the waits that are part of it or must follow it."""
         op = instruction.opcode
-        if instruction.memory:
-            self.log.note(step, place[0])
-        for event in step.events:
-            slot = self.log.slot_for(instruction, board) if event.units & events.ANY_LDS else 0
-            board.record(event, instruction, slot, step.paths)
+        if op.smem or self.log.scalar_loads:
+            self.log.note(instruction, step, block)
         if op.call:
             board.retire_all(demands.drain(self.function))
             board.assume_stores()
         elif op.vinterp:
             board.retire(EXP, self.table.waitexp(instruction))
-        if (self.precise or op.ds) and (wanted := demands.after(step, self.function)):
+        if (self.precise or op.ds) and (wanted := demands.after(op, step, self.function)):
             wanted = {counter: wanted[counter] for counter in board.prune(counts_of(wanted))}
             if wanted:
-                self.table.follow(place, instruction, wanted, board)
+                self.table.follow(block, position, wanted, board)
 
     def _loop_after(self, block: int) -> Loop | None:
         successors = self.function.cfg.successors[block]
@@ -159,12 +181,21 @@ class _Solver:
         return loop if loop.preheader == block else None
 
     def _flush_site(self, block: int) -> int:
-        sites = self.table.sites[block]
-        return next(
-            at
-            for at, site in enumerate(sites)
-            if site.instruction is None or site.instruction.opcode.terminator
-        )
+        """The first terminator or the end of a preheader; -1 for another block."""
+        if self._loop_after(block) is None:
+            return -1
+        instructions = self.function.blocks[block].instructions
+        return next((at for at, each in enumerate(instructions) if each.opcode.terminator), len(instructions))
+
+    def _with_flush(self, wanted: Reasons, block: int, before: Scoreboard, board: Scoreboard) -> Reasons:
+        """`wanted` and the flush. That is decided on the first visit, from the state `before` the request."""
+        if block not in self.flushes and (loop := self._loop_after(block)):
+            self.flushes[block] = self._ask_flush(Preheader(self.function, loop, before.copy()))
+        return wanted | {
+            counter: reason
+            for counter, reason in self.flushes[block].items()
+            if board.kinds(counter) and (counter not in wanted or reason.wanted < wanted[counter].wanted)
+        }
 
     def _ask_flush(self, preheader: Preheader) -> Reasons:
         flush: Reasons = {}
@@ -174,14 +205,6 @@ class _Solver:
                     if counter not in flush or count < flush[counter].wanted:
                         flush[counter] = Reason(count, "flush", policy=name)
         return flush
-
-    @staticmethod
-    def _flushed(wanted: Reasons, flush: Reasons | None, board: Scoreboard) -> Reasons:
-        return wanted | {
-            counter: reason
-            for counter, reason in (flush or {}).items()
-            if board.kinds(counter) and (counter not in wanted or reason.wanted < wanted[counter].wanted)
-        }
 
     def _adjusted(self, policy: Active, request: Request, wanted: Reasons) -> Reasons:
         try:

@@ -1,13 +1,16 @@
 """Counts as wait instructions."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from waitlab.engine.scoreboard import DS, EXP, LOAD, STORE, VA_VDST, VM_VSRC, Counts
 from waitlab.isa import Counter, Target, waits
 from waitlab.program import Function, Instruction, immediate, register
+from waitlab.tables import Table
 
 COMBINED = {"S_WAIT_LOADCNT_DSCNT": LOAD, "S_WAIT_STORECNT_DSCNT": STORE}  # with the partner of DS
 PACKED = (LOAD, DS, EXP)
+
+_Spelling = tuple[Instruction, Counts]  # a wait at no place, and its fields if no visit can prune them
 
 
 class Speller:
@@ -15,31 +18,50 @@ class Speller:
 
     def __init__(self, function: Function) -> None:
         self.target = function.target
+        self.fields: dict[Instruction, Counts] = {}  # of each wait made here that no later visit can prune
         self._made: dict[tuple[object, ...], Instruction] = {}
+        self._ending: set[Instruction] = set()
+        self._spellings = _SPELLINGS[self.target]
 
     @staticmethod
     def of(function: Function) -> "Speller":
         return function.memo(Speller, lambda: Speller(function))
 
-    def new(self, counts: Counts, line: int, bundled: bool = False) -> list[Instruction]:
-        """The waits that LLVM would emit for `counts`, in its order."""
-        forms = _forms(tuple(counts.items()), self.target)
-        return [self.make(name, value, line, bundled) for name, value in forms]
+    def new(
+        self, counts: Counts, line: int, bundled: bool = False, ending: bool = False
+    ) -> list[Instruction]:
+        """The waits that LLVM would emit for `counts`, in its order.
 
-    def make(self, name: str, value: int, line: int, bundled: bool = False) -> Instruction:
-        key = (name, value, line, bundled)
+        Those `ending` a block have the line of its last instruction, but are not those before it.
+        """
+        made = []
+        for spelling in self._spellings[tuple(counts.items())]:
+            made.append(self._placed(spelling, line, bundled, ending))
+        return made
+
+    def make(
+        self, name: str, value: int, line: int, bundled: bool = False, ending: bool = False
+    ) -> Instruction:
+        return self._placed(_spelling(name, value, self.target), line, bundled, ending)
+
+    def _placed(self, spelling: _Spelling, line: int, bundled: bool, ending: bool) -> Instruction:
+        like, fields = spelling
+        key = (like.text, line, bundled, ending)
         made = self._made.get(key)
         if made is None:
-            like = _spelt(name, value)
             made = Instruction(like.opcode, like.operands, (), like.text, line, 0, like.uses, bundled, True)
             self._made[key] = made
+            if fields:
+                self.fields[made] = fields
+            if ending:
+                self._ending.add(made)
         return made
 
     def rewrite(self, wait: Instruction, value: int) -> Instruction:
         """`wait` made hard, with another immediate."""
         name = waits.SOFT.get(wait.opcode.name, wait.opcode.name)
         if wait.inserted:
-            return self.make(name, value, wait.line, wait.bundled)
+            return self.make(name, value, wait.line, wait.bundled, wait in self._ending)
         key = (wait.line, name, value)
         if key not in self._made:
             self._made[key] = wait.with_wait(name, value)
@@ -53,9 +75,7 @@ class Speller:
         return self._made[key]
 
 
-@lru_cache(maxsize=1 << 12)
-def _forms(counts: tuple[tuple[Counter, int], ...], target: Target) -> list[tuple[str, int]]:
-    """The opcode and the immediate of each wait."""
+def _spellings(target: Target, counts: tuple[tuple[Counter, int], ...]) -> list[_Spelling]:
     left = dict(counts)
     forms = []
     if not target.split_counters:
@@ -75,10 +95,16 @@ def _forms(counts: tuple[tuple[Counter, int], ...], target: Target) -> list[tupl
             forms.append(
                 ("S_WAITCNT_DEPCTR", waits.encode("S_WAITCNT_DEPCTR", left, target, waits.DEPCTR_IDLE))
             )
-    return forms
+    return [_spelling(name, value, target) for name, value in forms]
 
 
 @lru_cache(maxsize=1 << 12)
-def _spelt(name: str, value: int) -> Instruction:
+def _spelling(name: str, value: int, target: Target) -> _Spelling:
     null = [register("sgpr_null", undef=True)] if name in waits.WITH_REGISTER else []
-    return Instruction.make(name, *null, immediate(value))
+    firm = name in waits.HARD and name != "S_WAITCNT_DEPCTR"
+    return Instruction.make(name, *null, immediate(value)), waits.decode(name, value, target) if firm else {}
+
+
+_SPELLINGS: Table[Target, Table[tuple[tuple[Counter, int], ...], list[_Spelling]]] = Table(
+    lambda target: Table(partial(_spellings, target))
+)

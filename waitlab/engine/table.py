@@ -1,15 +1,18 @@
-"""The waits of a function while the solver works on it: kept aside, so that it is rebuilt only once."""
+"""The waits of a function while the solver works on it: kept aside, so that it is rebuilt only once.
+
+A site is named by its block and the position there of its instruction, or the block's length for its end.
+"""
+
+from collections.abc import Sequence
 
 from waitlab.engine import events
+from waitlab.engine.decoder import Decoder
 from waitlab.engine.demands import Reasons, counts_of
-from waitlab.engine.folding import fold
+from waitlab.engine.folding import fold, stands_firm
 from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import EXP, Counts, Scoreboard, tighten
 from waitlab.engine.spelling import Speller
-from waitlab.engine.steps import Site, sites_of
 from waitlab.program import Function, Instruction
-
-Place = tuple[int, int]  # a block, and a site in it
 
 
 class WaitTable:
@@ -17,91 +20,119 @@ class WaitTable:
         self._function, self._rules = function, rules
         self._speller = Speller.of(function)
         self._prune_soft = rules.prune_soft_waits and function.optimised
-        self.sites = [sites_of(block, function) for block in function.blocks]
-        # For each block, what now stands at each site that no longer has just the input's waits.
-        self.edited: list[dict[int, list[Instruction]]] = [{} for _ in function.blocks]
-        self._reasons: dict[Place, Reasons] = {}
-        self._firm: dict[Place, Counts] = {}  # with delayed promotion: what was waited for on its own account
+        self.decoder = Decoder.of(function, rules)
+        # Each of these goes by block, then by site.
+        self.decoded = list(map(self.decoder.block, function.blocks))
+        self.standing: list[dict[int, Sequence[Instruction]]] = [dict(each.standing) for each in self.decoded]
+        self.stops = [set(each.stops) for each in self.decoded]  # they grow with `standing`
+        self._reasons: list[dict[int, Reasons]] = [{} for _ in function.blocks]
+        # With delayed promotion: what was waited for on its own account.
+        self._firm: dict[tuple[int, int], Counts] = {}
         self._waitexp: dict[Instruction, int] = {}
 
     def waitexp(self, interpolation: Instruction) -> int:
         return self._waitexp.get(interpolation, interpolation.value("waitexp") or 0)
 
-    def settle(self, place: Place, wanted: Reasons, board: Scoreboard) -> None:
-        """Fold `wanted` into the waits at `place`, emit the rest, and retire it all."""
+    def settle(self, block: int, site: int, wanted: Reasons, board: Scoreboard) -> None:
+        """Fold `wanted` into the waits at a site, emit the rest, and retire it all."""
         request = counts_of(wanted)
-        standing = self._to_fold(place)
-        if any(each.is_wait for each in standing):
-            standing = fold(standing, request, board, self._speller, self._prune_soft)
-        self._put(place, standing + self._emit(place, request, board), wanted)
+        if site not in self.standing[block]:
+            before = self._instruction(block, site)
+            if before and not (before.opcode.vinterp or self._rules.delay_promotion):
+                # Nearly every wait, so it takes the short way to what `_emit` and `_put` would do.
+                board.retire_all(request)
+                self.standing[block][site] = self._speller.new(request, before.line, before.bundled)
+                self.stops[block].add(site)
+                self._reasons[block][site] = wanted
+                return
+            waits = self._emit(block, site, request, board)
+        elif stands_firm(standing := self._to_fold(block, site), request, board, self._speller):
+            waits = standing
+        else:
+            kept = fold(standing, request, board, self._speller, self._prune_soft)
+            waits = [*kept, *self._emit(block, site, request, board)]
+        self._put(block, site, waits, wanted)
 
-    def follow(self, place: Place, instruction: Instruction, wanted: Reasons, board: Scoreboard) -> None:
-        """Emit `wanted` directly after the instruction at `place`, ahead of what stands before the next."""
-        place = (place[0], place[1] + 1)
-        standing = self._standing(place)
-        waits = self._emit(place, counts_of(wanted), board, standing[0] if standing else None)
-        if events.always_gds(instruction.opcode) and self._ends_program(place):
+    def follow(self, block: int, site: int, wanted: Reasons, board: Scoreboard) -> None:
+        """Emit `wanted` directly after the instruction at a site, ahead of what stands before the next."""
+        op = self._function.blocks[block].instructions[site].opcode
+        site = self._site_from(block, site + 1)
+        standing = self.standing[block].get(site, ())
+        waits = [*self._emit(block, site, counts_of(wanted), board, standing[0] if standing else None)]
+        if events.always_gds(op) and self._ends_program(block, site):
             # The hardware may not end a wave directly after the wait for a GDS operation.
-            waits.append(self._speller.make("S_NOP", 0, *self._anchor(place)))
-        self._put(place, waits + standing, wanted)
+            waits.append(self._speller.make("S_NOP", 0, *self._anchor(block, site)))
+        self._put(block, site, [*waits, *standing], wanted)
 
-    def _site(self, place: Place) -> Site:
-        return self.sites[place[0]][place[1]]
+    def _site_from(self, block: int, position: int) -> int:
+        steps = self.decoded[block].steps
+        return next((site for site in range(position, len(steps)) if steps[site]), len(steps))
 
-    def _standing(self, place: Place) -> list[Instruction]:
-        edited = self.edited[place[0]].get(place[1])
-        return list(self._site(place).standing) if edited is None else edited
+    def _instruction(self, block: int, site: int) -> Instruction | None:
+        instructions = self._function.blocks[block].instructions
+        return instructions[site] if site < len(instructions) else None
 
-    def _to_fold(self, place: Place) -> list[Instruction]:
-        """What stands at `place`, with any soft waits of the input that are to be decided afresh."""
-        standing, original = self._standing(place), self._site(place).standing
+    def _to_fold(self, block: int, site: int) -> Sequence[Instruction]:
+        """What stands at a site, with any soft waits of the input that are to be decided afresh."""
+        standing, original = self.standing[block][site], self.decoded[block].standing.get(site, ())
         if self._rules.delay_promotion:
-            return [*original, *self._speller.new(self._firm.get(place, {}), *self._anchor(place))]
-        if self._rules.defer_erasure and (gone := [w for w in original if w.is_soft and w not in standing]):
-            return sorted(standing + gone, key=lambda each: (each.inserted, each.line))
+            firm = self._firm.get((block, site), {})
+            return [*original, *self._speller.new(firm, *self._anchor(block, site))]
+        if (
+            original
+            and self._rules.defer_erasure
+            and (gone := [w for w in original if w.is_soft and w not in standing])
+        ):
+            return sorted([*standing, *gone], key=lambda each: (each.inserted, each.line))
         return standing
 
     def _emit(
-        self, place: Place, counts: Counts, board: Scoreboard, ahead_of: Instruction | None = None
-    ) -> list[Instruction]:
+        self, block: int, site: int, counts: Counts, board: Scoreboard, ahead_of: Instruction | None = None
+    ) -> Sequence[Instruction]:
         """New waits for `counts`, which are retired. An interpolation next to them holds that on EXP."""
-        instruction = self._site(place).instruction
-        if EXP in counts and ahead_of is None and instruction and instruction.opcode.vinterp:
-            count = counts.pop(EXP)
-            if count < self.waitexp(instruction):
-                self._waitexp[instruction] = count
-            board.retire(EXP, count)
+        if EXP in counts and ahead_of is None:
+            instruction = self._instruction(block, site)
+            if instruction and instruction.opcode.vinterp:
+                count = counts.pop(EXP)
+                if count < self.waitexp(instruction):
+                    self._waitexp[instruction] = count
+                board.retire(EXP, count)
         if not counts:
-            return []
+            return ()
         board.retire_all(counts)
-        line, bundled = self._anchor(place)
-        return self._speller.new(counts, line, ahead_of.bundled if ahead_of else bundled)
+        line, bundled, ending = self._anchor(block, site)
+        return self._speller.new(counts, line, ahead_of.bundled if ahead_of else bundled, ending)
 
-    def _put(self, place: Place, waits: list[Instruction], why: Reasons) -> None:
-        block, position = place
-        if waits or position in self.edited[block] or self._site(place).standing:
-            self.edited[block][position] = waits
+    def _put(self, block: int, site: int, waits: Sequence[Instruction], why: Reasons) -> None:
+        if waits or site in self.standing[block]:
+            self.standing[block][site] = waits
+            self.stops[block].add(site)
         if not why:
             return
-        known = self._reasons.setdefault(place, {})
-        for counter, reason in why.items():
-            if counter not in known or reason.wanted < known[counter].wanted:
-                known[counter] = reason
+        known = self._reasons[block].setdefault(site, why)
+        if known is not why:
+            for counter, reason in why.items():
+                if counter not in known or reason.wanted < known[counter].wanted:
+                    known[counter] = reason
         if self._rules.delay_promotion:
             emitted = {counter for wait in waits for counter in wait.counts(self._function.target)}
-            tighten(self._firm.setdefault(place, {}), {c: why[c].wanted for c in emitted & why.keys()})
+            tighten(
+                self._firm.setdefault((block, site), {}), {c: why[c].wanted for c in emitted & why.keys()}
+            )
 
-    def _anchor(self, place: Place) -> tuple[int, bool]:
-        """The line that a new wait at `place` is given, and whether it is inside a bundle."""
-        instruction = self._site(place).instruction
-        if instruction is not None:
-            return instruction.line, instruction.bundled
-        return self._function.blocks[place[0]].last_line, False
+    def _anchor(self, block: int, site: int) -> tuple[int, bool, bool]:
+        """The line of a new wait at a site, whether it is in a bundle, and whether it ends the block."""
+        code = self._function.blocks[block]
+        if site == len(code.instructions):
+            return code.last_line, False, True
+        instruction = code.instructions[site]
+        return instruction.line, instruction.bundled, False
 
-    def _ends_program(self, place: Place) -> bool:
-        """Whether S_ENDPGM is the next thing in the layout from `place`."""
-        for each in (place, *((block, 0) for block in range(place[0] + 1, len(self.sites)))):
-            for instruction in (*self._standing(each), self._site(each).instruction):
+    def _ends_program(self, block: int, site: int) -> bool:
+        """Whether S_ENDPGM is the next thing in the layout from a site."""
+        later = ((number, self._site_from(number, 0)) for number in range(block + 1, len(self.decoded)))
+        for number, at in ((block, site), *later):
+            for instruction in (*self.standing[number].get(at, ()), self._instruction(number, at)):
                 if instruction is not None and not instruction.opcode.meta:
                     return instruction.opcode.name == "S_ENDPGM"
         return False
@@ -110,16 +141,21 @@ class WaitTable:
         """The function with its waits, and the reasons for each."""
         blocks = []
         reasons: dict[Instruction, Reasons] = {}
-        for number, block in enumerate(self._function.blocks):
-            sites, edited = self.sites[number], self.edited[number]
-            instructions = list(block.instructions)
-            for position in sorted(edited, reverse=True):
-                site = sites[position]
-                instructions[site.at - len(site.standing) : site.at] = edited[position]
-                if (number, position) in self._reasons:
-                    reasons.update(dict.fromkeys(edited[position], self._reasons[number, position]))
+        for block, decoded, standing, why in zip(
+            self._function.blocks, self.decoded, self.standing, self._reasons, strict=True
+        ):
+            instructions: list[Instruction] = []
+            start = 0
+            for site in sorted(standing):
+                instructions += block.instructions[start : site - len(decoded.standing.get(site, ()))]
+                instructions += standing[site]
+                start = site
+                if site in why:
+                    for wait in standing[site]:
+                        reasons[wait] = why[site]
+            instructions += block.instructions[start:]
             if self._waitexp:
                 lower = self._speller.lower_waitexp
                 instructions = [lower(i, self._waitexp[i]) if i in self._waitexp else i for i in instructions]
-            blocks.append(block.with_instructions(instructions) if edited or self._waitexp else block)
+            blocks.append(block.with_instructions(instructions) if standing or self._waitexp else block)
         return self._function.with_blocks(blocks), reasons

@@ -21,7 +21,9 @@ class Command:
 
 
 def commands(text: str) -> list[Command]:
-    if "RUN:" not in text:
+    # They are comments, and most of a large file lies beyond its last comment. One character is found fast.
+    end = text.find("\n", max(0, *map(text.rfind, "#;/")))
+    if text.find("RUN:", 0, end if end >= 0 else None) < 0:
         return []
     found = []
     for run in _RUN.findall(_CONTINUATION.sub(" ", text)):

@@ -18,8 +18,9 @@ _NAMES = (
     *(f"{name}_lo" for name in _APERTURES),
     *(f"ttmp{i}" for i in range(16)),
     *(f"sgpr{i}" for i in range(106)),
-    *(f"vgpr{i}" for i in range(1024)),
-    *(f"agpr{i}" for i in range(256)),
+    *(f"vgpr{i}" for i in range(256)),
+    *(f"agpr{i}" for i in range(256)),  # no target has both these and the rest, so its masks stay short
+    *(f"vgpr{i}" for i in range(256, 1024)),
 )
 _INDEX = {name: index for index, name in enumerate(_NAMES)}
 _ALIASES = {
@@ -40,9 +41,9 @@ VCC = _span("vcc_lo", 2)
 VCC_LO = _span("vcc_lo", 1)
 EXEC = _span("exec_lo", 2)
 NULL = _span("sgpr_null", 1)
-VGPRS = _span("vgpr0", 1024)
+VECTOR = _span("vgpr0", 1024 + 256)
 AGPRS = _span("agpr0", 256)
-VECTOR = VGPRS | AGPRS
+VGPRS = VECTOR - AGPRS
 SCALAR = (1 << UNIT_COUNT) - 1 - VECTOR - SCC
 _LOW_HALVES = ((1 << UNIT_COUNT) - 1) // 3
 
@@ -63,9 +64,8 @@ def whole(mask: int) -> int:
     return ((mask | mask >> 1) & _LOW_HALVES) * 3
 
 
-def vgpr_count(mask: int) -> int:
-    """One more than the highest VGPR in `mask`."""
-    return (((mask & VGPRS) >> 2 * _INDEX["vgpr0"]).bit_length() + 1) // 2
+def vgprs_from(first: int) -> int:
+    return VGPRS & -units(f"vgpr{first}_lo16")
 
 
 def names(mask: int) -> list[str]:

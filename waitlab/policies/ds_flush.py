@@ -36,26 +36,32 @@ class DsFlush(Policy):
         in_lds = state.pending(Counter.DS) & ~in_vmem
         if not in_lds:
             return None
-        used, reads_own_loads, stores = self._scan(function, loop)
-        if used & in_lds and not stores and (not reads_own_loads or self._has_flush_point(function, loop)):
-            return {Counter.DS: 0}
-        return None
+        if self._stores(function, loop) or not loops.vectors_read(function, loop) & in_lds:
+            return None
+        if self._reads_own_loads(function, loop) and not self._has_flush_point(function, loop):
+            return None
+        return {Counter.DS: 0}
 
-    def _scan(self, function: Function, loop: Loop) -> tuple[int, bool, bool]:
-        used = loaded = 0
-        reads_own_loads = stores = False
+    def _stores(self, function: Function, loop: Loop) -> bool:
+        """Whether some block has a DS store that no later barrier excuses."""
+        excuses = _EXCUSES[self.form]
         for block in loop.blocks:
-            unexcused = False
+            for instruction in reversed(loops.as_llvm_scans(function, block)):
+                if instruction.opcode.name in excuses:
+                    break
+                if loops.is_ds_store(instruction):
+                    return True
+        return False
+
+    def _reads_own_loads(self, function: Function, loop: Loop) -> bool:
+        loaded = 0
+        for block in loop.blocks:
             for instruction in loops.as_llvm_scans(function, block):
-                uses = loops.vector_uses(instruction)
-                used |= uses
-                reads_own_loads |= bool(uses & loaded)
+                if loaded and loops.vector_uses(instruction) & loaded:
+                    return True
                 if loops.is_ds_read(instruction):
                     loaded |= instruction.defs
-                unexcused |= loops.is_ds_store(instruction)
-                unexcused &= instruction.opcode.name not in _EXCUSES[self.form]
-            stores |= unexcused
-        return used, reads_own_loads, stores
+        return False
 
     def _has_flush_point(self, function: Function, loop: Loop) -> bool:
         """Whether some of the loop's loads are still in flight at its back edge."""

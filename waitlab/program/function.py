@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import chain
 from typing import Any, Self, TypeVar
 
 from waitlab.isa import Target
@@ -71,8 +72,7 @@ class Function:
         return self.memo((Cfg, edges), lambda: Cfg(edges))
 
     def instructions(self) -> Iterator[Instruction]:
-        for block in self.blocks:
-            yield from block.instructions
+        return chain.from_iterable(block.instructions for block in self.blocks)
 
     @property
     def size(self) -> int:

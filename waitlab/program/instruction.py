@@ -1,7 +1,8 @@
 """Instructions and their operands, in the order and with the opcodes of LLVM's MIR."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 from waitlab.isa import Counter, Opcode, Target, opcode, registers, waits
 from waitlab.program.memory import MemoryOperand
@@ -27,43 +28,119 @@ def register(name: str, *, is_def: bool = False, implicit: bool = False, undef: 
     return Operand(text, name, registers.units(name), is_def, implicit, undef)
 
 
-@dataclass(eq=False, repr=False, slots=True)
+def defs_and_uses(operands: Iterable[Operand]) -> tuple[int, int]:
+    """The units that `operands` write, and those that they read."""
+    defs = uses = 0
+    for operand in operands:
+        if operand.is_def:
+            defs |= operand.units
+        else:
+            uses |= operand.units
+    return defs, uses
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Deferred:
+    """Operands that are made only if asked for, as few are."""
+
+    explicit: Callable[[str], tuple[Operand, ...]]  # from the text: as many as the opcode has, defs first
+    implicit: tuple[Operand, ...]
+    implicit_defs: int  # their units
+    implicit_uses: int
+    last: Operand | None = None  # the last explicit operand, if it is at hand
+
+
+def _operands(instruction: "Instruction") -> tuple[Operand, ...]:
+    given = instruction._operands
+    if isinstance(given, Deferred):
+        given = instruction._operands = given.explicit(instruction.text) + given.implicit
+    return given
+
+
+@dataclass(init=False, eq=False, repr=False)
 class Instruction:
     """One instruction. It is equal only to itself, and every result made from a function shares it.
 
     Never assign to one: it is left unfrozen only because freezing doubles the cost of reading a file.
     """
 
+    __slots__ = ("_operands", "bundled", "defs", "inserted", "line", "memory", "opcode", "text", "uses")
+
     opcode: Opcode
-    operands: tuple[Operand, ...]  # explicit defs, explicit uses, then implicit operands
     memory: tuple[MemoryOperand, ...]
     text: str  # as written, without indentation or a trailing comment
     line: int  # in the source file, from 1; an inserted instruction has the line it goes before
     defs: int  # units of all operands written, implicit ones too
     uses: int  # units of all operands read
-    bundled: bool = False  # inside a bundle, after its header
-    inserted: bool = False  # made by waitlab, so not in the source file
+    bundled: bool  # inside a bundle, after its header
+    inserted: bool  # made by waitlab, so not in the source file
+    operands: tuple[Operand, ...] = cast(
+        Any, property(_operands)
+    )  # explicit defs and uses, then implicit ones
+
+    def __init__(
+        self,
+        opcode: Opcode,
+        operands: tuple[Operand, ...] | Deferred,
+        memory: tuple[MemoryOperand, ...],
+        text: str,
+        line: int,
+        defs: int,
+        uses: int,
+        bundled: bool = False,
+        inserted: bool = False,
+    ) -> None:
+        self.opcode = opcode
+        self._operands = operands
+        self.memory = memory
+        self.text = text
+        self.line = line
+        self.defs = defs
+        self.uses = uses
+        self.bundled = bundled
+        self.inserted = inserted
 
     @classmethod
     def make(cls, name: str, *operands: Operand, line: int = 0, bundled: bool = False) -> Self:
         """A new instruction, spelt as MIR."""
-        defs = uses = 0
-        for operand in operands:
-            if operand.is_def:
-                defs |= operand.units
-            else:
-                uses |= operand.units
+        defs, uses = defs_and_uses(operands)
         results = ", ".join(o.text for o in operands if o.is_def and not o.implicit)
         arguments = ", ".join(o.text for o in operands if o.implicit or not o.is_def)
         text = f"{results} = {name} {arguments}" if results else f"{name} {arguments}"
         return cls(opcode(name), operands, (), text.rstrip(), line, defs, uses, bundled, inserted=True)
 
+    @property
+    def operand_count(self) -> int:
+        given = self._operands
+        return (
+            len(self.opcode.operand_names) + len(given.implicit)
+            if isinstance(given, Deferred)
+            else len(given)
+        )
+
+    @property
+    def results(self) -> int:
+        """The units of the explicit defs that it begins with."""
+        given = self._operands
+        if isinstance(given, Deferred) and not given.implicit_defs:
+            return self.defs
+        units = 0
+        for operand in self.operands if self.defs else ():
+            if not operand.is_def or operand.implicit:
+                break
+            units |= operand.units
+        return units
+
     def named(self, name: str) -> Operand | None:
         """The operand that LLVM's descriptor calls `name`, if this opcode has one."""
         names = self.opcode.operand_names
-        if name not in names or names.index(name) >= len(self.operands):
+        if name not in names:
             return None
-        return self.operands[names.index(name)]
+        given = self._operands
+        if isinstance(given, Deferred) and given.last and name == names[-1]:
+            return given.last
+        position, operands = names.index(name), self.operands
+        return operands[position] if position < len(operands) else None
 
     def value(self, name: str) -> int | None:
         operand = self.named(name)

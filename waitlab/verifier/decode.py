@@ -75,14 +75,14 @@ def does_nothing(op: Opcode) -> bool:
 
 def _accessed(instruction: Instruction) -> tuple[int, int]:
     """The units that the hardware reads and writes, without operands that only record liveness."""
-    op, operands = instruction.opcode, instruction.operands
-    declared = len(op.operand_names) + len(op.implicit_uses) + len(op.implicit_defs)
-    if len(operands) <= declared and not op.tied_source_not_read and not instruction.defs & registers.NULL:
+    op = instruction.opcode
+    extra = instruction.operand_count > len(op.operand_names) + len(op.implicit_uses) + len(op.implicit_defs)
+    if not (extra or op.tied_source_not_read or instruction.defs & registers.NULL):
         return instruction.uses, instruction.defs
     in_memory = op.vmem or op.ds or op.smem or op.ldsdir or op.export or op.may_load or op.may_store
     explicit = 0
     masks = [0, 0]
-    for position, operand in enumerate(operands):
+    for position, operand in enumerate(instruction.operands):
         if not operand.implicit:
             explicit |= operand.units
             if op.tied_source_not_read and position in op.tied:

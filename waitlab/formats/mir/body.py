@@ -6,8 +6,11 @@ from dataclasses import dataclass, field
 
 from waitlab.errors import InputError
 from waitlab.formats.faults import BadSyntax
-from waitlab.formats.mir.syntax import InstructionParser, without_comment
+from waitlab.formats.mir import printed, syntax
+from waitlab.formats.mir.accesses import AccessReader
+from waitlab.isa import Target
 from waitlab.program import Block, Instruction
+from waitlab.program.instruction import defs_and_uses
 
 _LABEL = re.compile(r"bb\.(\d+)\b.*?:(?=\s|$)\s*(.*)")
 _SUCCESSOR = re.compile(r"%bb\.(\d+)[^\s(]*\s*(?:\((0x[0-9a-fA-F]+|\d+)\))?")
@@ -19,25 +22,38 @@ class _Draft:
     number: int
     line: int
     instructions: list[Instruction] = field(default_factory=list)
+    branches: list[Instruction] = field(default_factory=list)  # those that may name a block
     edges: list[tuple[int, int | None, int]] | None = None  # block number, weight, line
     liveins: list[str] = field(default_factory=list)
 
 
 def parse_body(
-    lines: Iterable[str], first_line: int, file: str, parser: InstructionParser
+    lines: Iterable[str], first_line: int, file: str, target: Target, accesses: AccessReader
 ) -> tuple[Block, ...]:
     drafts: list[_Draft] = []
     open_bundle = 0
-    for number, raw in enumerate(lines, first_line):
-        text = raw.strip()
+
+    def add(text: str, line: int) -> None:
+        code, memory = syntax.split_line(text)
+        op, operands = syntax.parse_code(code, target)
+        found = accesses.read(memory) if memory else ()
+        instruction = Instruction(op, operands, found, text, line, *defs_and_uses(operands), open_bundle > 0)
+        drafts[-1].instructions.append(instruction)
+        if "%bb." in text:
+            drafts[-1].branches.append(instruction)
+
+    numbered = enumerate(map(str.strip, lines), first_line)
+    while left := (
+        printed.read_run(numbered, drafts[-1].instructions, target, accesses, open_bundle > 0)
+        if drafts
+        else next(numbered, None)
+    ):
+        number, text = left
         if not text or text[0] in ";#":
             continue
         try:
             if ";" in text:
-                text = without_comment(text)
-            if drafts and text[0] not in "bls" and text[-1] not in "{}":  # nearly every line
-                drafts[-1].instructions.append(parser.parse(text, number, open_bundle > 0))
-                continue
+                text = syntax.without_comment(text)
             if text.startswith("bb."):
                 label = _LABEL.match(text)
                 if label is None or open_bundle:
@@ -54,12 +70,12 @@ def parse_body(
             elif text.startswith("successors:"):
                 drafts[-1].edges = (drafts[-1].edges or []) + _edges(text, number)
             elif text[-1] not in "{}":
-                drafts[-1].instructions.append(parser.parse(text, number, open_bundle > 0))
+                add(text, number)
             elif (text[-1] == "{") == (open_bundle > 0):
                 raise BadSyntax("bundles cannot nest" if open_bundle else "'}' closes no bundle")
             else:
                 if len(text) > 1:
-                    drafts[-1].instructions.append(parser.parse(text[:-1].rstrip(), number, open_bundle > 0))
+                    add(text[:-1].rstrip(), number)
                 open_bundle = 0 if open_bundle else number
         except BadSyntax as error:
             raise InputError(file, number, str(error)) from None
@@ -96,8 +112,7 @@ def _link(drafts: list[_Draft], file: str) -> tuple[Block, ...]:
     for position, draft in enumerate(drafts):
         named = [
             find(int(found[1]), instruction.line)
-            for instruction in draft.instructions
-            if "%bb." in instruction.text
+            for instruction in draft.branches
             for operand in instruction.operands
             if (found := BLOCK_REFERENCE.match(operand.text))
         ]

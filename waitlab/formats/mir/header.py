@@ -10,11 +10,14 @@ from waitlab.errors import InputError
 MAX_DEPTH = 32  # LLVM writes four levels
 
 _TRAILING_BLANKS = re.compile(r"(?<![ \t])[ \t]++$", re.MULTILINE)  # YAML refuses a tab on an empty line
+# A kernel that spills has hundreds. Nothing here needs them, and to YAML they cost more than their spills.
+_STACK_SLOTS = re.compile(r"\nstack:(?:\n  - \{ id: (?:.*, ?\n {6})*+.*\})++(?=\n[a-z])")
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
 
 def parse_header(text: str, file: str, line: int) -> dict[str, Any]:
     """The mapping in `text`, which begins on `line`. All scalars stay strings."""
+    text = _STACK_SLOTS.sub(lambda slots: "\n" * slots[0].count("\n"), text)
     try:
         header = _build(_TRAILING_BLANKS.sub("", text) if "\t" in text else text)
     except yaml.YAMLError as error:

@@ -26,7 +26,8 @@ class Module:
 
     @cached_property
     def _groups(self) -> dict[str, str]:
-        return dict(_GROUP.findall(self._text))
+        first = self._text.find("attributes #")  # they come last, and the pattern is slow to get there
+        return dict(_GROUP.findall(self._text, self._text.rfind("\n", 0, first))) if first > 0 else {}
 
     @cached_property
     def nodes(self) -> dict[str, list[str]]:

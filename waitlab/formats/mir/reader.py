@@ -9,15 +9,17 @@ from typing import Any
 from waitlab import collector, isa
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import run_lines
+from waitlab.formats.mir.accesses import AccessReader
 from waitlab.formats.mir.body import parse_body
 from waitlab.formats.mir.header import parse_header
 from waitlab.formats.mir.ir import Module
-from waitlab.formats.mir.syntax import InstructionParser
 from waitlab.formats.options import ReadOptions
 from waitlab.formats.run_lines import Command
 from waitlab.program import Function
 
 _SEPARATOR = re.compile(r"\n(?:---|\.\.\.)(?=\s|$)")
+_IR = re.compile(r" *\|")
+_LINE = re.compile(r"\n *(.*)")
 _BODY = re.compile(r"\n( *)body *: *\|.*")
 _PRINTED_BY_LLC = "\nexposesReturnsTwice:"
 _CONTENT = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)
@@ -30,7 +32,7 @@ def parse_mir(text: str, file: str, options: ReadOptions) -> tuple[Function, ...
     module = Module()
     functions: dict[str, Function] = {}
     for line, document in _documents(text):
-        if document.lstrip(" ").startswith("|"):
+        if _IR.match(document):
             module = Module(document)
             continue
         function = replace(_function(document, file, line, module, commands, options), source=source)
@@ -57,11 +59,12 @@ def _documents(text: str) -> Iterator[tuple[int, str]]:
 
     Bodies and IR are most of a file and are plain text to YAML, so only what is left goes through YAML.
     """
-    line = 0
-    for document in _SEPARATOR.split(text):
-        if _CONTENT.search(document):
+    line = counted = start = 0
+    for end, following in (*map(re.Match.span, _SEPARATOR.finditer(text)), (len(text), 0)):
+        if _CONTENT.search(document := text[start:end]):
+            line, counted = line + text.count("\n", counted, start), start
             yield line, document
-        line += document.count("\n") + 1
+        start = following
 
 
 def _setting(header: dict[str, Any], section: str, key: str) -> str:
@@ -77,9 +80,8 @@ def _function(
     if body:
         following = re.compile(rf"\n {{0,{len(body[1])}}}[^\s#;]").search(document, body.end())
         start, end = body.start(), following.start() if following else end
-    header = parse_header(
-        document[:start] + "\n" * document.count("\n", start, end) + document[end:], file, line
-    )
+    lines = _LINE.findall(document, start, end)
+    header = parse_header(document[:start] + "\n" * len(lines) + document[end:], file, line)
     name = header["name"]
     attributes = module.attributes(name)
     declared = attributes.get("target-cpu") or None
@@ -104,9 +106,9 @@ def _function(
     if (block_size := _setting(header, "machineFunctionInfo", "dynamicVGPRBlockSize")) not in ("", "0"):
         attributes.setdefault("amdgpu-dynamic-vgpr-block-size", block_size)
     own_metadata = map(str, header.get("machineMetadataNodes") or ())
-    parser = InstructionParser(module, name, own_metadata, target, document)
+    accesses = AccessReader(module, name, own_metadata, document)
     body_line = line + document.count("\n", 0, start) + 2
-    blocks = parse_body(document[start:end].split("\n")[2:], body_line, file, parser)
+    blocks = parse_body(lines[1:], body_line, file, target, accesses)
     if not blocks:
         raise InputError(file, line + 1, f"the function '{name}' has no body; is the file cut off?")
     return Function(

@@ -1,0 +1,113 @@
+"""Instructions decoded once for the solver, which may visit them many times and in many runs."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from operator import attrgetter
+from typing import NamedTuple
+
+from waitlab.engine import events
+from waitlab.engine.rules import Rules
+from waitlab.engine.steps import INLINE_ASM, Step, selector
+from waitlab.errors import InputError
+from waitlab.isa import Counter, Opcode, registers, waits
+from waitlab.program import Block, Function, Instruction
+
+_FOLDED = frozenset(
+    {"S_WAITCNT", "S_WAIT_LOADCNT_DSCNT", "S_WAIT_STORECNT_DSCNT", waits.LDS_DIRECT, *waits.SOFT}
+) | {name for counter, name in waits.SINGLE.items() if counter <= Counter.X}
+_TEXT, _WHERE = attrgetter("text"), attrgetter("space", "never_private")
+
+
+class Decoded(NamedTuple):
+    """A block. Its sites, where waits can stand, are its end and each instruction that has a step."""
+
+    steps: Sequence[Step | None]  # by position; None for a wait or a meta instruction
+    standing: Mapping[int, tuple[Instruction, ...]]  # those, by the site that follows them
+    stops: frozenset[int]  # the sites to look at, whatever the scoreboard watches
+
+
+class Decoder:
+    """The steps of a function, for all runs on it that count events alike."""
+
+    def __init__(self, function: Function, rules: Rules) -> None:
+        self._function, self._rules = function, rules
+        self._widens = events.halves_are_whole(function)
+        self._arithmetic: dict[Opcode, Step] = {}  # steps for which the opcode says it all
+        self.opcodes: set[Opcode] = set()  # of all that has been given a step
+        self._by_traits: dict[Hashable, Step] = {}
+        self._blocks: dict[tuple[Instruction, ...], Decoded] = {}
+
+    @staticmethod
+    def of(function: Function, rules: Rules) -> "Decoder":
+        return function.memo((Decoder, rules.decoding), lambda: Decoder(function, rules))
+
+    def step(self, instruction: Instruction) -> Step:
+        """The step of an instruction that heads no bundle."""
+        op, memory = instruction.opcode, instruction.memory
+        particular: Hashable  # all that decides the step, besides what is named below
+        if not op.vmem:
+            particular = instruction.value("gds") if op.ds else selector(instruction)
+        elif len(memory) == 1:
+            particular = _WHERE(memory[0])
+        else:
+            particular = tuple(map(_WHERE, memory))
+        halves = self._widens and events.names_halves(instruction.text)
+        traits = op, instruction.inserted, instruction.operand_count, halves, particular
+        step = self._by_traits.get(traits)
+        if step is None:
+            if not op.known:
+                raise InputError(self._function.file, instruction.line, f"unknown opcode {op.name}")
+            step = self._by_traits[traits] = Step(instruction, self._function, self._rules)
+            self.opcodes.add(op)
+            by_opcode = step.routine and not (halves or step.loads or step.stores)
+            if by_opcode and _is_arithmetic(op) and (op.valu or not self._function.expert_scheduling):
+                self._arithmetic[op] = step
+        return step
+
+    def block(self, block: Block) -> Decoded:
+        decoded = self._blocks.get(block.instructions)
+        if decoded is None:
+            decoded = self._blocks[block.instructions] = self._decode(block.instructions)
+        return decoded
+
+    def _decode(self, instructions: Sequence[Instruction]) -> Decoded:
+        steps: list[Step | None] = []
+        standing: dict[int, tuple[Instruction, ...]] = {}
+        stops = set()
+        # Arithmetic starts an event only in expert mode, and what it then holds depends on its halves.
+        expert = self._function.expert_scheduling
+        halves = expert and self._widens and events.names_halves("".join(map(_TEXT, instructions)))
+        arithmetic = {} if halves else self._arithmetic
+        for instruction in instructions:
+            op = instruction.opcode
+            step = arithmetic.get(op)
+            if step is None or instruction.bundled:
+                position = len(steps)
+                if instruction.bundled and position and steps[-1] and not instructions[position - 1].bundled:
+                    steps[-1] = self._head(instructions, position - 1)
+                if op.meta or (op.name in waits.ALL and _is_folded(instruction, self._function)):
+                    standing[position + 1] = (*standing.pop(position, ()), instruction)
+                else:
+                    step = self.step(instruction)
+                    # The scoreboard does not watch VALU results, so whatever else may meet one is a stop.
+                    if expert and not op.valu and (instruction.defs | instruction.uses) & registers.VECTOR:
+                        stops.add(position)
+            steps.append(step)
+        return Decoded(steps, standing, frozenset((*standing, *stops)))
+
+    def _head(self, instructions: Sequence[Instruction], position: int) -> Step:
+        end = position + 1
+        while end < len(instructions) and instructions[end].bundled:
+            end += 1
+        return Step(instructions[position], self._function, self._rules, instructions[position + 1 : end])
+
+
+def _is_arithmetic(op: Opcode) -> bool:
+    return events.starts_nothing(op) and not (op.meta or op.name in INLINE_ASM or op.name in waits.ALL)
+
+
+def _is_folded(instruction: Instruction, function: Function) -> bool:
+    """Whether the solver treats this as a wait of its own kind. Others are ordinary instructions to it."""
+    name = instruction.opcode.name
+    if waits.SOFT.get(name, name) == "S_WAITCNT_VSCNT":
+        return instruction.operands[0].units == registers.NULL
+    return name in _FOLDED or (name == "S_WAITCNT_DEPCTR" and function.expert_scheduling)
