@@ -1,0 +1,69 @@
+"""The solver's own behaviour, beyond agreeing with llc."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from tests.support import kernel
+from waitlab import engine, formats
+from waitlab.analysis import parity
+from waitlab.engine import table
+from waitlab.errors import InputError
+from waitlab.policies import LLVM22, SoftWaits, Timelines, Xcnt
+
+
+@dataclass(frozen=True)
+class Onlooker(engine.Policy):
+    """Has the solver stop at every instruction."""
+
+    adjusts_idle = True
+
+    def adjust(self, request):
+        return None
+
+
+def outcome(text, pipeline):
+    results = [engine.insert(function, pipeline) for function in formats.parse(text).functions]
+    return [
+        (each.text, each.line, repr(sorted(result.reasons.get(each, {}).items())), result.visits)
+        for result in results
+        for each in result.function.instructions()
+    ]
+
+
+@pytest.mark.parametrize(
+    "pipeline", [LLVM22, LLVM22 + Timelines + Xcnt(form="draft") + SoftWaits(form="deferred")], ids=str
+)
+def test_what_it_passes_over_makes_no_difference(pipeline, monkeypatch):
+    texts = [text for _, text in parity.random_files(400, 9)]
+    expected = [outcome(text, pipeline) for text in texts]
+    monkeypatch.setattr(table, "stands_firm", lambda *_: False)
+    assert [outcome(text, pipeline + Onlooker) for text in texts] == expected
+
+
+def test_equal_waits_around_the_last_instruction_keep_their_own_reasons():
+    function = kernel(
+        """
+        bb.0:
+          $vgpr0_vgpr1 = GLOBAL_LOAD_DWORDX2 $vgpr2_vgpr3, 0, 0, implicit $exec
+          $vgpr4 = GLOBAL_LOAD_DWORD $vgpr0_vgpr1, 0, 0, implicit $exec
+        bb.1:
+          GLOBAL_STORE_DWORD $vgpr2_vgpr3, $vgpr4, 0, 0, implicit $exec
+          S_CBRANCH_SCC1 %bb.1, implicit $scc
+        bb.2:
+          S_ENDPGM 0
+        """,
+        "gfx942",
+    )
+    result = engine.insert(function, LLVM22)
+    waits = [each for each in result.function.instructions() if each.is_wait]
+    assert waits[0].text == waits[1].text
+    assert [reason.rule for wait in waits for reason in result.reasons[wait].values()] == ["register", "flush"]
+
+
+@pytest.mark.parametrize("barrier", ["S_BARRIER_LEAVE", "S_BARRIER_SIGNAL_ISFIRST_IMM -1,"])
+def test_a_barrier_that_the_target_lacks_is_refused(barrier):
+    body = f"{barrier} implicit-def $scc\n$sgpr0 = S_CSELECT_B32 0, 1, implicit $scc"
+    with pytest.raises(InputError, match=f"gfx1100 has no {barrier.split()[0]}") as caught:
+        engine.insert(kernel(body, "gfx1100"), LLVM22)
+    assert caught.value.line == 8
