@@ -1,22 +1,29 @@
 """Reading a file and inserting its waits takes at most half of llc's time: `python benchmarks/insert.py`.
 
-Times are CPU times, the best of a few runs. llc is given the file already decompressed, and waitlab is not.
+Times are CPU times, each side's best of runs taken in turn on one core. llc is given the file already
+decompressed, and waitlab is not. Nothing of a file is kept between runs, but the reader's tables of operand
+spellings are. So the slowest files are also timed in a process that has only done its imports and read one
+small kernel.
 """
 
 import gc
+import os
 import resource
 import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from waitlab import bundled, engine, formats
 from waitlab.formats import llc
 from waitlab.policies import LLVM22
 
-RUNS = 3
 MOST = 0.5
+# On a shared machine the best of three can be a third off, either way. Near the limit, that would decide.
+RUNS, NEAR, RUNS_IF_NEAR = 3, 0.3, 30
+SLOWEST, FIRST_RUNS = 4, 10
 HEAVY = ("pandas", "matplotlib")
 
 
@@ -36,6 +43,19 @@ def by_llc(source: formats.Source) -> float:
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
+def first_time(file: Path) -> float:
+    script = "import sys, insert, networkx; print(*map(insert.in_process, sys.argv[1:]))"
+    command = [sys.executable, "-c", script, str(bundled.EXAMPLES / "ds_relax_16x8.mir"), str(file.resolve())]
+    done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, check=True, text=True)
+    return float(done.stdout.split()[-1])
+
+
+def share(ours: Callable[[Path], float], file: Path, runs: int) -> float:
+    source = formats.read(file)
+    times = [(ours(file), by_llc(source)) for _ in range(runs)]
+    return min(own for own, _ in times) / min(theirs for _, theirs in times)
+
+
 def heavy_imports(file: Path) -> list[str]:
     """Those of HEAVY that `waitlab insert` loads."""
     script = "import sys, waitlab.cli; waitlab.cli.main(sys.argv[1:]); print(*sys.modules, file=sys.stderr)"
@@ -46,17 +66,18 @@ def heavy_imports(file: Path) -> list[str]:
 
 
 def main() -> int:
+    if sys.platform == "linux":  # cores differ in how busy their neighbours are, and llc would pick its own
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     files = formats.find(sys.argv[1:] or [bundled.CORPUS])
-    ratios = {}
-    for file in files:
-        source = formats.read(file)
-        ours, theirs = zip(*((in_process(file), by_llc(source)) for _ in range(RUNS)), strict=True)
-        ratios[file] = min(ours) / min(theirs)
-    worst = max(ratios, key=ratios.__getitem__)
+    ratios = {file: share(in_process, file, RUNS) for file in files}
+    ratios |= {file: share(in_process, file, RUNS_IF_NEAR) for file in files if ratios[file] > NEAR}
     over = sum(ratio > MOST for ratio in ratios.values())
     print(f"Reading and inserting, as a share of llc's time, on {len(files)} files (at most {MOST}):")
     print(f"  median {statistics.median(ratios.values()):.2f}, and {over} files over")
-    print(f"  worst {ratios[worst]:.2f}, {worst.name}")
+    for file in sorted(ratios, key=ratios.__getitem__, reverse=True)[:SLOWEST]:
+        print(
+            f"  {ratios[file]:.2f} {file.name}, or {share(first_time, file, FIRST_RUNS):.2f} the first time"
+        )
     loaded = heavy_imports(files[0])
     print(f"waitlab insert imports {' and '.join(loaded) or 'neither ' + ' nor '.join(HEAVY)}")
     return 1 if over or loaded else 0

@@ -128,6 +128,14 @@ def test_explain_ranks_by_modelled_stall(run):
     assert {(row["profile"], row["trips"]) for row in rows} == {("high", 4)}
 
 
+def test_a_policy_with_no_docstring_has_no_summary(run, tmp_path):
+    source = (
+        "import dataclasses, waitlab\n@dataclasses.dataclass(frozen=True)\nclass Mine(waitlab.Policy): pass"
+    )
+    (tmp_path / "mine.py").write_text(source)
+    assert run("policies", f"{tmp_path / 'mine.py'}:Mine")[1].strip() == "mine (off by default)"
+
+
 def test_policies_lists_every_parameter(run):
     _, out, _ = run("policies")
     assert all(name in out for name in BUILTIN)

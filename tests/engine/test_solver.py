@@ -1,6 +1,6 @@
 """The solver's own behaviour, beyond agreeing with llc."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -9,6 +9,7 @@ from waitlab import engine, formats
 from waitlab.analysis import parity
 from waitlab.engine import table
 from waitlab.errors import InputError
+from waitlab.isa import Counter
 from waitlab.policies import LLVM22, SoftWaits, Timelines, Xcnt
 
 
@@ -58,7 +59,10 @@ def test_equal_waits_around_the_last_instruction_keep_their_own_reasons():
     result = engine.insert(function, LLVM22)
     waits = [each for each in result.function.instructions() if each.is_wait]
     assert waits[0].text == waits[1].text
-    assert [reason.rule for wait in waits for reason in result.reasons[wait].values()] == ["register", "flush"]
+    assert [reason.rule for wait in waits for reason in result.reasons[wait].values()] == [
+        "register",
+        "flush",
+    ]
 
 
 @pytest.mark.parametrize("barrier", ["S_BARRIER_LEAVE", "S_BARRIER_SIGNAL_ISFIRST_IMM -1,"])
@@ -67,3 +71,34 @@ def test_a_barrier_that_the_target_lacks_is_refused(barrier):
     with pytest.raises(InputError, match=f"gfx1100 has no {barrier.split()[0]}") as caught:
         engine.insert(kernel(body, "gfx1100"), LLVM22)
     assert caught.value.line == 8
+
+
+def test_equal_waits_around_an_added_instruction_keep_their_own_reasons():
+    load = "$vgpr{0}_vgpr{1} = GLOBAL_LOAD_DWORDX2 $vgpr{2}_vgpr{3}, 0, 0, implicit $exec"
+    added = replace(next(kernel(load.format(4, 5, 0, 1)).instructions()), line=9, inserted=True)
+
+    @dataclass(frozen=True)
+    class Adds(engine.Policy):
+        def prepare(self, run, function):
+            first, use = function.instructions()
+            return function.with_instructions(0, (first, added, use))
+
+    function = kernel(f"{load.format(0, 1, 2, 3)}\n$vgpr6 = V_MOV_B32_e32 $vgpr4, implicit $exec", "gfx942")
+    result = engine.insert(function, LLVM22 + Adds)
+    first, wait, _, other_wait, _ = result.function.instructions()
+    assert [result.reasons[each][Counter.LOAD].producer for each in (wait, other_wait)] == [first, added]
+
+
+def test_a_preheader_is_asked_for_its_flush_before_its_branch_is_adjusted():
+    calls = []
+
+    @dataclass(frozen=True)
+    class Listens(Onlooker):
+        def flush(self, preheader):
+            calls.append("flush")
+
+        def adjust(self, request):
+            calls.append(request.instruction.opcode.name)
+
+    engine.insert(kernel("bb.0:\n  S_NOP 0\n  S_BRANCH %bb.1\nbb.1:\n  S_BRANCH %bb.1"), LLVM22 + Listens)
+    assert calls == ["S_NOP", "flush", "S_BRANCH", "S_BRANCH"]

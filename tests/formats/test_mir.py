@@ -129,6 +129,7 @@ def test_waits_are_written_as_the_file_spells_them():
         ("$vgpr0 = COPY %1", "virtual register"),
         ("S_BRANCH %bb.9", "unknown block %bb.9"),
         ("successors: %bb.9", "unknown block %bb.9"),
+        ("$VGPR1 = V_MOV_B32_e32 0", "unknown register $VGPR1"),
         ("$vgpr9999 = V_MOV_B32_e32 0", "unknown register"),
         ("$vgpr0 = GLOBAL_LOAD_DWORD $vgpr2_vgpr3, implicit $exec", "takes 4 operands, but has 2"),
         (f"{LOAD} :: (load (s32) from", "cannot read the memory operand"),

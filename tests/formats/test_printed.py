@@ -22,7 +22,7 @@ $vgpr0 = V_ADD_CO_U32_e32 $sgpr6, $vgpr1, implicit-def dead $vcc, implicit $exec
 $vgpr4 = DS_READ_B32 $vgpr5, 0, 1, implicit $m0, implicit $exec :: (load (s32) from %ir.a + 4, addrspace 3)
 $vgpr4 = SCRATCH_LOAD_DWORD_ST 8, 0, implicit-def $vgpr4_vgpr5 :: (load (s32) from %stack.1, addrspace 5)
 $sgpr0 = S_LOAD_DWORD_IMM $sgpr2_sgpr3, 0, 0 :: (invariant load (s32) from %ir.b, align 4, addrspace 4)
-S_NOP 0""".split("\n")
+S_NOP 0""".splitlines()
 SLIPS = [*" ,=:;${}()%\"'x0", "", ", ", " = ", " :: ", ", implicit", "/* c */", "def ", "undef ", " ; (c)"]
 
 
@@ -89,3 +89,11 @@ def test_stack_slots_keep_their_lines():
 def test_a_run_line_may_come_last(ending):
     run, _, rest = mir("S_ENDPGM 0", "gfx90a").partition("\n")
     assert formats.parse(rest + run + ending).functions[0].target.name == "gfx90a"
+
+
+def test_metadata_about_address_spaces_gives_a_pointer_none():
+    ir = "--- |\n  define void @f(ptr addrspace(1) %a, ptr addrspace(3) %b) { ret void }\n"
+    ir += "  !0 = !{i32 5, i32 6}\n"
+    load = "$vgpr0 = FLAT_LOAD_DWORD $vgpr2_vgpr3, 0, 0 :: (load (s32) from %ir.{}, !noalias.addrspace !0)\n"
+    (function,) = formats.parse(ir + mir(load.format("a") + load.format("b"))).functions
+    assert [each.memory[0].space for each in function.instructions()] == [1, 3]

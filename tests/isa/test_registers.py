@@ -42,3 +42,4 @@ def test_masks_are_described_as_assembly_spells_them():
     assert registers.describe(mask) == "s2, v[4:7], a1"
     assert registers.describe(registers.units("vgpr254_vgpr255_vgpr256")) == "v[254:256]"
     assert registers.describe(registers.vgprs_from(96)) == "v[96:1023]"
+    assert registers.describe(registers.VECTOR) == "v[0:1023], a[0:255]"

@@ -1,11 +1,11 @@
 """waitlab policies"""
 
 import argparse
-import inspect
 import textwrap
 
 from waitlab.analysis import resolve_policy
 from waitlab.engine import Policy
+from waitlab.engine.policy import summary_of
 from waitlab.policies import BUILTIN, LLVM22
 from waitlab.verifier import RULES
 
@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _describe(policy: type[Policy]) -> str:
-    summary = (inspect.getdoc(policy) or "").partition("\n\n")[0]
+    summary = summary_of(policy)
     lines = [f"{policy.name} ({'on' if policy in LLVM22 else 'off'} by default)", _wrapped(summary, 4)]
     for each in policy.parameters().values():
         default = "unlimited" if each.default is None else str(each.default)

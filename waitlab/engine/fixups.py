@@ -5,7 +5,7 @@ from itertools import chain
 
 from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import BVH, DS, EXP, KM, LOAD, SAMPLE
-from waitlab.engine.spelling import Speller
+from waitlab.engine.spelling import Speller, at_line, before
 from waitlab.engine.steps import PROGRAM_ENDS
 from waitlab.isa import Opcode, registers
 from waitlab.program import Block, Function, Instruction, Operand, immediate, register
@@ -23,7 +23,9 @@ def with_entry_waits(function: Function) -> Function:
     counters = [LOAD, DS, EXP]
     if target.split_counters:
         counters = [LOAD, DS, KM, *((EXP, SAMPLE, BVH) if "image-insts" in target.features else ())]
-    return _at_entry(function, lambda line: Speller.of(function).new(dict.fromkeys(counters, 0), line))
+    return _at_entry(
+        function, lambda line: Speller.of(function).new(dict.fromkeys(counters, 0), at_line(line))
+    )
 
 
 def complete(
@@ -42,8 +44,8 @@ def complete(
     return function
 
 
-def _make(function: Function, name: str, before: Instruction | int, *operands: Operand) -> Instruction:
-    line, bundled = (before, False) if isinstance(before, int) else (before.line, before.bundled)
+def _make(function: Function, name: str, at: Instruction | int, *operands: Operand) -> Instruction:
+    line, bundled = (at, False) if isinstance(at, int) else (at.line, at.bundled)
     key = (_make, name, operands, line)
     return function.memo(key, lambda: Instruction.make(name, *operands, line=line, bundled=bundled))
 
@@ -115,7 +117,7 @@ def _write_back_scalar_stores(function: Function, rules: Rules) -> Function:
             elif op.name in ends and not written_back:
                 yield _make(function, "S_DCACHE_WB", instruction)
                 if rules.wait_around_fixups and op.name != "S_ENDPGM":  # the epilog expects nothing in flight
-                    yield from Speller.of(function).new({DS: 0}, instruction.line)
+                    yield from Speller.of(function).new({DS: 0}, before(instruction))
             yield instruction
 
     return _rewritten(function, range(len(function.blocks)), rewrite)

@@ -37,7 +37,8 @@ class MemoryLog:
         )
 
     def note(self, instruction: Instruction, step: Step, block: int) -> None:
-        """Update the scalar loads for an instruction that has its waits."""
+        """Take note of an instruction that has its waits."""
+        self.active |= instruction.opcode.lds_dma
         for access in instruction.memory:
             loaded_in = self.scalar_loads.get(access.value) if step.scanned and access.stores else None
             if loaded_in is not None and self._function.cfg.post_dominates(block, loaded_in):
@@ -50,10 +51,7 @@ class MemoryLog:
 
     def slot_for(self, instruction: Instruction, board: Scoreboard) -> int:
         """The slot of the alias scope that this stores to, opened if it is the first; 0 if it gets none."""
-        self.active |= instruction.opcode.lds_dma
-        for store in (*instruction.memory, None):
-            if store and store.stores and store.space == LDS:
-                break
+        store = next((access for access in instruction.memory if access.stores and access.space == LDS), None)
         if store is None or not store.scopes:
             if not (instruction.opcode.lds_dma and self._rules.slots_for_unscoped_copies):
                 return 0

@@ -1,6 +1,7 @@
 """A policy: a frozen dataclass whose fields are its parameters and whose methods are hooks."""
 
 import dataclasses
+import inspect
 import math
 import numbers
 import re
@@ -174,12 +175,21 @@ class Policy(Hooks):
 
     def __str__(self) -> str:
         """The name, with the parameters that are not at their defaults."""
-        changed = (
-            f"{n}={getattr(self, n)}"
-            for n, each in self.parameters().items()
-            if getattr(self, n) != each.default
-        )
-        return f"{self.name}({settings})" if (settings := ", ".join(changed)) else self.name
+        settings = ", ".join(f"{name}={value}" for name, value in changed_values(self).items())
+        return f"{self.name}({settings})" if settings else self.name
+
+
+def changed_values(policy: Policy) -> dict[str, Any]:
+    """The parameters that are not at their defaults."""
+    values = {name: getattr(policy, name) for name in policy.parameters()}
+    return {name: value for name, value in values.items() if value != policy.parameter(name).default}
+
+
+def summary_of(policy: type[Policy]) -> str:
+    """The first paragraph of its docstring, on one line."""
+    summary = " ".join(inspect.cleandoc(policy.__doc__ or "").partition("\n\n")[0].split())
+    # A dataclass with no docstring is given its signature for one.
+    return "" if summary.startswith(f"{policy.__name__}(") else summary
 
 
 def unlimited(policy: Policy) -> Policy:

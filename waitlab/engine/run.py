@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from waitlab.engine import demands
+from waitlab.engine import demands, spelling
 from waitlab.engine.decoder import Decoder
 from waitlab.engine.demands import Reasons
 from waitlab.engine.hooks import Active, blaming
@@ -91,8 +91,8 @@ class Run:
 
     def waits(self, counts: Counts, before: Instruction | int) -> list[Instruction]:
         """Hard waits to put before an instruction, or to give a line number."""
-        place = (before, False, True) if isinstance(before, int) else (before.line, before.bundled, False)
-        return Speller.of(self.function).new(counts, *place)
+        place = spelling.at_line(before) if isinstance(before, int) else spelling.before(before)
+        return Speller.of(self.function).new(counts, place)
 
     def with_flush(self, function: Function, block: int, counts: Counts) -> Function:
         """`function` with a wait at the true end of a block: before its first terminator, if it has one."""

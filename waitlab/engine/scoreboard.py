@@ -44,9 +44,8 @@ class Scoreboard:
         self.target, self.rules = target, rules
         self.queues: dict[Counter, Queue] = {}
         self.lanes: dict[int, Queue] = {}  # with timelines: the DS counter again, one queue for each kind
-        self.paths: dict[
-            int, int
-        ] = {}  # the units written by each return path since they were last waited for
+        # The units written by each return path since they were last waited for.
+        self.paths: dict[int, int] = {}
         self.lds_slots: tuple[Instruction, ...] = ()  # for each slot, the first store of its alias scope
         self.scc_stamp = 0
         self.scc_writer: Instruction | None = None

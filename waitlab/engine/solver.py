@@ -79,7 +79,7 @@ class _Solver:
                     dirty.add(successor)
                     again |= cfg.rank[successor] <= cfg.rank[block]
         result, reasons = self.table.rebuild()
-        result = fixups.complete(result, self.table.decoder.opcodes, self.ends_with_stores, self.rules)
+        result = fixups.complete(result, tuple(self.table.decoder.opcodes), self.ends_with_stores, self.rules)
         return Solution(result, reasons, visits, exits)
 
     def visit(self, block: int, board: Scoreboard) -> None:
@@ -108,7 +108,7 @@ class _Solver:
             if unusual:
                 self.follow_up(block, position, instruction, step, board)
         end = len(steps)
-        wanted = self._with_flush({}, block, board, board) if end == self.flush_at else {}
+        wanted = _with_flush({}, self._flush(block, board), board) if end == self.flush_at else {}
         if wanted or end in self.table.stops[block]:
             self.table.settle(block, end, wanted, board)
 
@@ -117,7 +117,7 @@ class _Solver:
     ) -> None:
         """Give an instruction its waits, and apply what LLVM changes as a side effect of asking for them."""
         op = instruction.opcode
-        before = board.copy() if position == self.flush_at else None
+        flush = self._flush(block, board) if position == self.flush_at else None
         wanted, loaded = demands.by_registers(instruction, step, board) if step.scanned else ({}, 0)
         ruled = step.special or instruction.defs & registers.EXEC or (self.log.active and instruction.memory)
         if ruled:
@@ -128,7 +128,7 @@ class _Solver:
                 self.ends_with_stores.add(instruction)
         if loaded:
             board.forget_paths(loaded)
-        # A count for a register can always block, and only these two can be implied by another.
+        # A count for a register can always block, and only one on X or VM_VSRC can be implied by another.
         if wanted and (ruled or self.prunes_all or X in wanted or VM_VSRC in wanted):
             fenced = position in self.table.decoded[block].standing
             wanted = self._pruned(wanted, instruction, board, fenced)
@@ -136,8 +136,8 @@ class _Solver:
             if wanted or policy.hooks.adjusts_idle:
                 request = Request(self.function, block, instruction, counts_of(wanted), board)
                 wanted = self._adjusted(policy, request, wanted)
-        if before:
-            wanted = self._with_flush(wanted, block, before, board)
+        if flush:
+            wanted = _with_flush(wanted, flush, board)
         if wanted or position in self.table.standing[block]:
             self.table.settle(block, position, wanted, board)
         board.rewatch()
@@ -159,7 +159,7 @@ class _Solver:
     ) -> None:
         """Note an instruction's accesses, and apply the waits that are part of it or must follow it."""
         op = instruction.opcode
-        if op.smem or self.log.scalar_loads:
+        if op.smem or op.lds_dma or self.log.scalar_loads:
             self.log.note(instruction, step, block)
         if op.call:
             board.retire_all(demands.drain(self.function))
@@ -187,15 +187,11 @@ class _Solver:
         instructions = self.function.blocks[block].instructions
         return next((at for at, each in enumerate(instructions) if each.opcode.terminator), len(instructions))
 
-    def _with_flush(self, wanted: Reasons, block: int, before: Scoreboard, board: Scoreboard) -> Reasons:
-        """`wanted` and the flush. That is decided on the first visit, from the state `before` the request."""
+    def _flush(self, block: int, board: Scoreboard) -> Reasons:
+        """As in LLVM, what the first visit decides holds for good."""
         if block not in self.flushes and (loop := self._loop_after(block)):
-            self.flushes[block] = self._ask_flush(Preheader(self.function, loop, before.copy()))
-        return wanted | {
-            counter: reason
-            for counter, reason in self.flushes[block].items()
-            if board.kinds(counter) and (counter not in wanted or reason.wanted < wanted[counter].wanted)
-        }
+            self.flushes[block] = self._ask_flush(Preheader(self.function, loop, board.copy()))
+        return self.flushes[block]
 
     def _ask_flush(self, preheader: Preheader) -> Reasons:
         flush: Reasons = {}
@@ -228,6 +224,14 @@ class _Solver:
             if counter not in target.limits or index(count) < 0:
                 raise ValueError(f"{target.name} cannot wait for {count} on {counter!r}")
         return {Counter(counter): index(count) for counter, count in counts.items()}
+
+
+def _with_flush(wanted: Reasons, flush: Reasons, board: Scoreboard) -> Reasons:
+    return wanted | {
+        counter: reason
+        for counter, reason in flush.items()
+        if board.kinds(counter) and (counter not in wanted or reason.wanted < wanted[counter].wanted)
+    }
 
 
 def _stores_outside_scratch(board: Scoreboard) -> bool:

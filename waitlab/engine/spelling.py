@@ -1,5 +1,6 @@
 """Counts as wait instructions."""
 
+from collections.abc import Hashable
 from functools import lru_cache, partial
 
 from waitlab.engine.scoreboard import DS, EXP, LOAD, STORE, VA_VDST, VM_VSRC, Counts
@@ -12,6 +13,18 @@ PACKED = (LOAD, DS, EXP)
 
 _Spelling = tuple[Instruction, Counts]  # a wait at no place, and its fields if no visit can prune them
 
+# A line, whether it is inside a bundle, and what tells the place from that of the input's instruction there.
+Place = tuple[int, bool, Hashable]
+
+
+def before(instruction: Instruction) -> Place:
+    return instruction.line, instruction.bundled, instruction if instruction.inserted else None
+
+
+def at_line(line: int) -> Place:
+    """Where no instruction follows, such as a block's end, which has the line of its last one."""
+    return line, False, "apart"
+
 
 class Speller:
     """Makes equal waits at one place one object, so that equal results of a function compare equal."""
@@ -20,48 +33,42 @@ class Speller:
         self.target = function.target
         self.fields: dict[Instruction, Counts] = {}  # of each wait made here that no later visit can prune
         self._made: dict[tuple[object, ...], Instruction] = {}
-        self._ending: set[Instruction] = set()
+        self._places: dict[Instruction, Place] = {}  # of the waits that their line does not place
         self._spellings = _SPELLINGS[self.target]
 
     @staticmethod
     def of(function: Function) -> "Speller":
         return function.memo(Speller, lambda: Speller(function))
 
-    def new(
-        self, counts: Counts, line: int, bundled: bool = False, ending: bool = False
-    ) -> list[Instruction]:
-        """The waits that LLVM would emit for `counts`, in its order.
-
-        Those `ending` a block have the line of its last instruction, but are not those before it.
-        """
+    def new(self, counts: Counts, place: Place) -> list[Instruction]:
+        """The waits that LLVM would emit for `counts`, in its order."""
         made = []
         for spelling in self._spellings[tuple(counts.items())]:
-            made.append(self._placed(spelling, line, bundled, ending))
+            made.append(self._placed(spelling, place))
         return made
 
-    def make(
-        self, name: str, value: int, line: int, bundled: bool = False, ending: bool = False
-    ) -> Instruction:
-        return self._placed(_spelling(name, value, self.target), line, bundled, ending)
+    def make(self, name: str, value: int, place: Place) -> Instruction:
+        return self._placed(_spelling(name, value, self.target), place)
 
-    def _placed(self, spelling: _Spelling, line: int, bundled: bool, ending: bool) -> Instruction:
+    def _placed(self, spelling: _Spelling, place: Place) -> Instruction:
         like, fields = spelling
-        key = (like.text, line, bundled, ending)
+        key = (like.text, *place)
         made = self._made.get(key)
         if made is None:
+            line, bundled, which = place
             made = Instruction(like.opcode, like.operands, (), like.text, line, 0, like.uses, bundled, True)
             self._made[key] = made
             if fields:
                 self.fields[made] = fields
-            if ending:
-                self._ending.add(made)
+            if which:
+                self._places[made] = place
         return made
 
     def rewrite(self, wait: Instruction, value: int) -> Instruction:
         """`wait` made hard, with another immediate."""
         name = waits.SOFT.get(wait.opcode.name, wait.opcode.name)
         if wait.inserted:
-            return self.make(name, value, wait.line, wait.bundled, wait in self._ending)
+            return self.make(name, value, self._places.get(wait, (wait.line, wait.bundled, None)))
         key = (wait.line, name, value)
         if key not in self._made:
             self._made[key] = wait.with_wait(name, value)

@@ -5,7 +5,7 @@ A site is named by its block and the position there of its instruction, or the b
 
 from collections.abc import Sequence
 
-from waitlab.engine import events
+from waitlab.engine import events, spelling
 from waitlab.engine.decoder import Decoder
 from waitlab.engine.demands import Reasons, counts_of
 from waitlab.engine.folding import fold, stands_firm
@@ -41,7 +41,7 @@ class WaitTable:
             if before and not (before.opcode.vinterp or self._rules.delay_promotion):
                 # Nearly every wait, so it takes the short way to what `_emit` and `_put` would do.
                 board.retire_all(request)
-                self.standing[block][site] = self._speller.new(request, before.line, before.bundled)
+                self.standing[block][site] = self._speller.new(request, spelling.before(before))
                 self.stops[block].add(site)
                 self._reasons[block][site] = wanted
                 return
@@ -61,7 +61,7 @@ class WaitTable:
         waits = [*self._emit(block, site, counts_of(wanted), board, standing[0] if standing else None)]
         if events.always_gds(op) and self._ends_program(block, site):
             # The hardware may not end a wave directly after the wait for a GDS operation.
-            waits.append(self._speller.make("S_NOP", 0, *self._anchor(block, site)))
+            waits.append(self._speller.make("S_NOP", 0, self._place(block, site)))
         self._put(block, site, [*waits, *standing], wanted)
 
     def _site_from(self, block: int, position: int) -> int:
@@ -77,7 +77,7 @@ class WaitTable:
         standing, original = self.standing[block][site], self.decoded[block].standing.get(site, ())
         if self._rules.delay_promotion:
             firm = self._firm.get((block, site), {})
-            return [*original, *self._speller.new(firm, *self._anchor(block, site))]
+            return [*original, *self._speller.new(firm, self._place(block, site))]
         if (
             original
             and self._rules.defer_erasure
@@ -100,8 +100,8 @@ class WaitTable:
         if not counts:
             return ()
         board.retire_all(counts)
-        line, bundled, ending = self._anchor(block, site)
-        return self._speller.new(counts, line, ahead_of.bundled if ahead_of else bundled, ending)
+        line, bundled, which = self._place(block, site)
+        return self._speller.new(counts, (line, ahead_of.bundled if ahead_of else bundled, which))
 
     def _put(self, block: int, site: int, waits: Sequence[Instruction], why: Reasons) -> None:
         if waits or site in self.standing[block]:
@@ -120,13 +120,13 @@ class WaitTable:
                 self._firm.setdefault((block, site), {}), {c: why[c].wanted for c in emitted & why.keys()}
             )
 
-    def _anchor(self, block: int, site: int) -> tuple[int, bool, bool]:
-        """The line of a new wait at a site, whether it is in a bundle, and whether it ends the block."""
-        code = self._function.blocks[block]
-        if site == len(code.instructions):
-            return code.last_line, False, True
-        instruction = code.instructions[site]
-        return instruction.line, instruction.bundled, False
+    def _place(self, block: int, site: int) -> spelling.Place:
+        instruction = self._instruction(block, site)
+        return (
+            spelling.before(instruction)
+            if instruction
+            else spelling.at_line(self._function.blocks[block].last_line)
+        )
 
     def _ends_program(self, block: int, site: int) -> bool:
         """Whether S_ENDPGM is the next thing in the layout from a site."""

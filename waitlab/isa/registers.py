@@ -19,7 +19,7 @@ _NAMES = (
     *(f"ttmp{i}" for i in range(16)),
     *(f"sgpr{i}" for i in range(106)),
     *(f"vgpr{i}" for i in range(256)),
-    *(f"agpr{i}" for i in range(256)),  # no target has both these and the rest, so its masks stay short
+    *(f"agpr{i}" for i in range(256)),  # before the high VGPRs, so that masks with AGPRs stay short
     *(f"vgpr{i}" for i in range(256, 1024)),
 )
 _INDEX = {name: index for index, name in enumerate(_NAMES)}
@@ -45,6 +45,7 @@ VECTOR = _span("vgpr0", 1024 + 256)
 AGPRS = _span("agpr0", 256)
 VGPRS = VECTOR - AGPRS
 SCALAR = (1 << UNIT_COUNT) - 1 - VECTOR - SCC
+_WHOLE = {name: _span(name, 1) for name in _NAMES}
 _LOW_HALVES = ((1 << UNIT_COUNT) - 1) // 3
 
 
@@ -56,7 +57,7 @@ def units(name: str) -> int:
     if name.endswith(("_lo16", "_hi16")):
         return (1 if name.endswith("_lo16") else 2) << 2 * _INDEX[name[:-5]]
     parts = (name,) if name in _INDEX else _ALIASES.get(name) or name.split("_")
-    return sum(_span(part, 1) for part in set(parts))
+    return sum(map(_WHOLE.__getitem__, set(parts)))
 
 
 def whole(mask: int) -> int:
@@ -65,17 +66,18 @@ def whole(mask: int) -> int:
 
 
 def vgprs_from(first: int) -> int:
+    """All VGPRs from `first` up. The negative of one bit has all the bits from there."""
     return VGPRS & -units(f"vgpr{first}_lo16")
 
 
 def names(mask: int) -> list[str]:
     """The 32-bit registers that `mask` touches, as MIR names without the `$`."""
     found = []
-    mask = whole(mask)
-    while mask:
-        index = (mask & -mask).bit_length() // 2
-        found.append(_NAMES[index])
-        mask &= ~(3 << 2 * index)
+    for left in (whole(mask & ~AGPRS), whole(mask & AGPRS)):
+        while left:
+            index = (left & -left).bit_length() // 2
+            found.append(_NAMES[index])
+            left &= ~(3 << 2 * index)
     return found
 
 

@@ -41,11 +41,11 @@ def defs_and_uses(operands: Iterable[Operand]) -> tuple[int, int]:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Deferred:
-    """Operands that are made only if asked for, as few are."""
+    """Operands that are made only if asked for, as few are. The explicit ones are as many as the opcode's."""
 
-    explicit: Callable[[str], tuple[Operand, ...]]  # from the text: as many as the opcode has, defs first
-    implicit: tuple[Operand, ...]
-    implicit_defs: int  # their units
+    make: Callable[[str], tuple[Operand, ...]]  # all of them, from the instruction's text
+    implicit_count: int
+    implicit_defs: int  # units
     implicit_uses: int
     last: Operand | None = None  # the last explicit operand, if it is at hand
 
@@ -53,7 +53,7 @@ class Deferred:
 def _operands(instruction: "Instruction") -> tuple[Operand, ...]:
     given = instruction._operands
     if isinstance(given, Deferred):
-        given = instruction._operands = given.explicit(instruction.text) + given.implicit
+        given = instruction._operands = given.make(instruction.text)
     return given
 
 
@@ -74,9 +74,8 @@ class Instruction:
     uses: int  # units of all operands read
     bundled: bool  # inside a bundle, after its header
     inserted: bool  # made by waitlab, so not in the source file
-    operands: tuple[Operand, ...] = cast(
-        Any, property(_operands)
-    )  # explicit defs and uses, then implicit ones
+    # Explicit defs and uses, then implicit operands. It is a field too, so that `dataclasses.replace` works.
+    operands: tuple[Operand, ...] = cast(Any, property(_operands))
 
     def __init__(
         self,
@@ -113,7 +112,7 @@ class Instruction:
     def operand_count(self) -> int:
         given = self._operands
         return (
-            len(self.opcode.operand_names) + len(given.implicit)
+            len(self.opcode.operand_names) + given.implicit_count
             if isinstance(given, Deferred)
             else len(given)
         )

@@ -1,6 +1,5 @@
 """The controls that belong to no policy under study: the baseline, the cycle model and the corpus filters."""
 
-import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ import ipywidgets
 
 from waitlab import timing
 from waitlab.engine import Pipeline, Policy
+from waitlab.engine.policy import summary_of
 from waitlab.errors import WaitlabError
 from waitlab.policies import BUILTIN
 from waitlab.study import Corpus
@@ -25,7 +25,7 @@ class _Switch:
         forms = policy.parameter("form").choices if "form" in policy.parameters() else ()
         self._choices: dict[str, Policy | None] = {_OFF: None}
         self._choices |= {form: replace(policy(), **{"form": form}) for form in forms} or {"on": policy()}
-        summary = (inspect.getdoc(policy) or "").partition("\n")[0]
+        summary = summary_of(policy)
         self.menu = ipywidgets.Dropdown(options=list(self._choices), description=policy.name, tooltip=summary)
 
     @property

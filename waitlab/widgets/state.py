@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from waitlab.engine import Pipeline, Policy
+from waitlab.engine.policy import changed_values
 from waitlab.errors import WaitlabError
 from waitlab.policies import LLVM22, DsFlush, DsRelax
 from waitlab.study import Corpus
@@ -89,9 +90,7 @@ class State:
 
 
 def _constructor(policy: Policy) -> str:
-    values = {name: getattr(policy, name) for name in policy.parameters()}
-    changed = {name: value for name, value in values.items() if value != policy.parameter(name).default}
-    return call(type(policy).__name__, **changed)
+    return call(type(policy).__name__, **changed_values(policy))
 
 
 def _against_llvm(baseline: Pipeline) -> tuple[list[Policy], list[Policy]]:

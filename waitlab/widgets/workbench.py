@@ -1,6 +1,5 @@
 """The panel: it reads its controls into a `State`, sweeps that one point, and has the open tab show it."""
 
-import inspect
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,6 +15,7 @@ import pandas as pd
 from waitlab import formats, report, timing
 from waitlab.analysis import Comparison, Result, resolve_policy
 from waitlab.engine import Pipeline, Policy
+from waitlab.engine.policy import summary_of
 from waitlab.errors import PolicyError, WaitlabError
 from waitlab.formats.storage import plain_name
 from waitlab.policies import LLVM22, DsRelax
@@ -228,9 +228,7 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
 
     def _heading(self) -> Widget:
         style = f"<style>{Path(__file__).with_name('panel.css').read_text(encoding='utf-8')}</style>"
-        # A dataclass with no docstring is given its signature for one.
-        summary = inspect.cleandoc(self._class.__doc__ or "").partition("\n")[0]
-        summary = "" if summary.startswith(f"{self._class.__name__}(") else summary
+        summary = summary_of(self._class)
         self._title = ipywidgets.HTML(f"{style}<b>{escape(self._class.name)}</b> {escape(summary)}")
         reset = button("Reset", lambda: self._attempt(self.reset), "Put every parameter at its default")
         reveal(reset, bool(self._controls))

@@ -48,7 +48,7 @@ class AccessReader:
         if not (plain and found):
             found = self._accesses(text)
             alone = len(found) == 1 and before.endswith(_PREPOSITIONS)
-            if plain and alone and "addrspace " in after and not self._pointers:
+            if plain and alone and _ADDRSPACE.search(after) and not self._pointers:
                 self._shapes[before, after] = found
         elif plain.lastindex or found[0].value or found[0].offset:  # two bare stack slots are alike
             (like,), (value, offset) = found, plain.groups()

@@ -10,7 +10,7 @@ from waitlab.errors import InputError
 MAX_DEPTH = 32  # LLVM writes four levels
 
 _TRAILING_BLANKS = re.compile(r"(?<![ \t])[ \t]++$", re.MULTILINE)  # YAML refuses a tab on an empty line
-# A kernel that spills has hundreds. Nothing here needs them, and to YAML they cost more than their spills.
+# A kernel that spills has hundreds. They are skipped unread, since to YAML they cost more than the spills.
 _STACK_SLOTS = re.compile(r"\nstack:(?:\n  - \{ id: (?:.*, ?\n {6})*+.*\})++(?=\n[a-z])")
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 

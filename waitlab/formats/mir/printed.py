@@ -10,66 +10,83 @@ Kernels share most pieces. A piece enters a table only if it is plainly spelt. A
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import product
 
 from waitlab.formats.faults import BadSyntax
 from waitlab.formats.mir import syntax
 from waitlab.formats.mir.accesses import AccessReader
 from waitlab.isa import Opcode, Target, opcode, registers, waits
 from waitlab.program import Instruction, MemoryOperand, Operand
-from waitlab.program.instruction import Deferred, defs_and_uses
+from waitlab.program.instruction import Deferred
 from waitlab.tables import Table, keep
 
-_FLAG = re.compile(r"[a-z][a-z-]*")
-_OPCODE = re.compile(r"[A-Z]\w*")
-_SOURCE = re.compile(r"-?\d+|(?:(?:killed|renamable|undef|internal) )*\$(\w+)")
-_RESULT = re.compile(r"(?:(?:dead|renamable|undef|early-clobber) )*\$(\w+)")
-_EXPLICIT = re.compile(r"(?:(.*) = )?[^A-Z]*\w+ (.*)")
-_IMPLICIT = re.compile(
-    r"((?:, implicit(?:-def)? (?:[a-z]+ )*\$\w+)*)(?:, debug-(?:location !|instr-number )\d+)*"
-)
+_FLAG, _OPCODE = re.compile(r"[a-z][a-z-]*"), re.compile(r"[A-Z]\w*")
 _SPELT_APART = frozenset(("CFI_INSTRUCTION", "INLINEASM", *waits.ALL))
+_DEBUG = re.compile(r"(?:, debug-(?:location !|instr-number )\d+){1,2}$")
+# What may stand before a register's `$`, and for an implicit operand whether it is a def.
+_FLAGS = frozenset(
+    "".join(flags)
+    for flags in product(
+        *(("", f"{flag} ") for flag in ("internal", "dead", "killed", "undef", "early-clobber", "renamable"))
+    )
+)
+_IMPLICIT = {
+    f"{kind} {flags}": kind != "implicit" for kind in ("implicit", "implicit-def") for flags in _FLAGS
+}
 
 _blank, _fill = object.__new__, Instruction.__init__  # called apart, they are faster than the class
 
 
-def _matched(pattern: re.Pattern[str], text: str) -> re.Match[str]:
-    """A piece that is not plain is a KeyError, as an unknown register is."""
-    found = pattern.fullmatch(text)
-    if found is None:
-        raise KeyError(text)
-    return found
+# Each of these raises KeyError or ValueError for a piece that is not plain.
 
 
 def _opcode(word: str) -> Opcode | None:
     """None for a flag."""
-    if word in _SPELT_APART:
-        raise KeyError(word)
-    return None if _FLAG.fullmatch(word) else opcode(_matched(_OPCODE, word)[0])
+    if _OPCODE.fullmatch(word) and word not in _SPELT_APART:
+        return opcode(word)
+    if _FLAG.fullmatch(word):
+        return None
+    raise KeyError(word)
 
 
-def _source_units(text: str) -> int:
-    name = _matched(_SOURCE, text)[1]
-    return registers.units(name) if name else 0
+def _register(text: str) -> int:
+    flags, _, name = text.partition("$")
+    if flags not in _FLAGS:
+        raise KeyError(text)
+    return registers.units(name)
 
 
-def _result_units(text: str) -> tuple[int, int]:
+def _source(text: str) -> int:
+    return 0 if text.removeprefix("-").isdecimal() else _register(text)
+
+
+def _results(text: str) -> tuple[int, int]:
     """The units written, and by how many operands."""
     pieces, units = text.split(", ") if text else [], 0
     for piece in pieces:
-        units |= registers.units(_matched(_RESULT, piece)[1])
+        units |= _register(piece)
     return units, len(pieces)
 
 
-def _explicit(text: str) -> tuple[Operand, ...]:
-    found = _matched(_EXPLICIT, text.partition(" :: ")[0].partition(", implicit")[0])
-    return *syntax.RESULTS[found[1] or ""], *syntax.arguments(found[2], wave32=False)
-
-
-def _implicit(text: str, wave32: bool) -> Deferred:
+def _tail(text: str, wave32: bool) -> Deferred:
     """`text` lacks its first word, at which the line was cut."""
-    spelt = _matched(_IMPLICIT, f", implicit{text}")[1] if text else ""
-    operands = tuple(syntax.arguments(spelt[2:], wave32)) if spelt else ()
-    return Deferred(_explicit, operands, *defs_and_uses(operands))
+    pieces = f"implicit{_DEBUG.sub('', text) if 'debug' in text else text}".split(", ") if text else []
+    units = [0, 0]
+    for piece in pieces:
+        flags, _, name = piece.partition("$")
+        units[_IMPLICIT[flags]] |= registers.units("vcc_lo" if wave32 and name == "vcc" else name)
+    return Deferred(_operands_in_wave32 if wave32 else _operands, len(pieces), units[True], units[False])
+
+
+def _operands(text: str, wave32: bool = False) -> tuple[Operand, ...]:
+    results, _, code = text.partition(" :: ")[0].rpartition(" = ")
+    word = _OPCODE.search(code)
+    assert word is not None
+    return *syntax.RESULTS[results], *syntax.arguments(code[word.end() :], wave32)
+
+
+_operands_in_wave32 = partial(_operands, wave32=True)
 
 
 def _with_last(key: tuple[Deferred, str]) -> Deferred:
@@ -105,12 +122,12 @@ def read_run(
             try:
                 deferred = tails[tail]
             except KeyError:
-                deferred = keep(tails, tail, _implicit(tail, target.wave32))
+                deferred = keep(tails, tail, _tail(tail, target.wave32))
             results, _, code = code.partition(" = ") if "=" in code else ("", "", code)
             try:
                 defs, count = _RESULTS[results]
             except KeyError:
-                defs, count = keep(_RESULTS, results, _result_units(results))
+                defs, count = keep(_RESULTS, results, _results(results))
             if deferred.implicit_defs:
                 defs |= deferred.implicit_defs
             op = None
@@ -127,7 +144,7 @@ def read_run(
                 try:
                     units = _SOURCES[source]
                 except KeyError:
-                    units = keep(_SOURCES, source, _source_units(source))
+                    units = keep(_SOURCES, source, _source(source))
                 if units:
                     uses |= units
             if count + len(sources) != len(op.operand_names):

@@ -13,7 +13,7 @@ _COMMENT = re.compile(rf"({_QUOTED})|/\*.*?\*/|;.*")
 _TRAILING_COMMENT = re.compile(rf'(?:{_QUOTED}|/\*.*?\*/|[^";`])*+')
 _PUNCTUATION = re.compile(rf"{_QUOTED}|[(),]")
 # Defs, then flags such as nofpexcept, then the opcode: the first word to start with a capital.
-_HEAD = re.compile(r"(?:([^=\"A-Z]+)=\s*)?(?:[a-z][a-z-]*\s+)*([A-Z]\w*)\s*")
+_HEAD = re.compile(r"(?:((?:\$\w*+|[^=\"$A-Z])++)=\s*)?(?:[a-z][a-z-]*\s+)*([A-Z]\w*)\s*")
 _REGISTER = re.compile(r"((?:[a-z-]+\s+)*)\$(\w+)(?:\s*\(tied-def \d+\))?")
 _VIRTUAL = re.compile(r"(?:[a-z-]+\s+)*%(?!bb\.|stack\.|fixed-stack\.|const\.|jump-table\.|ir\b|subreg\.)")
 _INTEGER = re.compile(r"-?\d{1,30}")
