@@ -58,11 +58,12 @@ def corpus_costs(corpus: list[Function]) -> tuple[float, float]:
     return min(inserting) / size_of(corpus) * 1e6, min(verifying) / size_of(corpus) * 1e6
 
 
-def cost(result: Function, function: Function) -> float:
-    """Microseconds for each instruction to verify `result`."""
-    saved = pickle.dumps((result, function))
-    times = [timed(partial(verifier.check, *pickle.loads(saved))) for _ in range(RUNS)]
-    return min(times) / size_of([function]) * 1e6
+def costs(results: list[Function], inputs: list[Function]) -> list[float]:
+    """Microseconds for each instruction to verify each result. They take turns, since speed drifts."""
+    saved = list(map(pickle.dumps, zip(results, inputs, strict=True)))
+    rounds = [[timed(partial(verifier.check, *pickle.loads(each))) for each in saved] for _ in range(RUNS)]
+    best = map(min, *rounds)
+    return [seconds / function.size * 1e6 for seconds, function in zip(best, inputs, strict=True)]
 
 
 def work(index: int) -> list[str]:
@@ -121,7 +122,7 @@ def main() -> int:
         inputs = [synthetic(shape(), size) for size in SIZES]
         results = [engine.insert(each, LLVM22).function for each in inputs]
         for label, checked in (("as inserted", results), ("with waits missing", list(map(damaged, results)))):
-            small, large = map(cost, checked, inputs)
+            small, large = costs(checked, inputs)
             met &= large <= MOST_GROWTH * small
             print(
                 f"{shape.__name__}, {label}: {small:.2f} us an instruction at {SIZES[0]:,}, "

@@ -36,32 +36,35 @@ class DsFlush(Policy):
         in_lds = state.pending(Counter.DS) & ~in_vmem
         if not in_lds:
             return None
-        if self._stores(function, loop) or not loops.vectors_read(function, loop) & in_lds:
+        if any(self._ends_with_store(function, block) for block in loop.blocks):
             return None
-        if self._reads_own_loads(function, loop) and not self._has_flush_point(function, loop):
-            return None
-        return {Counter.DS: 0}
+        used, reads_own_loads = self._uses(function, loop)
+        if used & in_lds and (not reads_own_loads or self._has_flush_point(function, loop)):
+            return {Counter.DS: 0}
+        return None
 
-    def _stores(self, function: Function, loop: Loop) -> bool:
-        """Whether some block has a DS store that no later barrier excuses."""
+    def _ends_with_store(self, function: Function, block: int) -> bool:
+        """Whether the block has a DS store that no later barrier excuses."""
         excuses = _EXCUSES[self.form]
-        for block in loop.blocks:
-            for instruction in reversed(loops.as_llvm_scans(function, block)):
-                if instruction.opcode.name in excuses:
-                    break
-                if loops.is_ds_store(instruction):
-                    return True
+        for instruction in reversed([*loops.as_llvm_scans(function, block)]):
+            if instruction.opcode.name in excuses:
+                break
+            if loops.is_ds_store(instruction):
+                return True
         return False
 
-    def _reads_own_loads(self, function: Function, loop: Loop) -> bool:
-        loaded = 0
+    def _uses(self, function: Function, loop: Loop) -> tuple[int, bool]:
+        """The vector units that the loop reads, and whether an earlier DS read in it wrote any."""
+        used = loaded = 0
+        reads_own_loads = False
         for block in loop.blocks:
             for instruction in loops.as_llvm_scans(function, block):
-                if loaded and loops.vector_uses(instruction) & loaded:
-                    return True
+                uses = loops.vector_uses(instruction)
+                used |= uses
+                reads_own_loads |= bool(uses & loaded)
                 if loops.is_ds_read(instruction):
                     loaded |= instruction.defs
-        return False
+        return used, reads_own_loads
 
     def _has_flush_point(self, function: Function, loop: Loop) -> bool:
         """Whether some of the loop's loads are still in flight at its back edge."""

@@ -31,18 +31,9 @@ def body(function: Function, loop: Loop) -> Iterator[Instruction]:
                 yield instruction
 
 
-def as_llvm_scans(function: Function, block: int) -> list[Instruction]:
+def as_llvm_scans(function: Function, block: int) -> Iterator[Instruction]:
     """LLVM's flush sees only the header of a bundle, so to it a bundled load is no load."""
-    return [instruction for instruction in function.blocks[block].instructions if not instruction.bundled]
-
-
-def vectors_read(function: Function, loop: Loop) -> int:
-    used = 0
-    for block in loop.blocks:
-        for instruction in as_llvm_scans(function, block):
-            if instruction.opcode.name not in _DEBUG:
-                used |= instruction.uses
-    return used & registers.VECTOR
+    return (instruction for instruction in function.blocks[block].instructions if not instruction.bundled)
 
 
 def number_ds_reads(instructions: Iterable[Instruction]) -> tuple[list[int], int]:

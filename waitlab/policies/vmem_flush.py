@@ -23,20 +23,22 @@ class VmemFlush(Policy):
         pending = state.pending(Counter.LOAD) | state.pending(Counter.SAMPLE) | state.pending(Counter.BVH)
         if not pending:
             return None
-        loaded = 0
+        used = loaded = 0
         loads = stores = False
         for block in loop.blocks:
             for instruction in loops.as_llvm_scans(function, block):
-                if instruction.opcode.vmem and reaches_vmem(instruction):
+                used |= loops.vector_uses(instruction)
+                if reaches_vmem(instruction):
                     loads |= instruction.opcode.may_load
                     stores |= instruction.opcode.may_store
                     loaded |= instruction.defs if instruction.opcode.may_load else 0
+                if used & loaded:
+                    return None
         target = function.target
         if loads:
             gains = self.any_target or "vmem-write-vgpr-in-order" in target.features
         else:
             gains = stores and Counter.STORE not in target.limits
-        used = loops.vectors_read(function, loop) if gains else 0
-        if used & pending and not used & loaded:
+        if gains and used & pending:
             return {counter: 0 for counter in _COUNTERS if counter in target.limits}
         return None

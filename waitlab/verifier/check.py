@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable
 
+from waitlab import collector
 from waitlab.isa import Counter
 from waitlab.program import Function
 from waitlab.verifier.code import Code, Hit
@@ -17,6 +18,7 @@ Suspect = tuple[Step, Counter, bool]  # the last says whether it comes by a back
 Place = tuple[int, int]  # the rank of a block, and an entry
 
 
+@collector.paused()
 def check(function: Function, against: Function | None = None, *, without: Iterable[str] = ()) -> Report:
     """Judge `function` over all paths. `against` is its input, whose waits must still be honoured.
 
