@@ -96,7 +96,7 @@ def reaches_vmem(instruction: Instruction) -> bool:
     op, memory = instruction.opcode, instruction.memory
     if not op.flat:
         return op.vmem
-    return op.vm_cnt and (not memory or memory[0].space != LDS or any(each.space != LDS for each in memory))
+    return op.vm_cnt and (not memory or any(access.space != LDS for access in memory))
 
 
 def is_translated(instruction: Instruction, rules: Rules) -> bool:

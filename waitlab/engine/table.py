@@ -78,11 +78,7 @@ class WaitTable:
         if self._rules.delay_promotion:
             firm = self._firm.get((block, site), {})
             return [*original, *self._speller.new(firm, self._place(block, site))]
-        if (
-            original
-            and self._rules.defer_erasure
-            and (gone := [w for w in original if w.is_soft and w not in standing])
-        ):
+        if self._rules.defer_erasure and (gone := [w for w in original if w.is_soft and w not in standing]):
             return sorted([*standing, *gone], key=lambda each: (each.inserted, each.line))
         return standing
 

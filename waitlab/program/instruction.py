@@ -34,7 +34,7 @@ def defs_and_uses(operands: Iterable[Operand]) -> tuple[int, int]:
     for operand in operands:
         if operand.is_def:
             defs |= operand.units
-        else:
+        elif operand.units:
             uses |= operand.units
     return defs, uses
 
@@ -124,7 +124,7 @@ class Instruction:
         if isinstance(given, Deferred) and not given.implicit_defs:
             return self.defs
         units = 0
-        for operand in self.operands if self.defs else ():
+        for operand in self.operands:
             if not operand.is_def or operand.implicit:
                 break
             units |= operand.units

@@ -9,6 +9,7 @@ from waitlab.formats.faults import BadSyntax
 from waitlab.isa import Opcode, Target, mnemonics, opcode, waits
 from waitlab.isa.mnemonics import Form
 from waitlab.program import Instruction, Operand, register
+from waitlab.program.instruction import defs_and_uses
 
 Decoded = tuple[Opcode, tuple[Operand, ...], int, int]  # with the units written and read
 Banks = tuple[int | None, ...]  # by field of s_set_vgpr_msb: which 256 VGPRs are meant; None if not known
@@ -210,13 +211,7 @@ def _build(plan: _Plan, words: list[Word], modifiers: dict[str, str], banks: Ban
             operands[form.modifiers[name]] = Operand(f"{name}:{text}", value=value)
     for position, tied in form.copies:
         operands[position] = operands[tied]._replace(is_def=position < op.def_count)
-    defs = uses = 0
-    for operand in operands:
-        if operand.is_def:
-            defs |= operand.units
-        elif operand.units:
-            uses |= operand.units
-    return op, tuple(operands), defs, uses
+    return op, tuple(operands), *defs_and_uses(operands)
 
 
 @lru_cache(maxsize=1 << 15)

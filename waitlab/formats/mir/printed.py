@@ -8,6 +8,7 @@ Kernels share most pieces. A piece enters a table only if it is plainly spelt. A
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -69,24 +70,18 @@ def _results(text: str) -> tuple[int, int]:
     return units, len(pieces)
 
 
-def _tail(text: str, wave32: bool) -> Deferred:
+def _tail(text: str, target: Target) -> Deferred:
     """`text` lacks its first word, at which the line was cut."""
     pieces = f"implicit{_DEBUG.sub('', text) if 'debug' in text else text}".split(", ") if text else []
     units = [0, 0]
     for piece in pieces:
         flags, _, name = piece.partition("$")
-        units[_IMPLICIT[flags]] |= registers.units("vcc_lo" if wave32 and name == "vcc" else name)
-    return Deferred(_operands_in_wave32 if wave32 else _operands, len(pieces), units[True], units[False])
+        units[_IMPLICIT[flags]] |= registers.units("vcc_lo" if name == "vcc" and target.wave32 else name)
+    return Deferred(partial(_operands, target), len(pieces), units[True], units[False])
 
 
-def _operands(text: str, wave32: bool = False) -> tuple[Operand, ...]:
-    results, _, code = text.partition(" :: ")[0].rpartition(" = ")
-    word = _OPCODE.search(code)
-    assert word is not None
-    return *syntax.RESULTS[results], *syntax.arguments(code[word.end() :], wave32)
-
-
-_operands_in_wave32 = partial(_operands, wave32=True)
+def _operands(target: Target, text: str) -> tuple[Operand, ...]:
+    return syntax.parse_code(syntax.split_line(text)[0], target)[1]
 
 
 def _with_last(key: tuple[Deferred, str]) -> Deferred:
@@ -96,7 +91,7 @@ def _with_last(key: tuple[Deferred, str]) -> Deferred:
 _OPCODES: dict[str, Opcode | None] = {}
 _SOURCES: dict[str, int] = {}
 _RESULTS: dict[str, tuple[int, int]] = {}
-_TAILS: dict[bool, dict[str, Deferred]] = {False: {}, True: {}}  # by whether the wave is of 32
+_TAILS: defaultdict[Target, dict[str, Deferred]] = defaultdict(dict)
 _WITH_LAST = Table(_with_last)
 
 
@@ -111,7 +106,7 @@ def read_run(
 
     This loop is most of the time of reading a file. Calls are kept out of it, those of a `Table` too.
     """
-    tails, memories = _TAILS[target.wave32], accesses.known
+    tails, memories = _TAILS[target], accesses.known
     try:
         for number, text in lines:
             code, written = text, ""
@@ -122,7 +117,7 @@ def read_run(
             try:
                 deferred = tails[tail]
             except KeyError:
-                deferred = keep(tails, tail, _tail(tail, target.wave32))
+                deferred = keep(tails, tail, _tail(tail, target))
             results, _, code = code.partition(" = ") if "=" in code else ("", "", code)
             try:
                 defs, count = _RESULTS[results]

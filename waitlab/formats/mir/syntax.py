@@ -70,10 +70,10 @@ def _results(text: str) -> tuple[Operand, ...]:
     return tuple([_operand(part, True) for part in text.split(",")]) if text else ()
 
 
-OPERANDS, RESULTS = Table(_operand), Table(_results)  # one after the opcode; all those before `=`
+OPERANDS, _RESULTS = Table(_operand), Table(_results)  # one after the opcode; all those before `=`
 
 
-def arguments(text: str, wave32: bool) -> list[Operand]:
+def _arguments(text: str, wave32: bool) -> list[Operand]:
     """The operands after the opcode."""
     parts = split_commas(text) if "(" in text or '"' in text else text.split(",")
     while parts and "-" in parts[-1] and _ANNOTATION.match(parts[-1].lstrip()):
@@ -102,9 +102,9 @@ def parse_code(code: str, target: Target) -> tuple[Opcode, tuple[Operand, ...]]:
             _operand(code.partition("=")[0])
         raise BadSyntax(f"expected an instruction, found '{code[:60]}'")
     op, rest = opcode(head[2]), code[head.end() :]
-    operands = list(RESULTS[head[1] or ""])
+    operands = list(_RESULTS[head[1] or ""])
     if rest.strip() and op.name != "CFI_INSTRUCTION":
-        operands += arguments(rest, target.wave32 and op.name != "INLINEASM")
+        operands += _arguments(rest, target.wave32 and op.name != "INLINEASM")
     if needed := len(op.operand_names):
         if len(operands) < needed or operands[needed - 1].implicit:
             if not op.meta:
