@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 
 import waitlab as wl
 from tests.support import example, kernel
+from waitlab import isa
 from waitlab.policies import LLVM22, DsFlush, DsRelax, ForceZero
 
 BEFORE = LLVM22.without(DsFlush)
@@ -111,3 +114,15 @@ def test_paths_may_start_at_home(tmp_path, monkeypatch):
     (tmp_path / "in.mir").write_text(function.source)
     (tmp_path / "out.mir").write_text(wl.insert(function).mir())
     assert wl.verify("~/out.mir", "~/in.mir").verdict == "safe"
+
+
+def test_a_kernel_given_another_target_gets_that_targets_waits():
+    body = """
+        $vgpr0 = GLOBAL_LOAD_DWORD $vgpr2_vgpr3, 0, 0, implicit $exec
+        $vgpr1 = V_MOV_B32_e32 $vgpr0, implicit $exec
+        S_ENDPGM 0
+    """
+    function = kernel(body, "gfx1201")
+    assert [wait.counter for wait in wl.insert(function).waits] == ["loadcnt"]
+    moved = wl.insert(replace(function, target=isa.target("gfx942")))
+    assert [wait.wait.opcode.name for wait in moved.waits] == ["S_WAITCNT"]

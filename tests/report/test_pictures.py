@@ -113,7 +113,7 @@ def test_assembly_can_be_drawn(drawn):
 
 
 def test_names_stay_text(racing):
-    function = replace(racing.base.function, name=HOSTILE, _memo={})
+    function = replace(racing.base.function, name=HOSTILE)
     assert f"{HOSTILE} on gfx1200" in texts(graphs.cfg(function))
     assert HOSTILE in html.unescape(figures.timeline(function).data("svg").decode())
 

@@ -100,7 +100,7 @@ def test_a_listing_too_long_for_a_notebook_keeps_its_changes(far_apart, monkeypa
 
 
 def test_names_stay_text_in_every_view(racing):
-    function = replace(racing.base.original, name=HOSTILE, file=HOSTILE, _memo={})
+    function = replace(racing.base.original, name=HOSTILE, file=HOSTILE)
     result = wl.insert(function, racing.candidate.pipeline)
     study = wl.sweep(function, ForceZero, cache=False)
     shown = [function, result, wl.compare(wl.insert(function), result), wl.verify(result), study.corpus]

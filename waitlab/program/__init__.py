@@ -1,7 +1,7 @@
 """Immutable functions, blocks and instructions with their source lines, and their control flow."""
 
 from waitlab.program.cfg import Cfg, Loop
-from waitlab.program.function import Block, Function
+from waitlab.program.function import Block, Function, Resources
 from waitlab.program.instruction import Instruction, Operand, immediate, register
 from waitlab.program.memory import MemoryOperand
 
@@ -13,6 +13,7 @@ __all__ = [
     "Loop",
     "MemoryOperand",
     "Operand",
+    "Resources",
     "immediate",
     "register",
 ]

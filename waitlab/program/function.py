@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 from waitlab.isa import Target
 from waitlab.program.cfg import Cfg, Loop
@@ -48,6 +48,15 @@ class Block:
         return f"<{self.name}: {len(self.instructions)} instructions>"
 
 
+class Resources(NamedTuple):
+    """What a kernel's descriptor or attributes say that it takes. None is for what they do not say."""
+
+    vgprs: int | None = None  # a lane, with the AGPRs where both come from one register file
+    sgprs: int | None = None
+    lds_bytes: int | None = None  # a workgroup
+    workgroup_size: int | None = None  # the most work-items that it may be launched with
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Function:
     """A kernel or a callable function, with the options under which it is compiled."""
@@ -63,8 +72,10 @@ class Function:
     has_calls: bool = False
     alias_scopes: bool = True  # false matches a bare `llc -run-pass`, which has no alias analysis
     final: bool = False  # read from assembly or a binary: fences and memory operands are gone
-    source: str = ""  # the text of the MIR file that its lines refer to
-    _memo: dict[Hashable, Any] = field(default_factory=dict)
+    source: str = ""  # the text that its lines refer to
+    resources: Resources = field(default_factory=Resources)
+    # Not an argument, so that `dataclasses.replace` starts a new one: another target has other waits.
+    _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
     @cached_property
     def cfg(self) -> Cfg:
@@ -84,7 +95,9 @@ class Function:
         return self.target.split_counters and self.attributes.get("amdgpu-expert-scheduling-mode") == "true"
 
     def with_blocks(self, blocks: Iterable[Block]) -> Self:
-        return replace(self, blocks=tuple(blocks))
+        changed = replace(self, blocks=tuple(blocks))
+        object.__setattr__(changed, "_memo", self._memo)
+        return changed
 
     def with_instructions(self, block: int, instructions: Iterable[Instruction]) -> Self:
         """With other instructions in the block at position `block`."""
@@ -113,11 +126,11 @@ class Function:
     @contextmanager
     def forgetful(self) -> Iterator[Self]:
         """A copy with its own memo, emptied afterwards: it and the results in it keep each other alive."""
-        memo: dict[Hashable, Any] = {}
+        copy = replace(self)
         try:
-            yield replace(self, _memo=memo)
+            yield copy
         finally:
-            memo.clear()
+            copy._memo.clear()
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)} | {"_memo": {}}

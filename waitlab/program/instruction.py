@@ -61,10 +61,11 @@ def _operands(instruction: "Instruction") -> tuple[Operand, ...]:
 class Instruction:
     """One instruction. It is equal only to itself, and every result made from a function shares it.
 
+    Its `id` stays with it when it is moved, and passes to a changed copy such as `dataclasses.replace` makes.
     Never assign to one: it is left unfrozen only because freezing doubles the cost of reading a file.
     """
 
-    __slots__ = ("_operands", "bundled", "defs", "inserted", "line", "memory", "opcode", "text", "uses")
+    __slots__ = ("_operands", "bundled", "defs", "id", "inserted", "line", "memory", "opcode", "text", "uses")
 
     opcode: Opcode
     memory: tuple[MemoryOperand, ...]
@@ -74,6 +75,7 @@ class Instruction:
     uses: int  # units of all operands read
     bundled: bool  # inside a bundle, after its header
     inserted: bool  # made by waitlab, so not in the source file
+    id: int  # differs for each instruction that a function was read with; 0 for one that was inserted
     # Explicit defs and uses, then implicit operands. It is a field too, so that `dataclasses.replace` works.
     operands: tuple[Operand, ...] = cast(Any, property(_operands))
 
@@ -88,6 +90,7 @@ class Instruction:
         uses: int,
         bundled: bool = False,
         inserted: bool = False,
+        id: int | None = None,
     ) -> None:
         self.opcode = opcode
         self._operands = operands
@@ -98,6 +101,8 @@ class Instruction:
         self.uses = uses
         self.bundled = bundled
         self.inserted = inserted
+        # By default it is the line of the text that was read, so it is the same on every reading.
+        self.id = 0 if inserted else line if id is None else id
 
     @classmethod
     def make(cls, name: str, *operands: Operand, line: int = 0, bundled: bool = False) -> Self:

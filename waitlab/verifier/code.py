@@ -38,9 +38,9 @@ class Code:
             counter: self.target.limits.get(counter, _UNBOUNDED) if "full-counter" in in_force else _UNBOUNDED
             for counter in Counter
         }
-        self.remarks: list[tuple[Block, Instruction, Remark]] = []
-        matched = fences.Match({}, set()) if against is None else fences.match(function, against)
+        matched = fences.Match({}, set(), []) if against is None else fences.match(function, against)
         self.added = matched.added
+        self.remarks: list[tuple[Block, Instruction, Remark]] = list(matched.remarks)
         self.blocks = [self._lower(block) for block in function.blocks]
         for position, placed in matched.fences.items():
             self.blocks[position] = _with_fences(self.blocks[position], placed, function.blocks[position])

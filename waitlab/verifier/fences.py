@@ -8,7 +8,7 @@ from waitlab.errors import WaitlabError
 from waitlab.isa import Counter, Opcode, Target, waits
 from waitlab.program import Block, Function, Instruction
 from waitlab.verifier.decode import does_nothing
-from waitlab.verifier.model import ANY, COPY_TO_LDS, QUEUES, Demand, Severity
+from waitlab.verifier.model import ANY, COPY_TO_LDS, QUEUES, Demand, Remark, Severity
 
 # What wait insertion and padding add, apart from waits and branches.
 _FIX_UPS = frozenset(
@@ -22,6 +22,7 @@ _FIX_UPS = frozenset(
 class Match(NamedTuple):
     fences: dict[int, dict[int, tuple[Demand, ...]]]  # by block, then by the instruction that they precede
     added: set[Instruction]  # what the input lacks, waits and branches aside
+    remarks: list[tuple[Block, Instruction, Remark]]  # on dependences that a rewrite has broken
 
 
 class _Outline(NamedTuple):
@@ -128,7 +129,7 @@ def _in_order(function: Function, against: Function, outlines: Sequence[_Outline
 
 
 def _place(function: Function, against: Function, outlines: Sequence[_Outline], blocks: list[int]) -> Match:
-    match = Match({}, set())
+    match = Match({}, set(), [])
     origins = {position: origin for origin, position in enumerate(blocks)}
     for position, block in enumerate(function.blocks):
         outline = outlines[origins[position]] if position in origins else _Outline([], {})
