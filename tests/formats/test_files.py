@@ -65,8 +65,8 @@ def test_folders_are_searched_and_a_triton_kernel_counts_once(tmp_path):
     def found(**options):
         return [path.name for path in formats.find([tmp_path, tmp_path / "b.S"], **options)]
 
-    assert found() == ["matmul.llir", "a.mir.xz", "b.S", "libc.so.1.2"]
-    assert found(final=True)[:2] == ["matmul.amdgcn", "a.mir.xz"]
+    assert found() == found(final=True) == ["matmul.amdgcn", "a.mir.xz", "b.S", "libc.so.1.2"]
+    assert formats.find([tmp_path / "A1/matmul.llir"]) == [tmp_path / "A1/matmul.llir"]
     with pytest.raises(InputError, match="holds no MIR"):
         formats.find([tmp_path / "B2"])
 

@@ -12,7 +12,7 @@ IR = (".ll", ".llir", ".bc")
 ASSEMBLY = (".s", ".asm", ".amdgcn", ".isa", ".dis")
 BINARY = (".co", ".hsaco", ".o", ".so", ".hipfb")
 
-_TRITON_STAGES = (".llir", ".amdgcn", ".hsaco")  # in the order Triton makes them
+_TRITON_STAGES = (".amdgcn", ".hsaco", ".llir")  # best first: the code that runs, before IR to compile again
 _TRITON_HOST_CODE = ("hip_utils.", "__triton_launcher.")
 _LIBRARY_VERSION = re.compile(r"(?<=\.so)(\.\d+)+$")
 
@@ -25,16 +25,16 @@ def suffix(path: str | Path) -> str:
 def find(paths: Iterable[str | Path], *, final: bool = False) -> list[Path]:
     """Files as given, and what each folder holds in any format that waitlab reads, each file once.
 
-    A Triton cache holds every stage of a kernel. One is taken: its IR, or with `final` its assembly.
+    A Triton cache holds every stage of a kernel, and its assembly is taken. `final` has no effect.
     """
     found: dict[Path, Path] = {}
     for path in map(Path, paths):
-        for file in _search(path, final) if path.is_dir() else [path]:
+        for file in _search(path) if path.is_dir() else [path]:
             found.setdefault(file.resolve(), file)
     return list(found.values())
 
 
-def _search(folder: Path, final: bool) -> list[Path]:
+def _search(folder: Path) -> list[Path]:
     files = [
         path
         for path in sorted(folder.rglob("*"))
@@ -46,13 +46,10 @@ def _search(folder: Path, final: bool) -> list[Path]:
     if not files:
         raise InputError(str(folder), 0, "the folder holds no MIR, LLVM IR, assembly or code object")
     present = set(files)
-    return [path for path in files if not _is_spare_stage(path, present, final)]
+    return [path for path in files if not _is_spare_stage(path, present)]
 
 
-def _is_spare_stage(path: Path, present: set[Path], final: bool) -> bool:
+def _is_spare_stage(path: Path, present: set[Path]) -> bool:
     if path.suffix not in _TRITON_STAGES:
         return False
-    stages = [stage for stage in _TRITON_STAGES if path.with_suffix(stage) in present]
-    if final and len(stages) > 1 and stages[0] == ".llir":
-        del stages[0]
-    return path.suffix != stages[0]
+    return path.suffix != next(stage for stage in _TRITON_STAGES if path.with_suffix(stage) in present)
