@@ -22,7 +22,7 @@ _MESSAGES = {
     "msg_gs_alloc_req": 9,
 }
 _EXPORT_TARGETS = {"mrt": 0, "mrtz": 8, "null": 9, "pos": 12, "prim": 20, "dual_src_blend": 21, "param": 32}
-_COUNTERS = {"vmcnt": Counter.LOAD, "expcnt": Counter.EXP, "lgkmcnt": Counter.DS}
+COUNTERS = {"vmcnt": Counter.LOAD, "expcnt": Counter.EXP, "lgkmcnt": Counter.DS}
 
 
 def wait(name: str, text: str, target: Target) -> int:
@@ -39,7 +39,7 @@ def wait(name: str, text: str, target: Target) -> int:
     limits = waits.decode(name, -1, target)
     counts = {}
     for field, count in fields.items():
-        counter = _COUNTERS.get(field.removesuffix("_sat"))
+        counter = COUNTERS.get(field.removesuffix("_sat"))
         if counter is None:
             raise BadSyntax(f"s_waitcnt has no counter '{field}'")
         if count < 0 or (count > limits[counter] and not field.endswith("_sat")):

@@ -37,7 +37,9 @@ def parse_assembly(text: str, file: str, options: ReadOptions) -> tuple[Function
         raise InputError(file, 0, "it holds no MIR, LLVM IR or AMDGPU assembly")
     try:
         found = tuple(
-            function for part in _parts(text, options) for function in _functions(part, file, options)
+            replace(function, source=text)
+            for part in _parts(text, options)
+            for function in _functions(part, file, options)
         )
     except InputError:
         raise
