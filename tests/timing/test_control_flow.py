@@ -99,7 +99,7 @@ def test_unreachable_blocks_and_empty_functions_cost_nothing():
     assert (cycles(program([ALU], ([LOAD, vm(0)], [1, 0]))), cycles(program())) == (1, 0)
 
 
-@pytest.mark.parametrize("trips", [0, -1, 2.5, "4", True, None])
+@pytest.mark.parametrize("trips", [0, -1, 2.5, "4", True])
 def test_a_bad_trip_count(trips):
     with pytest.raises(WaitlabError, match="trip count must be a whole number"):
         cycles(program([ALU]), trips)

@@ -7,10 +7,10 @@ It ends at a local optimum, so it shows a gain that can be had and not the most 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from waitlab import timing
-from waitlab.engine import Policy, Run, Scoreboard, Solution, parameter
+from waitlab.engine import Parameter, Policy, Run, Scoreboard, Solution, parameter
 from waitlab.isa import Counter
 from waitlab.policies import loops
 from waitlab.policies.branch_padding.planner import plan
@@ -36,24 +36,56 @@ class Best(Policy):
     trips: int = parameter(
         timing.DEFAULT_TRIPS, "The trip count to choose with", span=(1, 256), bounds=(1, 1e9)
     )
+    waves: int = parameter(
+        0, "The waves a SIMD to choose with; 0 for the kernel's own occupancy", bounds=(0, timing.MOST_WAVES)
+    )
 
     def __post_init__(self) -> None:
+        if isinstance(given := self.profile, timing.Model):
+            object.__setattr__(self, "trips", given.trips)
+            object.__setattr__(self, "waves", given.waves or 0)
+            object.__setattr__(self, "profile", given.profile)
         if isinstance(self.profile, timing.Profile):
             object.__setattr__(self, "profile", self.profile.origin)
         super().__post_init__()
         timing.load_profile(self.profile)
 
+    @classmethod
+    def under(cls, model: timing.Model) -> Self:
+        """The policy that chooses with `model`."""
+        return cls(model.profile.origin, model.trips, model.waves or 0)
+
+    @property
+    def model(self) -> timing.Model:
+        return timing.Model(self.profile, self.trips, self.waves or None)
+
     def prepare(self, run: Run, function: Function) -> Function | None:
-        search = _Search(run, function, timing.load_profile(self.profile), self.trips)
-        untouched = timing.model(run.trial(function).function, search.profile, self.trips).cycles
+        search = _Search(run, function, self.model)
+        untouched = timing.model(run.trial(function).function, search.model).cycles
         search.improve()
         if search.choice == _Choice() or search.best.cycles > untouched - _LEAST_GAIN:
             search.choice = _Choice()
-        search.report(untouched)
+        waves = f", {counted(self.waves, 'wave')} a SIMD" if self.waves else ""
+        search.report(untouched, f"profile {timing.load_profile(self.profile)}, {self.trips} trips{waves}")
         if search.choice == _Choice():
             return None
         run.require(**search.rules(search.choice))
         return search.rewritten(search.choice)
+
+
+@dataclass(frozen=True)
+class ReleasedBest(Best):
+    """`best` as release 0.1.0 chose, with its profiles and one wave, for the studies that it saved."""
+
+    name: ClassVar[str] = "best"
+
+    @classmethod
+    def parameters(cls) -> dict[str, Parameter]:
+        return {name: each for name, each in super().parameters().items() if name != "waves"}
+
+    @property
+    def model(self) -> timing.Model:
+        return timing.Model(self.profile + timing.RELEASED, self.trips, waves=1)
 
 
 class _Flush(NamedTuple):
@@ -78,8 +110,8 @@ class _Outcome(NamedTuple):
 
 
 class _Search:
-    def __init__(self, run: Run, function: Function, profile: timing.Profile, trips: int) -> None:
-        self.run, self.function, self.profile, self.trips = run, function, profile, trips
+    def __init__(self, run: Run, function: Function, model: timing.Model) -> None:
+        self.run, self.function, self.model = run, function, model
         self.choice = _Choice()
         steps = () if why_not(function) else plan(function, ignore_idle_waits=True)
         self._joins = [step for step in steps if isinstance(step, Join)]
@@ -124,7 +156,7 @@ class _Search:
     def outcome(self, choice: _Choice) -> _Outcome:
         if choice not in self._outcomes:
             solution = self.run.trial(self.rewritten(choice), keep=False, **self.rules(choice))
-            cycles = timing.model(solution.function, self.profile, self.trips).cycles
+            cycles = timing.model(solution.function, self.model).cycles
             self._outcomes[choice] = _Outcome(cycles, solution)
         return self._outcomes[choice]
 
@@ -266,7 +298,7 @@ class _Search:
         for flush in sorted(flushes):
             self._consider(_with(self.choice, flush))
 
-    def report(self, untouched: float) -> None:
+    def report(self, untouched: float, basis: str) -> None:
         function, choice = self.function, self.choice
         taken: defaultdict[str, list[str]] = defaultdict(list)
         for header in sorted(choice.unflushed):
@@ -280,7 +312,6 @@ class _Search:
         if choice.timelines:
             but = f", except in {', '.join(sorted(choice.one_timeline))}" if choice.one_timeline else ""
             taken[function.blocks[0].name].append(f"timelines{but}")
-        basis = f"profile {self.profile.name}, {self.trips} trips"
         headers = [function.blocks[loop.header].name for loop in function.cfg.loops]
         for name in dict.fromkeys([*headers, *(join.block for join in self._joins), *taken]):
             if name in taken:

@@ -1,17 +1,33 @@
 """Modelled cycles and stalls of one wave. None of it has been checked on a GPU."""
 
 from waitlab.timing.costs import issue_cycles
-from waitlab.timing.cycles import DEFAULT_TRIPS, LoopTiming, Timing, floor, model
+from waitlab.timing.cycles import LoopTiming, Timing, floor, model
 from waitlab.timing.payback import break_even
-from waitlab.timing.profile import DEFAULT_PROFILE, PROFILES, Profile, load_profile
+from waitlab.timing.profile import DEFAULT_PROFILE, FIGURES, PROFILES, RELEASED, Profile, load_profile
+from waitlab.timing.residency import occupancy
+from waitlab.timing.settings import (
+    DEFAULT_TRIPS,
+    FIGURE_PREFIX,
+    MOST_WAVES,
+    OWN_OCCUPANCY,
+    Model,
+    ModelChoice,
+)
 from waitlab.timing.tracing import Event, Trace, trace
 
 __all__ = [
     "DEFAULT_PROFILE",
     "DEFAULT_TRIPS",
+    "FIGURES",
+    "FIGURE_PREFIX",
+    "MOST_WAVES",
+    "OWN_OCCUPANCY",
     "PROFILES",
+    "RELEASED",
     "Event",
     "LoopTiming",
+    "Model",
+    "ModelChoice",
     "Profile",
     "Timing",
     "Trace",
@@ -20,5 +36,6 @@ __all__ = [
     "issue_cycles",
     "load_profile",
     "model",
+    "occupancy",
     "trace",
 ]

@@ -1,15 +1,15 @@
 """Runs a function's plans: total cycles, each loop's steady state, and the stall at each wait."""
 
-import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from waitlab.errors import WaitlabError
 from waitlab.program import Function, Instruction
 from waitlab.timing.costs import costs_of
 from waitlab.timing.flow import END, START, Edge, LoopPlan, Plan, flow_of
-from waitlab.timing.profile import DEFAULT_PROFILE, Profile, load_profile
+from waitlab.timing.profile import Profile
+from waitlab.timing.settings import DEFAULT_TRIPS as DEFAULT_TRIPS
+from waitlab.timing.settings import Model, ModelChoice
 from waitlab.timing.wave import (
     TICKS,
     WHOLE,
@@ -23,8 +23,6 @@ from waitlab.timing.wave import (
     merge,
     pending,
 )
-
-DEFAULT_TRIPS = 16
 
 _SETTLING_TRIPS = 64  # how far a loop is followed, whatever the trip count, in search of its steady state
 _VARIANTS_KEPT = 16  # of each block, on average, before compiled code is dropped
@@ -50,6 +48,7 @@ class Timing:
     stalls: Mapping[Instruction, float]  # for every wait that can be reached, over the whole run
     profile: str
     trips: int
+    waves: int = 1  # on each SIMD
 
     def __repr__(self) -> str:
         return (
@@ -58,29 +57,28 @@ class Timing:
         )
 
 
-def model(function: Function, profile: Profile | str = DEFAULT_PROFILE, trips: int = DEFAULT_TRIPS) -> Timing:
-    """Times `function`, which already has its waits."""
-    profile = load_profile(profile)
-    run = Run(function, profile, trips)
+def model(
+    function: Function, profile: ModelChoice = None, trips: int | None = None, waves: int | None = None
+) -> Timing:
+    """Times `function`, which already has its waits, under a `Model` or under its settings one by one."""
+    chosen = Model(profile, trips, waves)
+    run = Run(function, chosen)
     ticks, stalls = run.total()
     return Timing(
         ticks / TICKS,
         {function.blocks[loop.header].name: run.steady(loop) for loop in run.flow.loops},
         {wait: stalls.get(wait, 0.0) / TICKS for wait in run.waits()},
-        profile.name,
-        run.trips,
+        chosen.profile.name,
+        chosen.trips,
+        chosen.waves_of(function),
     )
 
 
-def floor(function: Function, profile: Profile | str = DEFAULT_PROFILE, trips: int = DEFAULT_TRIPS) -> float:
+def floor(
+    function: Function, profile: ModelChoice = None, trips: int | None = None, waves: int | None = None
+) -> float:
     """The cycles of `function` with no wait at all, which no placement of waits can beat."""
-    return Run(function, load_profile(profile), trips, with_waits=False).total()[0] / TICKS
-
-
-def checked_trips(trips: int) -> int:
-    if isinstance(trips, bool) or not hasattr(trips, "__index__") or trips < 1:
-        raise WaitlabError(f"the trip count must be a whole number from 1, not {trips!r}")
-    return operator.index(trips)
+    return Run(function, Model(profile, trips, waves), with_waits=False).total()[0] / TICKS
 
 
 class _Trip(NamedTuple):
@@ -102,16 +100,15 @@ class Run:
     def __init__(
         self,
         function: Function,
-        profile: Profile,
-        trips: int,
+        model: Model,
         *,
         with_waits: bool = True,
         trips_of: Mapping[int, int] | None = None,
     ) -> None:
         self.flow = flow_of(function)
-        self.trips = checked_trips(trips)
+        self.trips = model.trips
         self._trips_of = trips_of or {}
-        self._code = _compile(function, profile, with_waits)
+        self._code = _compile(function, model.profile, with_waits)
         self._known_trips: dict[tuple[int, Pending], _Trip] = {}
         self._known_visits: dict[tuple[int, Pending], _Visit] = {}
         self._entries: dict[int, Pending] = {}

@@ -4,29 +4,33 @@ from bisect import bisect_left
 
 from waitlab.errors import WaitlabError
 from waitlab.program import Function
-from waitlab.timing.cycles import DEFAULT_TRIPS, LoopTiming, Run
+from waitlab.timing.cycles import LoopTiming, Run
 from waitlab.timing.flow import LoopPlan, flow_of
-from waitlab.timing.profile import DEFAULT_PROFILE, Profile, load_profile
+from waitlab.timing.settings import DEFAULT_TRIPS, Model, ModelChoice
 
 _MOST_TRIPS = 1 << 20
 _UNSETTLED_TRIPS = 256  # the search ends sooner where trips cannot be extrapolated
 
 
 def break_even(
-    base: Function, candidate: Function, header_name: str, profile: Profile | str = DEFAULT_PROFILE
+    base: Function,
+    candidate: Function,
+    header_name: str,
+    profile: ModelChoice = None,
+    waves: int | None = None,
 ) -> int | None:
     """The least trip count of one loop from which on `candidate` is no slower than `base`, or None.
 
     Loops inside it make the default number of trips and all others one. What the candidate changes in and
     just before the loops beside it is left out, so that each loop answers for its own flush.
     """
-    profile = load_profile(profile)
+    model = Model(profile, 1, waves)
     functions = base, _only_this_loop(base, candidate, header_name)
 
     def run(function: Function, trips: int) -> Run:
         loop = _loop(function, header_name)
         trips_of = dict.fromkeys(loop.blocks, DEFAULT_TRIPS) | {loop.header: trips}
-        return Run(function, profile, 1, trips_of=trips_of)
+        return Run(function, model, trips_of=trips_of)
 
     def steady(function: Function) -> LoopTiming:
         once = run(function, 1)

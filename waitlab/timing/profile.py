@@ -3,8 +3,12 @@
 import difflib
 import fnmatch
 import hashlib
+import json
+import numbers
+import re
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -16,17 +20,40 @@ from waitlab.isa import Counter, Target, opcodes
 
 PROFILES = ("low", "typical", "high")
 DEFAULT_PROFILE = "typical"
+RELEASED = "@0.1.0"  # after a profile's name or path: with the bundled figures as release 0.1.0 had them
+
+# What each figure is, in clocks unless it says otherwise.
+FIGURES = {
+    "issue": "Issuing a scalar or memory instruction",
+    "valu": "Issuing a vector instruction",
+    "trans": "Issuing a transcendental instruction",
+    "wait": "A wait, apart from its stall",
+    "branch": "A branch",
+    "barrier": "A barrier, apart from waiting for other waves",
+    "call": "A call",
+    "lds_read_latency": "An LDS read",
+    "lds_write_latency": "An LDS write",
+    "lds_interval": "Between the starts of two LDS accesses",
+    "vmem_load_latency": "A vector load",
+    "vmem_store_latency": "A vector store",
+    "sample_latency": "An image sample",
+    "vmem_interval": "Between the starts of two vector memory accesses",
+    "pad_latency": "A pad or another cache invalidate",
+    "smem_latency": "A scalar load",
+    "smem_interval": "Between the starts of two scalar loads",
+    "message_latency": "A message",
+    "export_latency": "An export",
+    "tensor_latency": "A tensor copy",
+    "tensor_interval": "Between the starts of two tensor copies",
+    "vector_translation": "Until a vector access leaves XCNT",
+    "scalar_translation": "Until a scalar load leaves XCNT",
+}
 
 _SHIPPED = Path(__file__).with_name("profiles")
 _MOST_CLOCKS = 1_000_000
 _BY_WIDTH = ("lds_read_latency", "lds_write_latency", "lds_interval", "vmem_interval")
-_CLOCKS = (
-    *("issue", "valu", "trans", "wait", "branch", "barrier", "call"),
-    *("vmem_load_latency", "vmem_store_latency", "sample_latency", "pad_latency"),
-    *("smem_latency", "smem_interval", "message_latency", "export_latency"),
-    *("tensor_latency", "tensor_interval", "vector_translation", "scalar_translation"),
-)
-_KEYS = (*_CLOCKS, *_BY_WIDTH, "matrix_overlap", "matrix", "capacity")
+_KEYS = (*FIGURES, "matrix_overlap", "matrix", "capacity")
+_CHANGED = re.compile(r"(.+)\+([^+=/]+)=([^+=/]+)")  # typical+smem_latency=60
 _QUEUES = tuple(c.name.lower() for c in Counter if c not in (Counter.VA_VDST, Counter.VM_VSRC))
 
 # The first feature that a target has names its family.
@@ -70,20 +97,42 @@ class Profile:
                     found[key] = figure
         return found
 
+    def with_figure(self, name: str, value: object) -> "Profile":
+        """With one figure changed on every target: one of `FIGURES`, `matrix.KEY` or `capacity.COUNTER`."""
+        key, _, part = name.partition(".")
+        value = _plain(value)
+        try:
+            layer = {"all": dict(_section("all", {key: {part: value} if part else value}, "as given"))}
+            _check_patterns(layer)
+        except ValueError as error:
+            raise WaitlabError(str(error).removeprefix("[all]").lstrip(": ")) from None
+        change, layers = f"+{name}={json.dumps(value)}", (*self.layers, layer)
+        return Profile(self.name + change, _digest(layers), self.origin + change, layers)
+
     def __str__(self) -> str:
         return self.name
 
 
 def load_profile(profile: str | Path | Profile = DEFAULT_PROFILE) -> Profile:
-    """A profile that ships, by name, or the one in a TOML file, which is named after the file."""
+    """A profile that ships, by name, or the one in a TOML file, which is named after the file.
+
+    `typical+smem_latency=60` is `typical` with that figure changed.
+    """
     if isinstance(profile, Profile):
         return profile
-    if profile in PROFILES:
-        return _shipped(str(profile))
-    if isinstance(profile, Path) or str(profile).lower().endswith(".toml") or Path(str(profile)).is_file():
-        path = Path(profile).expanduser()
-        return _read(path, f"{path.name} (file)" if path.name in PROFILES else path.name, DEFAULT_PROFILE)
-    raise WaitlabError(f"{_unknown('latency profile', str(profile), PROFILES)}, or the path of a TOML file")
+    text = str(profile)
+    plain = text.removesuffix(RELEASED)
+    release = text.removeprefix(plain)
+    if plain in PROFILES and not isinstance(profile, Path):
+        return _shipped(plain, release)
+    if not plain.lower().endswith(".toml") and (changed := _CHANGED.fullmatch(text)):
+        return load_profile(changed[1]).with_figure(changed[2], changed[3])
+    if isinstance(profile, Path) or plain.lower().endswith(".toml") or Path(plain).is_file():
+        path = Path(plain).expanduser()
+        layers = _read(path, DEFAULT_PROFILE, release)
+        name = f"{path.name} (file)" if path.name in PROFILES else path.name
+        return Profile(name, _digest(layers), f"{path.absolute()}{release}", layers)
+    raise WaitlabError(f"{_unknown('latency profile', text, PROFILES)}, or the path of a TOML file")
 
 
 def matches(pattern: str, opcode_name: str) -> bool:
@@ -97,11 +146,12 @@ def _sections_of(target: Target) -> tuple[str, ...]:
 
 
 @cache
-def _shipped(name: str) -> Profile:
-    return _read(_SHIPPED / f"{name}.toml", name, None)
+def _shipped(name: str, release: str) -> Profile:
+    layers = _read(_SHIPPED / release.removeprefix("@") / f"{name}.toml", None, release)
+    return Profile(name + release, _digest(layers), name + release, layers)
 
 
-def _read(path: Path, name: str, default_base: str | None) -> Profile:
+def _read(path: Path, default_base: str | None, release: str) -> tuple[_Sections, ...]:
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         if not document:
@@ -112,18 +162,32 @@ def _read(path: Path, name: str, default_base: str | None) -> Profile:
         if base is not None and base not in PROFILES:
             raise ValueError(f"extends: {_unknown('profile', str(base), PROFILES)}")
         sections = {section: dict(_section(section, table, path.name)) for section, table in document.items()}
-        if path.parent != _SHIPPED:
+        if not path.is_relative_to(_SHIPPED):
             _check_patterns(sections)
     except (OSError, ValueError) as error:
         raise InputError(str(path), 0, getattr(error, "strerror", None) or str(error)) from None
-    files = (*(_shipped(base).layers if base else ()), sections)
+    return *(_shipped(base, release).layers if base else ()), sections
+
+
+def _digest(layers: tuple[_Sections, ...]) -> str:
     values = [
-        (section, [(key, figure.value) for key, figure in file[section].items()])
-        for file in files
-        for section in sorted(file)
+        (section, [(key, figure.value) for key, figure in layer[section].items()])
+        for layer in layers
+        for section in sorted(layer)
     ]
-    digest = hashlib.sha256(repr(values).encode()).hexdigest()[:16]
-    return Profile(name, digest, name if name in PROFILES else str(path.absolute()), files)
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+
+
+def _plain(value: object) -> object:
+    """A typed or computed value as a TOML file would give it."""
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = json.loads(value.lower())
+    if isinstance(value, tuple | list):
+        return [_plain(each) for each in value]
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        return int(float(value)) if float(value).is_integer() else float(value)
+    return value
 
 
 def _section(section: str, table: object, file: str) -> Iterator[tuple[str, Figure]]:

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from waitlab.isa import Counter
 from waitlab.program import Function, Instruction
 from waitlab.timing.costs import costs_of
-from waitlab.timing.cycles import checked_trips
 from waitlab.timing.flow import Plan, flow_of
-from waitlab.timing.profile import DEFAULT_PROFILE, Profile, load_profile
+from waitlab.timing.settings import Model, ModelChoice
 from waitlab.timing.wave import TICKS, Raise, State, advance
 
 
@@ -57,10 +56,19 @@ class Trace:
 
 
 def trace(
-    function: Function, profile: Profile | str = DEFAULT_PROFILE, trips: int = 3, *, limit: int = 50_000
+    function: Function,
+    profile: ModelChoice = None,
+    trips: int | None = None,
+    waves: int | None = None,
+    *,
+    limit: int = 50_000,
 ) -> Trace:
-    """Times the first `limit` instructions of the path that takes the likelier side of every branch."""
-    profile, trips = load_profile(profile), checked_trips(trips)
+    """Times the first `limit` instructions of the path that takes the likelier side of every branch.
+
+    Loops make 3 trips unless `trips` or a whole `Model` says otherwise.
+    """
+    model = Model(profile, 3 if trips is None and not isinstance(profile, Model) else trips, waves)
+    profile, trips = model.profile, model.trips
     costs = costs_of(function.target, profile)
     path = (
         (instruction, function.blocks[block].name, trip)
