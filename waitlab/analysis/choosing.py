@@ -7,7 +7,7 @@ from pathlib import Path
 
 from waitlab.engine import Pipeline, Policy
 from waitlab.errors import InputError, PolicyError
-from waitlab.policies import BUILTIN, LLVM22
+from waitlab.policies import BUILTIN, LLVM22, baseline_for
 from waitlab.words import suggest
 
 
@@ -57,15 +57,19 @@ def _line_of(error: Exception, file: str | None) -> int:
 
 
 def choose_pipelines(
-    without: Iterable[str] = (), base: Iterable[str] = (), candidate: Iterable[str] = ()
+    without: Iterable[str] = (),
+    base: Iterable[str] = (),
+    candidate: Iterable[str] = (),
+    llvm: int | str = LLVM22.llvm,
 ) -> tuple[Pipeline, Pipeline]:
     """The baseline and the candidate.
 
-    The baseline is LLVM 22 less `without`, plus `base`; the candidate is that plus `candidate`. Each
-    addition is a policy, or "policy.parameter=value", which also turns the policy on.
+    The baseline is version `llvm` less `without`, plus `base`; the candidate is that plus `candidate`.
+    Each addition is a policy, or "policy.parameter=value", which also turns the policy on.
     """
     names = [resolve_policy(name).name for name in without]
-    baseline = _extended(LLVM22.without(*(name for name in names if name in LLVM22)), list(base))
+    released = baseline_for(llvm)
+    baseline = _extended(released.without(*(name for name in names if name in released)), list(base))
     return baseline, _extended(baseline, list(candidate))
 
 
@@ -73,7 +77,7 @@ def _extended(pipeline: Pipeline, additions: list[str]) -> Pipeline:
     values = {}
     for addition in additions:
         if "=" not in addition and (policy := resolve_policy(addition.strip())).name not in pipeline:
-            pipeline += policy
+            pipeline = _with(pipeline, policy)
     for addition in additions:
         name, equals, value = (part.strip() for part in addition.partition("="))
         if equals:
@@ -87,4 +91,9 @@ def with_policy_of(pipeline: Pipeline, parameter: str) -> Pipeline:
     policy, dot, _ = parameter.partition(".")
     if not dot:
         raise PolicyError(f"'{parameter}' should be a policy and its parameter, such as ds_relax.min_gain")
-    return pipeline if policy in pipeline else pipeline + resolve_policy(policy)
+    return pipeline if policy in pipeline else _with(pipeline, resolve_policy(policy))
+
+
+def _with(pipeline: Pipeline, policy: type[Policy]) -> Pipeline:
+    """A policy of the baseline comes back in the form that it has there."""
+    return pipeline + next((each for each in baseline_for(pipeline) if type(each) is policy), policy)

@@ -3,18 +3,20 @@
 A scoreboard says which results are still in flight. For each instruction the solver asks what it must
 wait for (`demands`), settles that with the waits already standing there (`folding`), and records what the
 instruction starts (`events`). Scoreboards merge at joins, and blocks are visited until none changes
-(`solver`). With `policies.LLVM22` the result is that of LLVM 22's si-insert-waitcnts.
+(`solver`). With a `Baseline` as the pipeline, the result is that of its LLVM's si-insert-waitcnts.
 """
 
 from waitlab.engine.hooks import Hooks, Preheader, Request
-from waitlab.engine.pipeline import Pipeline
+from waitlab.engine.pipeline import Baseline, Pipeline
 from waitlab.engine.policy import Parameter, Policy, parameter, threshold
-from waitlab.engine.rules import Rules
+from waitlab.engine.rules import Counting, Rules
 from waitlab.engine.run import Decision, Insertion, Run, insert
 from waitlab.engine.scoreboard import Counts, Reason, Scoreboard
 from waitlab.engine.solver import Solution
 
 __all__ = [
+    "Baseline",
+    "Counting",
     "Counts",
     "Decision",
     "Hooks",

@@ -12,7 +12,7 @@ from waitlab.engine.demands import Reasons
 from waitlab.engine.hooks import Active, blaming
 from waitlab.engine.pipeline import Pipeline
 from waitlab.engine.policy import Policy
-from waitlab.engine.rules import Rules
+from waitlab.engine.rules import Counting, Rules
 from waitlab.engine.scoreboard import Counts, Scoreboard
 from waitlab.engine.solver import Solution, solve
 from waitlab.engine.spelling import Speller
@@ -53,9 +53,9 @@ class Insertion:
 class Run:
     """What the hooks can do besides answering."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, counting: Counting | None = None) -> None:
         self.function = function  # as it came in
-        self.rules = Rules()
+        self.rules = Rules(**vars(counting or Counting()))
         self._policies: list[Active] = []
         self._set_by: dict[str, str] = {}
         self._decisions: dict[tuple[str, str], Decision] = {}
@@ -123,7 +123,7 @@ class Run:
 def insert(function: Function, pipeline: Pipeline) -> Insertion:
     """`function` with the waits that `pipeline` gives it."""
     _refuse_unsupported(function)
-    run = Run(function)
+    run = Run(function, pipeline.counting)
     thresholds: list[Threshold] = []
     for policy in pipeline:
         with _acting(run, policy.name):

@@ -1,7 +1,8 @@
-"""The heuristics, one a file, and the pipeline that is LLVM 22."""
+"""The heuristics, one a file, and the baselines: the pipelines that are versions of LLVM."""
 
-from waitlab.engine import Pipeline, Policy
+from waitlab.engine import Policy
 from waitlab.policies.always_flush import AlwaysFlush
+from waitlab.policies.baselines import BASELINES, LLVM22, LLVM24, baseline_for, describe
 from waitlab.policies.best import Best
 from waitlab.policies.branch_padding import BranchPadding
 from waitlab.policies.ds_flush import DsFlush
@@ -12,8 +13,6 @@ from waitlab.policies.soft_waits import SoftWaits
 from waitlab.policies.timelines import Timelines
 from waitlab.policies.vmem_flush import VmemFlush
 from waitlab.policies.xcnt import Xcnt
-
-LLVM22 = Pipeline([DsFlush, VmemFlush, Xcnt, SoftWaits])
 
 BUILTIN: dict[str, type[Policy]] = {
     policy.name: policy
@@ -33,8 +32,10 @@ BUILTIN: dict[str, type[Policy]] = {
 }
 
 __all__ = [
+    "BASELINES",
     "BUILTIN",
     "LLVM22",
+    "LLVM24",
     "AlwaysFlush",
     "Best",
     "BranchPadding",
@@ -46,4 +47,6 @@ __all__ = [
     "Timelines",
     "VmemFlush",
     "Xcnt",
+    "baseline_for",
+    "describe",
 ]

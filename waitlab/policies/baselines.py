@@ -1,0 +1,31 @@
+"""The versions of LLVM whose waits are reproduced. Another is a record here, with its recorded answers."""
+
+from waitlab.engine import Baseline, Counting, Pipeline
+from waitlab.errors import PolicyError
+from waitlab.policies.ds_flush import DsFlush
+from waitlab.policies.soft_waits import SoftWaits
+from waitlab.policies.vmem_flush import VmemFlush
+from waitlab.policies.xcnt import Xcnt
+
+# 22.1.8
+LLVM22 = Baseline([DsFlush, VmemFlush, Xcnt, SoftWaits], llvm=22)
+
+# The main branch at commit b010a18d2b64, which Triton 3.9.0 is built with.
+LLVM24 = Baseline([DsFlush(form="flush_points"), VmemFlush, Xcnt, SoftWaits], llvm=24, counting=Counting())
+
+BASELINES = {each.llvm: each for each in (LLVM22, LLVM24)}
+
+
+def baseline_for(llvm: int | str | Pipeline) -> Baseline:
+    """The baseline of a version such as 24, or the one that a pipeline was made from."""
+    version = str(llvm.llvm if isinstance(llvm, Pipeline) else llvm).strip()
+    for each in BASELINES.values():
+        if version == str(each.llvm):
+            return each
+    raise PolicyError(f"there is no baseline for LLVM {version}; choose {' or '.join(map(str, BASELINES))}")
+
+
+def describe(pipeline: Pipeline) -> str:
+    """A pipeline by how it differs from its baseline, such as "LLVM 24 without xcnt + ds_relax"."""
+    baseline = baseline_for(pipeline)
+    return pipeline.described(baseline, baseline.name)
