@@ -117,7 +117,8 @@ def halves_are_whole(function: Function) -> bool:
 
 
 def names_halves(text: str) -> bool:
-    return "_lo16" in text or "_hi16" in text
+    """Whether the text of an instruction, in MIR or in assembly, may name half of a register."""
+    return "_lo16" in text or "_hi16" in text or "_d16" in text or ".l" in text or ".h" in text
 
 
 def events_of(instruction: Instruction, function: Function, rules: Rules) -> tuple[Event, ...]:

@@ -32,6 +32,8 @@ def complete(
     function: Function, opcodes: Collection[Opcode], ends_with_stores: Collection[Instruction], rules: Rules
 ) -> Function:
     """`opcodes` holds at least those of the function, and saves searching it for the rare ones."""
+    if function.final:  # its compiler has made these changes, or its author did not want them
+        return function
     target = function.target
     if target.generation == 9:
         function = _repair_vccz(function)

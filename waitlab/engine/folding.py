@@ -95,7 +95,9 @@ class _Folder:
             self.kept[position] = None
             if name == waits.LDS_DIRECT:
                 continue
-            tighten(request if soft or name == _DEPCTR else required, self.fields(wait))
+            # In final code an S_WAITCNT_DEPCTR may be the hazard recogniser's, which runs after this pass.
+            prunable = soft or (name == _DEPCTR and not self.speller.final)
+            tighten(request if prunable else required, self.fields(wait))
             if soft and board.rules.keep_partial_soft_waits:
                 tighten(required, board.partial(self.fields(wait)))
             if self.first.setdefault(name, (position, wait))[0] != position and name == _DEPCTR:

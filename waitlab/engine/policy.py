@@ -146,6 +146,7 @@ class Policy(Hooks):
     order: ClassVar[int] = 0  # policies run by this, then by name, however they are listed
     # What can refuse a loop, in order, each with the words that a funnel shows for it.
     tests: ClassVar[Mapping[str, str]] = {}
+    needs_mir: ClassVar[str] = ""  # why it can do nothing with assembly or a code object, if so
 
     def __init_subclass__(cls) -> None:
         if "name" not in vars(cls):

@@ -185,12 +185,8 @@ def _repeatable(policy: Active) -> bool:
 
 
 def _refuse_unsupported(function: Function) -> None:
-    if function.final:
-        cause = "fences are invisible in assembly, so waits can be inserted into MIR and LLVM IR only"
-    elif function.attributes.get("amdgpu-expand-waitcnt-profiling", "false") != "false":
+    if function.attributes.get("amdgpu-expand-waitcnt-profiling", "false") != "false":
         cause = (
             f"'{function.name}' asks for amdgpu-expand-waitcnt-profiling, a mode that waitlab does not model"
         )
-    else:
-        return
-    raise InputError(function.file, function.line, cause)
+        raise InputError(function.file, function.line, cause)

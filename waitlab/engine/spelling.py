@@ -18,7 +18,9 @@ Place = tuple[int, bool, Hashable]
 
 
 def before(instruction: Instruction) -> Place:
-    return instruction.line, instruction.bundled, instruction if instruction.inserted else None
+    # A macro puts many instructions on one line, and only then does an id differ from its line.
+    is_alone = instruction.id == instruction.line
+    return instruction.line, instruction.bundled, None if is_alone else instruction.id or instruction
 
 
 def at_line(line: int) -> Place:
@@ -30,7 +32,7 @@ class Speller:
     """Makes equal waits at one place one object, so that equal results of a function compare equal."""
 
     def __init__(self, function: Function) -> None:
-        self.target = function.target
+        self.target, self.final = function.target, function.final
         self.fields: dict[Instruction, Counts] = {}  # of each wait made here that no later visit can prune
         self._made: dict[tuple[object, ...], Instruction] = {}
         self._places: dict[Instruction, Place] = {}  # of the waits that their line does not place
@@ -69,13 +71,13 @@ class Speller:
         name = waits.SOFT.get(wait.opcode.name, wait.opcode.name)
         if wait.inserted:
             return self.make(name, value, self._places.get(wait, (wait.line, wait.bundled, None)))
-        key = (wait.line, name, value)
+        key = (wait.id, name, value)
         if key not in self._made:
             self._made[key] = wait.with_wait(name, value)
         return self._made[key]
 
     def lower_waitexp(self, interpolation: Instruction, count: int) -> Instruction:
-        key = (interpolation.line, "waitexp", count)
+        key = (interpolation.id, "waitexp", count)
         if key not in self._made:
             position = interpolation.opcode.operand_names.index("waitexp")
             self._made[key] = interpolation.with_operand(position, immediate(count))

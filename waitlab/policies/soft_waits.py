@@ -1,6 +1,7 @@
 """When to decide whether a fence's wait is needed."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 from waitlab.engine import Policy, Run, parameter
 
@@ -10,6 +11,8 @@ _FORMS = {"eager": {}, "deferred": {"defer_erasure": True}, "delayed": {"delay_p
 @dataclass(frozen=True)
 class SoftWaits(Policy):
     """Delete soft waits that cover nothing in flight. Without it, all are kept."""
+
+    needs_mir: ClassVar[str] = "final code has no soft waits: each fence's wait is already kept or gone"
 
     form: str = parameter(
         "eager",

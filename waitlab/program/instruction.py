@@ -151,21 +151,26 @@ class Instruction:
         return None if operand is None else operand.value
 
     def with_operand(self, position: int, operand: Operand) -> Self:
-        """This instruction with one operand that is no register replaced, and the rest of its text kept."""
-        old, start = self.operands[position], self.text.index(self.opcode.name) + len(self.opcode.name)
-        for earlier in self.operands[self.opcode.def_count : position]:
-            start = self.text.index(earlier.text, start) + len(earlier.text)
-        text = self.text[:start] + self.text[start:].replace(old.text, operand.text, 1)
-        return replace(
-            self, operands=(*self.operands[:position], operand, *self.operands[position + 1 :]), text=text
-        )
+        """This instruction with one operand that is no register replaced, and the rest of its text kept.
+
+        Only MIR is respelt. Assembly keeps its text, and is printed from its operands.
+        """
+        operands, text = (*self.operands[:position], operand, *self.operands[position + 1 :]), self.text
+        if self.opcode.name in text:
+            start = text.index(self.opcode.name) + len(self.opcode.name)
+            for earlier in self.operands[self.opcode.def_count : position]:
+                start = text.index(earlier.text, start) + len(earlier.text)
+            text = text[:start] + text[start:].replace(self.operands[position].text, operand.text, 1)
+        return replace(self, operands=operands, text=text)
 
     def with_wait(self, name: str, value: int) -> Self:
         """This wait with another immediate, as the opcode `name`: its own, or its hard form."""
         if name == self.opcode.name and value == self.value("simm16"):
             return self
         changed = self.with_operand(self.opcode.operand_names.index("simm16"), immediate(value))
-        return replace(changed, opcode=opcode(name), text=changed.text.replace(self.opcode.name, name, 1))
+        # What a wait does is looked up by its text, so that of assembly must not stay as it was.
+        text = f"{name} {value}" if changed.text == self.text and name == self.opcode.name else changed.text
+        return replace(changed, opcode=opcode(name), text=text.replace(self.opcode.name, name, 1))
 
     @property
     def is_wait(self) -> bool:

@@ -14,6 +14,7 @@ class Site(NamedTuple):
     block: str
     line: int  # of the input's instruction; 0 for the end of the block
     counter: Counter
+    id: int = 0  # of that instruction, which tells apart those that a macro puts on one line
 
 
 class Wait(NamedTuple):
@@ -50,7 +51,11 @@ def _scan(function: Function, block: Block) -> dict[Site, Wait]:
     def place(before: Instruction | None) -> None:
         for wait in standing:
             for counter, count in wait.counts(function.target).items():
-                site = Site(block.name, before.line if before else 0, counter)
+                site = (
+                    Site(block.name, before.line, counter, before.id)
+                    if before
+                    else Site(block.name, 0, counter)
+                )
                 if site not in found or count < found[site].value:
                     found[site] = Wait(count, wait, before)
         standing.clear()
