@@ -43,7 +43,13 @@ def read_options(args: argparse.Namespace, *, with_waits: bool = False) -> forma
     return formats.ReadOptions(args.mcpu, args.mattr, args.alias, with_waits=with_waits)
 
 
+def add_baseline(parser: argparse.ArgumentParser) -> None:
+    text = "the version of LLVM whose waits are the baseline: 22 (the default) or 24"
+    parser.add_argument("--llvm", default="22", metavar="VERSION", help=text)
+
+
 def add_policies(parser: argparse.ArgumentParser) -> None:
+    add_baseline(parser)
     group = parser.add_argument_group("policies", "Each may be repeated; `waitlab policies` lists the names.")
     for flag, metavar, text in (
         ("--without", "NAME", "take a policy out of the baseline"),
@@ -61,7 +67,7 @@ def pipelines(args: argparse.Namespace) -> tuple["Pipeline", "Pipeline"]:
     for setting in args.set:
         if "=" not in setting:
             raise WaitlabError(f"--set takes NAME.PARAM=VALUE, not '{setting}'")
-    return choose_pipelines(args.without, args.base, [*args.policy, *args.set])
+    return choose_pipelines(args.without, args.base, [*args.policy, *args.set], llvm=args.llvm)
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:

@@ -74,6 +74,7 @@ class Function:
     final: bool = False  # read from assembly or a binary: fences and memory operands are gone
     source: str = ""  # the text that its lines refer to
     resources: Resources = field(default_factory=Resources)
+    addresses: Mapping[int, int] = field(default_factory=dict)  # by line, if it was read from a code object
     # Not an argument, so that `dataclasses.replace` starts a new one: another target has other waits.
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 
