@@ -2,70 +2,43 @@
 
 import gzip
 import random
-import struct
-import zlib
 
 import pytest
-import zstandard
 
+from tests.formats.binaries import (
+    VERDICTS,
+    archive,
+    bundle,
+    compressed,
+    first_version,
+    host_object,
+    library,
+    objects_in,
+    verdicts,
+    zipped,
+)
 from tests.formats.support import RACE, assemble, hazards, kernel_text, run, summary
 from tests.support import find_library
 from waitlab import formats, verifier
 from waitlab.errors import InputError
 from waitlab.formats import ReadOptions
 
-pytestmark = pytest.mark.needs("llvm-mc-22", "llvm-objdump-22")
+pytestmark = pytest.mark.needs("llvm-mc-22", "llvm-objdump-22", "llvm-ar-22")
 
-LOOP = """
-    again: v_mov_b32 v0, v1
-    global_load_dword v1, v[2:3], off
-    s_cbranch_scc0 again
-    s_endpgm
+METADATA = """
+.amdgpu_metadata
+amdhsa.version: [1, 2]
+amdhsa.kernels:
+  - {.name: k, .symbol: k.kd, .sgpr_count: 20, .vgpr_count: 1, .max_flat_workgroup_size: 128,
+     .wavefront_size: 64, .kernarg_segment_size: 0, .kernarg_segment_align: 8,
+     .group_segment_fixed_size: 0, .private_segment_fixed_size: 0}
+.end_amdgpu_metadata
 """
-CALLEE = ".text\n.type callee,@function\ncallee: s_waitcnt 0\ns_setpc_b64 s[30:31]\n.size callee, 8\n"
-TWO_KERNELS = kernel_text(LOOP, "racy") + kernel_text("s_endpgm", "idle") + CALLEE
-VERDICTS = [("racy", True, "hazard"), ("idle", True, "safe"), ("callee", False, "safe")]
-
-
-def verdicts(functions):
-    return [(each.name, each.is_entry, verifier.check(each).verdict) for each in functions]
 
 
 @pytest.fixture(scope="module")
 def objects(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("objects")
-    targets = {"gfx906:xnack-": ("gfx906", "-xnack"), "gfx906:xnack+": ("gfx906", "+xnack")}
-    targets |= {"gfx1030": ("gfx1030", "")}
-    found = {
-        name: assemble(TWO_KERNELS, folder / f"{at}.o", *targets[name]) for at, name in enumerate(targets)
-    }
-    return found | {"gfx803": assemble("s_endpgm", folder / "old.o", "gfx803")}
-
-
-def bundle(objects):
-    names = {name: f"hipv4-amdgcn-amd-amdhsa--{name}".encode() for name in objects}
-    header, body = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(names)), b""
-    for name, path in objects.items():
-        header += struct.pack("<QQQ", 4096 + len(body), path.stat().st_size, len(names[name])) + names[name]
-        body += path.read_bytes()
-    return header.ljust(4096, b"\0") + body
-
-
-def compressed(data, size=None):
-    packed = zlib.compress(data)
-    return b"CCOB" + struct.pack("<HHII8x", 2, 0, 24 + len(packed), size or len(data)) + packed
-
-
-def first_version(data):
-    """It does not say where it ends."""
-    return b"CCOB" + struct.pack("<HHI8x", 1, 1, len(data)) + zstandard.compress(data)
-
-
-def library(folder, fatbin):
-    (folder / "fatbin").write_bytes(fatbin)
-    text = f'.section .hip_fatbin,"a"\n.incbin "{folder / "fatbin"}"'
-    run("llvm-mc", "-triple=x86_64-linux-gnu", "-filetype=obj", "-o", folder / "libk.so.1", text=text)
-    return folder / "libk.so.1"
+    return objects_in(tmp_path_factory.mktemp("objects"))
 
 
 def test_a_code_object_names_its_own_target(objects, tmp_path):
@@ -180,9 +153,127 @@ def test_a_bundle_is_measured_before_it_is_expanded(tmp_path):
 
 
 def test_a_program_without_gpu_code(tmp_path):
-    run("llvm-mc", "-triple=x86_64-linux-gnu", "-filetype=obj", "-o", tmp_path / "host.o", text="nop")
-    with pytest.raises(InputError, match="holds no AMDGPU code"):
-        formats.read(tmp_path / "host.o")
+    host = host_object(tmp_path / "host.o")
+    for path in (host, archive(tmp_path / "libhost.a", host), zipped(tmp_path / "k.zip", {"host.o": host})):
+        with pytest.raises(InputError, match="holds no AMDGPU code"):
+            formats.read(path)
+
+
+@pytest.mark.parametrize(
+    ("section", "cause"),
+    [
+        ('.hip_fatbin,"a",@nobits', r"empty \(NOBITS\).*kpack"),
+        ('.hip_fatbin,"a"\n.zero 8\n.section .rocm_kpack_ref', "moved out into .kpack archives"),
+        ('"__CLANG_OFFLOAD_BUNDLE__hip-amdgcn-amd-amdhsa--gfx942","e"', "bitcode, as -fgpu-rdc leaves it"),
+        ('.llvm.offloading,"e"', "bitcode, as -fgpu-rdc leaves it"),
+    ],
+)
+def test_gpu_code_that_cannot_be_read_is_not_called_absent(section, cause, tmp_path):
+    path = host_object(tmp_path / "k.o", f".section {section}\n.zero 8")
+    for each in (path, archive(tmp_path / "libk.a", path), zipped(tmp_path / "k.whl", {"k.o": path})):
+        with pytest.raises(InputError, match=cause):
+            formats.read(each)
+
+
+@pytest.mark.parametrize("kind", ["gnu", "bsd"])
+def test_a_static_archive_is_read_outright_and_in_a_folder(kind, objects, tmp_path):
+    bundled = library(tmp_path, bundle({"gfx1030": objects["gfx1030"]})).rename(
+        tmp_path / "a_rather_long_name.o"
+    )
+    (tmp_path / "odd.txt").write_text("odd")
+    (tmp_path / "lib").mkdir()
+    members = [tmp_path / "odd.txt", host_object(tmp_path / "host.o"), bundled, objects["gfx906:xnack-"]]
+    path = archive(tmp_path / "lib/libk.a", *members, kind=kind)
+    assert formats.find([tmp_path / "lib"]) == [path]
+    found = formats.read(path).functions
+    assert verdicts(found) == 2 * VERDICTS
+    assert [each.file for each in found[::3]] == [f"{path}(a_rather_long_name.o)", f"{path}(0.o)"]
+    assert verdicts(formats.stream(path, ReadOptions("gfx906"))) == VERDICTS
+
+
+def test_a_thin_archive_says_what_to_give(objects, tmp_path):
+    run("llvm-ar", "rc", "--thin", tmp_path / "libk.a", objects["gfx1030"])
+    with pytest.raises(InputError, match="only names its members"):
+        formats.read(tmp_path / "libk.a")
+
+
+def test_a_wheel_gives_its_binaries_and_a_zip_file_what_a_folder_would(objects, tmp_path):
+    members = {
+        "k/bin/tool": library(tmp_path, compressed(bundle({"gfx1030": objects["gfx1030"]}))),
+        "k/cache/snippet.amdgcn": f'.amdgcn_target "amdgcn-amd-amdhsa--gfx942"\n{RACE}',
+        "k/cache/snippet.hsaco": objects["gfx1030"],
+        "k/libhost.so": host_object(tmp_path / "host.o"),
+        "k/liblink.so": "libhost.so",
+        "k/README": "words",
+    }
+    found = formats.read(zipped(tmp_path / "k.zip", members)).functions
+    assert verdicts(found) == [*VERDICTS, ("snippet", True, "hazard")]
+    assert found[0].file == f"{tmp_path}/k.zip/k/bin/tool"
+    wheel = zipped(tmp_path / "k.whl", members | {"k-1.dist-info/WHEEL": ""})
+    assert verdicts(formats.stream(wheel)) == 2 * VERDICTS
+
+
+def test_a_bad_member_is_reported_after_the_good_ones(objects, tmp_path):
+    members = {"a.co": objects["gfx1030"].read_bytes()[:100], "b.co": objects["gfx1030"], "c.co": b"\xff"}
+    found = []
+    with pytest.raises(InputError, match=r"k.zip/a.co: .* damaged; 1 other part"):
+        found.extend(formats.stream(zipped(tmp_path / "k.zip", members)))
+    assert verdicts(found) == VERDICTS
+
+
+def test_a_processor_takes_generic_code_where_a_bundle_has_none_of_its_own(tmp_path):
+    made = {
+        name: assemble(kernel_text("s_endpgm"), tmp_path / name, name)
+        for name in ("gfx12-generic", "gfx1200")
+    }
+    path = library(tmp_path, bundle(made) + bundle({"gfx12-generic": made["gfx12-generic"]}))
+
+    def targets(path, mcpu):
+        return [each.target.name for each in formats.stream(path, ReadOptions(mcpu))]
+
+    assert targets(path, "gfx1201") == targets(path, "gfx12-generic") == ["gfx12-generic"] * 2
+    assert targets(path, "gfx1200") == ["gfx1200", "gfx12-generic"]
+    assert targets(made["gfx12-generic"], "gfx1201") == ["gfx12-generic"]
+    with pytest.raises(InputError, match="no code for gfx1250"):
+        targets(path, "gfx1250")
+
+
+@pytest.mark.parametrize(
+    ("mcpu", "mattr", "directive", "vgprs"),
+    [
+        ("gfx906", "", "", 36),
+        ("gfx942", "", ".amdhsa_accum_offset 16", 40),
+        ("gfx1100", "", ".amdhsa_wavefront_size32 1", 40),
+        ("gfx1100", "+wavefrontsize64", ".amdhsa_wavefront_size32 0", 36),
+        ("gfx1250", "", "", 48),
+    ],
+)
+def test_resources_come_from_the_descriptor_and_the_metadata(mcpu, mattr, directive, vgprs, tmp_path):
+    text = kernel_text("s_endpgm").replace(
+        "vgpr 32", f"vgpr 33\n.amdhsa_group_segment_fixed_size 512\n{directive}"
+    )
+    (function,) = formats.stream(assemble(text + METADATA, tmp_path / "k.o", mcpu, mattr))
+    assert function.resources == (vgprs, 20, 512, 128)
+    assert "memory-ordered" not in function.attributes
+
+
+def test_the_descriptor_may_let_memory_return_out_of_order(tmp_path):
+    text = kernel_text("s_endpgm").replace("vgpr 32", "vgpr 32\n.amdhsa_memory_ordered 0")
+    (function,) = formats.stream(assemble(text, tmp_path / "k.o", "gfx1030"))
+    assert function.attributes["memory-ordered"] == "false"
+    assert function.resources == (32, None, 0, None)
+
+
+def test_a_label_at_the_start_of_a_kernel_does_not_hide_it(tmp_path):
+    text = kernel_text("start: s_endpgm", wave32=False) + kernel_text("s_endpgm", "other", wave32=False)
+    function, _ = formats.stream(assemble(text, tmp_path / "k.o", "gfx1100", "+wavefrontsize64"))
+    assert (function.name, function.resources.vgprs) == ("k", 32)
+
+
+def test_each_instruction_has_its_address(objects):
+    idle = formats.read(objects["gfx1030"]).functions[1]
+    assert [idle.addresses[each.line] for each in idle.instructions()] == [0x100]
+    assert "s_endpgm" in idle.source.split("\n")[idle.blocks[0].instructions[0].line - 1]
 
 
 def test_without_llvm_a_binary_says_what_to_install(objects, no_llvm):

@@ -92,6 +92,27 @@ def test_bad_files(name, content, cause, tmp_path):
         formats.read(tmp_path / name)
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "command"),
+    [
+        (
+            "my k.hip",
+            'void f() { asm("s_nop 0"); }',
+            "--offload-arch=gfx1201 --cuda-device-only -S 'my k.hip' -o",
+        ),
+        ("k.cpp", "#include <hip/hip_runtime.h>", "hipcc -x hip"),
+        ("k.py", "name: str = 'k'", "TRITON_CACHE_DIR=triton-cache python k.py"),
+    ],
+)
+def test_source_code_gets_the_command_that_compiles_it(name, content, command, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=command):
+        formats.read(name, ReadOptions("gfx1201"))
+    with pytest.raises(InputError, match=f"holds no MIR.* as for {name}, it is"):
+        formats.find(["."])
+
+
 def test_the_limit_is_on_the_decompressed_size_and_can_be_set(tmp_path, monkeypatch):
     path = tmp_path / "k.mir.xz"
     path.write_bytes(lzma.compress(TEXT.encode() + b"#" * (1 << 20), preset=0))

@@ -9,10 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats.options import too_large
+
+# ELF, offload bundles, static archives and zip files.
+BINARY_MAGIC = (b"\x7fELF", b"CCOB", b"__CLANG_OFFLOAD_BUNDLE__", b"!<arch>\n", b"!<thin>\n", b"PK\3\4")
 
 _CHUNK = 1 << 20
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".xz": lzma.open}
@@ -31,14 +34,28 @@ def plain_name(path: str | Path) -> str:
 
 def read_bytes(path: str | Path, limit: int) -> bytes:
     """The content of a file, decompressed. No more than `limit` bytes are ever held."""
-    chunks, size = [], 0
+    with reading(path), Path(path).open("rb") as stream:
+        try:
+            return b"".join(chunks(stream, path, limit))
+        except WaitlabError as error:
+            raise InputError(str(path), 0, str(error)) from None
+
+
+def first_bytes(path: str | Path) -> bytes:
+    """Enough of a file's content, decompressed, to tell its format."""
     with reading(path), _OPENERS.get(Path(path).suffix.lower(), open)(path, "rb") as stream:
-        while chunk := stream.read(_CHUNK):
+        return bytes(stream.read(32))
+
+
+def chunks(stream: IO[bytes], name: str | Path, limit: int) -> Iterator[bytes]:
+    """What `stream` holds, decompressed if its name asks for that, up to `limit` bytes."""
+    size = 0
+    with _OPENERS.get(Path(name).suffix.lower(), nullcontext)(stream) as plain:
+        while chunk := plain.read(_CHUNK):
             size += len(chunk)
             if size > limit:
-                raise InputError(str(path), 0, too_large(limit))
-            chunks.append(chunk)
-    return b"".join(chunks)
+                raise WaitlabError(too_large(limit))
+            yield chunk
 
 
 @contextmanager

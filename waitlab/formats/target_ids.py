@@ -11,6 +11,14 @@ from waitlab.errors import WaitlabError
 _TARGET_ID = re.compile(r"(gfx(?:\d+(?:-\d)?-generic|\w+))((?::\w+[+-])*)", re.IGNORECASE)
 NO_CODE = "it holds no AMDGPU code"
 WAVE64 = "+wavefrontsize64"
+# The processors that run generic code, from the table of generic processors in LLVM's AMDGPU user guide.
+_GENERIC = {
+    "gfx9-generic": ("gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"),
+    "gfx9-4-generic": ("gfx942", "gfx950"),
+    "gfx10-3-generic": ("gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"),
+    "gfx11-generic": ("gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"),
+    "gfx12-generic": ("gfx1200", "gfx1201"),
+}
 
 
 class TargetId(NamedTuple):
@@ -29,16 +37,24 @@ class TargetId(NamedTuple):
         return cls(processor, tuple(feature[-1:] + feature[:-1] for feature in features))
 
     @classmethod
+    def among(cls, offered: Iterable["TargetId"], mcpu: str | None) -> set["TargetId"]:
+        """Those of a bundle's targets that `mcpu` asks for; with none given, all that waitlab models.
+
+        As when a GPU loads the bundle, generic code is taken only if there is none for the processor itself.
+        """
+        if not mcpu:
+            return {each for each in offered if each.processor in isa.processors()}
+        wanted = cls.parse(mcpu)
+        suitable = set(filter(wanted.selects, offered))
+        return {each for each in suitable if each.processor == wanted.processor} or suitable
+
+    @classmethod
     def select(cls, offered: Iterable["TargetId"], mcpu: str | None) -> set["TargetId"]:
-        """Those of a bundle's targets that `mcpu` asks for; with none given, all that waitlab models."""
+        """As `among`, with an error if nothing is left and a warning for targets that are not modelled."""
         distinct = sorted(set(offered))
-        listed = ", ".join(map(str, distinct))
-        if mcpu:
-            chosen = set(filter(cls.parse(mcpu).selects, distinct))
-        else:
-            chosen = {each for each in distinct if each.processor in isa.processors()}
+        chosen = cls.among(distinct, mcpu)
         if not chosen:
-            wanted = mcpu or "a target that waitlab models"
+            wanted, listed = mcpu or "a target that waitlab models", ", ".join(map(str, distinct))
             raise WaitlabError(f"it has no code for {wanted}, only for {listed}" if listed else NO_CODE)
         if not mcpu and (others := [str(each) for each in distinct if each not in chosen]):
             warnings.warn(
@@ -47,10 +63,10 @@ class TargetId(NamedTuple):
         return chosen
 
     def selects(self, other: "TargetId") -> bool:
-        """Whether code built for `other` is what this asks for. A feature left open suits either way."""
+        """Whether code built for `other` runs on this. A feature left open suits either way."""
         settled = {feature[1:] for feature in other.features}
         fits = (feature in other.features or feature[1:] not in settled for feature in self.features)
-        return self.processor == other.processor and all(fits)
+        return self.processor in (other.processor, *_GENERIC.get(other.processor, ())) and all(fits)
 
     def target(self, mattr: str | None, wave64: bool = False) -> isa.Target:
         has_choice = isa.target(self.processor).wave32

@@ -19,28 +19,41 @@ _ZLIB, _ZSTD = 0, 1
 _CHUNK = 1 << 16
 
 
-class Entry(NamedTuple):
-    target: TargetId
-    stream: IO[bytes]
+class Extent(NamedTuple):
+    """The bytes of a code object: in the file, or in what a compressed bundle expands to."""
+
     start: int
     size: int
+    compressed: tuple[int, int] | None = None  # where that bundle starts and ends
 
-    def read(self, limit: int) -> bytes:
+    def read(self, stream: IO[bytes], limit: int) -> bytes:
         if self.size > limit:
             raise WaitlabError(too_large(limit))
-        self.stream.seek(self.start)
-        return self.stream.read(self.size)
+        if self.compressed:
+            stream = io.BytesIO(_expand(stream, *self.compressed, limit)[0])
+        stream.seek(self.start)
+        return stream.read(self.size)
 
 
-def entries(stream: IO[bytes], start: int, end: int, limit: int) -> Iterator[Entry]:
-    """The GPU code in the bundles that lie, with zeros between them, from `start` to `end`."""
+class Entry(NamedTuple):
+    target: TargetId
+    extent: Extent
+    stream: IO[bytes]  # the file, or the bundle as it was expanded
+
+    def read(self, limit: int) -> bytes:
+        return self.extent._replace(compressed=None).read(self.stream, limit)
+
+
+def within(stream: IO[bytes], start: int, end: int, limit: int) -> Iterator[list[Entry]]:
+    """The GPU code of each bundle. They lie, with zeros between them, from `start` to `end`."""
     while (start := _skip_zeros(stream, start, end)) < end:
         if _magic(stream, start) == COMPRESSED:
-            data, start = _expand(stream, end, limit)
-            yield from _plain(io.BytesIO(data), 0, len(data))[0]
+            data, stop = _expand(stream, start, end, limit)
+            entries, _ = _plain(io.BytesIO(data), 0, len(data), (start, stop))
         else:
-            found, start = _plain(stream, start, end)
-            yield from found
+            entries, stop = _plain(stream, start, end, None)
+        yield entries
+        start = stop
 
 
 def _magic(stream: IO[bytes], start: int) -> bytes:
@@ -64,7 +77,9 @@ def _unpack(stream: IO[bytes], layout: str) -> tuple[int, ...]:
     return struct.unpack(layout, data)
 
 
-def _plain(stream: IO[bytes], start: int, end: int) -> tuple[list[Entry], int]:
+def _plain(
+    stream: IO[bytes], start: int, end: int, compressed: tuple[int, int] | None
+) -> tuple[list[Entry], int]:
     """The entries of one bundle, and where it ends."""
     stream.seek(start)
     if stream.read(len(PLAIN)) != PLAIN:
@@ -76,16 +91,16 @@ def _plain(stream: IO[bytes], start: int, end: int) -> tuple[list[Entry], int]:
             raise WaitlabError(_CUT_OFF)
         target = TargetId.within(stream.read(length).decode(errors="replace"))
         if target and size:
-            found.append(Entry(target, stream, start + offset, size))
+            found.append(Entry(target, Extent(start + offset, size, compressed), stream))
         last = max(last, start + offset + size)
     return found, max(last, stream.tell())
 
 
-def _expand(stream: IO[bytes], end: int, limit: int) -> tuple[bytes, int]:
-    """The bundle within a compressed one, whose magic has just been read, and where that ends."""
+def _expand(stream: IO[bytes], start: int, end: int, limit: int) -> tuple[bytes, int]:
+    """The bundle within the compressed one at `start`, and where that ends."""
     import zstandard
 
-    start = stream.tell() - len(COMPRESSED)
+    stream.seek(start + len(COMPRESSED))
     version, method = _unpack(stream, "<HH")
     if version not in _SIZES or method not in (_ZLIB, _ZSTD):
         raise WaitlabError(

@@ -6,24 +6,45 @@ Only two tables are needed, and importing a general ELF library takes longer tha
 import io
 import struct
 from dataclasses import dataclass
+from functools import cached_property
 from typing import IO, NamedTuple
 
 from waitlab.errors import WaitlabError
 from waitlab.formats.assembly.functions import Symbols
+from waitlab.formats.binary import descriptors
+from waitlab.formats.binary.descriptors import Descriptor
 from waitlab.formats.target_ids import NO_CODE, TargetId
-from waitlab.isa import mnemonics
+from waitlab.isa import Target, mnemonics
 
-MAGIC = b"\x7fELF"
+MAGIC, BITCODE = b"\x7fELF", b"BC\xc0\xde"
 
 _DAMAGED = "the ELF file is cut off or damaged"
-_HEADER = struct.Struct("<4xBB2xB9xH20xQI8xHH")
-_SECTION = struct.Struct("<II8xQQQI20x")
+_STILL_BITCODE = (
+    "its GPU code is still LLVM bitcode, as -fgpu-rdc leaves it; "
+    "give the program or library that is linked from it"
+)
+_HEADER = struct.Struct("<4xBB2xB7xHH20xQI8xHH")
+_SECTION = struct.Struct("<IIQQQQII16x")
 _SYMBOL = struct.Struct("<IBxHQQ")
 _MAX_TABLE = 1 << 28  # bytes
-_AMDGPU, _NOBITS, _FUNCTION, _LOCAL = 224, 8, 2, 0
+_AMDGPU, _RELOCATABLE = 224, 1  # a machine, and a type of file
+_NOTE, _NOBITS, _RELOCATIONS, _EXECUTABLE = 7, 8, (4, 9), 4  # types of section, and a flag
+_FUNCTION, _LOCAL = 2, 0  # a type of symbol, and a binding
 _FEATURE_SHIFTS = {"sramecc": 10, "xnack": 8}  # two bits each in the flags, from code object version 4
 _OFF_ON = {2: "-", 3: "+"}
-_PROPERTIES, _WAVE32 = 56, 1 << 10  # the place of a word in a kernel descriptor, and a bit of it
+
+
+class NoGpuCodeError(WaitlabError):
+    """A file for the host alone. Among the members of an archive that is no fault."""
+
+
+class CodeSection(NamedTuple):
+    name: str
+    address: int
+    offset: int  # in the code object
+    size: int
+    labels: list[tuple[int, str]]  # addresses and names, in order
+    has_relocations: bool
 
 
 @dataclass(frozen=True)
@@ -32,32 +53,49 @@ class CodeObject:
     target: TargetId
     symbols: Symbols
     sizes: dict[str, int]  # of each function, in bytes; 0 if not given
-    wave64: dict[str, bool]  # of each kernel
+    descriptors: dict[str, Descriptor]  # of each kernel
+    sections: list[CodeSection]
+
+    def target_of(self, name: str, mattr: str | None) -> Target:
+        """A kernel has its own size of wave. Other code is taken to have that of the first kernel."""
+        descriptor = self.descriptors.get(name) or next(iter(self.descriptors.values()), None)
+        return self.target.target(mattr, descriptor is not None and descriptor.wave64)
 
 
 class _Section(NamedTuple):
     name: int
     kind: int
+    flags: int
     address: int
     offset: int
     size: int
     link: int
+    info: int
 
 
-class _Elf:
-    def __init__(self, stream: IO[bytes]) -> None:
-        self._stream, self._size = stream, stream.seek(0, io.SEEK_END)
+class Elf:
+    """The ELF file that lies in `stream` from `start` on."""
+
+    def __init__(self, stream: IO[bytes], start: int, size: int) -> None:
+        self._stream, self._start, self._size = stream, start, size
         header = _HEADER.unpack(self.read(0, _HEADER.size))
-        word, order, self.abi_version, self.machine, start, self.flags, count, names = header
+        word, order, self._abi_version, self._kind, machine, table_at, self._flags, count, names = header
         if (word, order) != (2, 1):
-            raise WaitlabError(f"{NO_CODE}: it is not a 64-bit little-endian ELF file")
-        if start and not count:  # too many for the header, so the first section holds both numbers
-            *_, count, large_names = _SECTION.unpack(self.read(start, _SECTION.size))
-            names = large_names if names == 0xFFFF else names
-        table = self.read(start, count * _SECTION.size)
+            raise NoGpuCodeError(f"{NO_CODE}: it is not a 64-bit little-endian ELF file")
+        self.is_code_object: bool = machine == _AMDGPU
+        if table_at and not count:  # too many for the header, so the first section holds both numbers
+            first = _Section._make(_SECTION.unpack(self.read(table_at, _SECTION.size)))
+            count, names = first.size, first.link if names == 0xFFFF else names
+        table = self.read(table_at, count * _SECTION.size)
         self.sections = dict(enumerate(map(_Section._make, _SECTION.iter_unpack(table))))
-        strings = self.content(self.sections.get(names))
-        self.named = {_string(strings, section.name): section for section in self.sections.values()}
+        self._names = self.content(self.sections.get(names))
+
+    @cached_property
+    def named(self) -> dict[str, _Section]:
+        return {self.name_of(section): section for section in self.sections.values()}
+
+    def name_of(self, section: _Section) -> str:
+        return _string(self._names, section.name)
 
     def check(self, offset: int, size: int) -> None:
         if offset < 0 or offset + size > self._size:
@@ -65,60 +103,101 @@ class _Elf:
 
     def read(self, offset: int, size: int) -> bytes:
         self.check(offset if size <= _MAX_TABLE else -1, size)
-        self._stream.seek(offset)
+        self._stream.seek(self._start + offset)
         return self._stream.read(size)
 
     def content(self, section: _Section | None) -> bytes:
         return self.read(section.offset, section.size) if section else b""
+
+    @property
+    def target(self) -> TargetId:
+        number = self._flags & 0xFF
+        processor = mnemonics.elf_processor(number)
+        if processor is None:
+            raise WaitlabError(f"its ELF header names a processor that LLVM 22 does not know ({number:#x})")
+        shifts = _FEATURE_SHIFTS if self._abi_version >= 2 else {}
+        settings = {name: self._flags >> shift & 3 for name, shift in shifts.items()}
+        features = (_OFF_ON[bits] + name for name, bits in settings.items() if bits in _OFF_ON)
+        return TargetId(processor, tuple(features))
+
+    def bundled_range(self) -> tuple[int, int]:
+        """Where in the stream a program or library keeps its offload bundles."""
+        section = self.named.get(".hip_fatbin")
+        if section is None or section.kind == _NOBITS or ".rocm_kpack_ref" in self.named:
+            raise self._why_no_bundles()
+        self.check(section.offset, section.size)
+        return self._start + section.offset, self._start + section.offset + section.size
+
+    def _why_no_bundles(self) -> WaitlabError:
+        if ".rocm_kpack_ref" in self.named:
+            return WaitlabError(
+                "its GPU code was moved out into .kpack archives, which waitlab does not read; "
+                "give a build of the library that still holds its code"
+            )
+        if ".hip_fatbin" in self.named:
+            return WaitlabError(
+                "its .hip_fatbin section is empty (NOBITS): the GPU code was moved out into .kpack archives, "
+                "which waitlab does not read, or this file holds only debug information"
+            )
+        is_offloading = ".llvm.offloading" in self.named
+        is_bundled = any(
+            name.startswith("__CLANG_OFFLOAD_BUNDLE__") and "amdgcn" in name for name in self.named
+        )
+        if is_bundled or (is_offloading and self._kind == _RELOCATABLE):
+            return WaitlabError(_STILL_BITCODE)
+        if is_offloading:
+            return WaitlabError(
+                "its GPU code is in a .llvm.offloading section, which waitlab does not read; "
+                "`llvm-objdump --offloading` lists it"
+            )
+        return NoGpuCodeError(f"{NO_CODE}: it is built for another machine and has no .hip_fatbin section")
 
 
 def _string(table: bytes, start: int) -> str:
     return table[start : table.find(0, start)].decode(errors="replace")
 
 
-def bundled_range(stream: IO[bytes]) -> tuple[int, int] | None:
-    """Where a program or library keeps its offload bundles. None for a code object, which is all GPU code."""
-    elf = _Elf(stream)
-    if elf.machine == _AMDGPU:
-        return None
-    section = elf.named.get(".hip_fatbin")
-    if section is None or section.kind == _NOBITS:
-        raise WaitlabError(f"{NO_CODE}: it is built for another machine and has no .hip_fatbin section")
-    elf.check(section.offset, section.size)
-    return section.offset, section.offset + section.size
-
-
 def code_object(data: bytes) -> CodeObject:
+    if data.startswith(BITCODE):
+        raise WaitlabError(_STILL_BITCODE)
     if not data.startswith(MAGIC):
-        raise WaitlabError("its GPU code is not machine code yet; link it first")
-    elf = _Elf(io.BytesIO(data))
+        raise WaitlabError("an offload bundle holds something other than a code object")
+    elf = Elf(io.BytesIO(data), 0, len(data))
     symbols = Symbols(is_stripped=".symtab" not in elf.named)
     table = elf.named.get(".dynsym" if symbols.is_stripped else ".symtab")
     entries, strings = elf.content(table), elf.content(table and elf.sections.get(table.link))
     if len(entries) % _SYMBOL.size:
         raise WaitlabError(_DAMAGED)
-    sizes, wave64 = {}, {}
+    notes = next((section for section in elf.sections.values() if section.kind == _NOTE), None)
+    metadata = descriptors.kernel_metadata(elf.content(elf.named.get(".note", notes)))
+    code, sizes, kernels = _code_sections(elf), {}, {}
     for start, info, index, value, size in _SYMBOL.iter_unpack(entries):
         name, section = _string(strings, start), elf.sections.get(index)
         if not (name and index and section):
             continue
+        if index in code:
+            code[index].labels.append((value, name))
         if info & 15 == _FUNCTION:
             sizes[name] = size
         elif name.endswith(".kd"):
-            properties = elf.read(value - section.address + section.offset + _PROPERTIES, 2)
-            wave64[name.removesuffix(".kd")] = not int.from_bytes(properties, "little") & _WAVE32
+            words = elf.read(value - section.address + section.offset, descriptors.LAYOUT.size)
+            kernels[name.removesuffix(".kd")] = Descriptor.parse(words, metadata.get(name, {}))
         elif info >> 4 != _LOCAL:
             symbols.exported.add(name)
-    sizes = dict.fromkeys(wave64, 0) | sizes
-    symbols.kernels.update(wave64)
+    for each in code.values():
+        each.labels.sort()
+    sizes = dict.fromkeys(kernels, 0) | sizes
+    symbols.kernels.update(kernels)
     symbols.functions.update(sizes)
-    return CodeObject(data, _target(elf.flags, elf.abi_version), symbols, sizes, wave64)
+    return CodeObject(data, elf.target, symbols, sizes, kernels, list(code.values()))
 
 
-def _target(flags: int, abi_version: int) -> TargetId:
-    processor = mnemonics.elf_processor(flags & 0xFF)
-    if processor is None:
-        raise WaitlabError(f"its ELF header names a processor that LLVM 22 does not know ({flags & 0xFF:#x})")
-    settings = {name: flags >> shift & 3 for name, shift in _FEATURE_SHIFTS.items() if abi_version >= 2}
-    features = (_OFF_ON[bits] + name for name, bits in settings.items() if bits in _OFF_ON)
-    return TargetId(processor, tuple(features))
+def _code_sections(elf: Elf) -> dict[int, CodeSection]:
+    relocated = {section.info for section in elf.sections.values() if section.kind in _RELOCATIONS}
+    found = {}
+    for index, section in elf.sections.items():
+        if section.flags & _EXECUTABLE and section.kind != _NOBITS and section.size:
+            elf.check(section.offset, section.size)
+            place = section.address, section.offset, section.size
+            found[index] = CodeSection(elf.name_of(section), *place, [], index in relocated)
+    return found

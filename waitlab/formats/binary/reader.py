@@ -1,84 +1,122 @@
 """The functions of a binary, one at a time, from what llvm-objdump prints."""
 
-import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from waitlab.errors import InputError, WaitlabError
-from waitlab.formats import tools
+from waitlab.errors import InputError
+from waitlab.formats import texts, tools
 from waitlab.formats.assembly import dump, functions
 from waitlab.formats.assembly.decoder import Decoder
-from waitlab.formats.binary import bundles, elf
+from waitlab.formats.binary.containers import Container
+from waitlab.formats.binary.elf import CodeObject
 from waitlab.formats.options import ReadOptions
-from waitlab.formats.target_ids import NO_CODE, WAVE64, TargetId
+from waitlab.formats.target_ids import NO_CODE, WAVE64
 from waitlab.isa import Target
 from waitlab.program import Function
+from waitlab.words import counted
+
+_decoder = lru_cache(maxsize=2)(Decoder)  # the objects of a library share most of their instructions
 
 
 def stream_binary(
     stream: IO[bytes], file: str, options: ReadOptions, keep: Callable[[str], None] | None = None
 ) -> Iterator[Function]:
-    """`keep` is given each line of the disassembly, which is what line numbers count."""
-    numbers, found = count(1), False
+    """`keep` is given each line of the disassembly, which is what line numbers count.
+
+    A part that cannot be read is raised last, so that it does not hide the parts after it.
+    """
+    container, numbers, is_empty = Container(stream, file, options), count(1), True
     try:
-        for code in code_objects(stream, options):
-            for target, names in _by_wave_size(code, options.mattr).items():
-                lines = _disassemble(code.data, target, keep)
-                numbered = zip(lines, numbers, strict=False)
-                for function in _functions(numbered, file, code, Decoder(target)):
-                    if (function.name if function.name in code.wave64 else "") in names:
-                        found = True
-                        yield function
-        if not found:
-            raise WaitlabError(NO_CODE)
-    except InputError:
-        raise
-    except WaitlabError as error:
-        raise InputError(file, 0, str(error)) from None
+        for place, content in container.search():
+            name = file + place.inner_name
+            with container.going_on_after(place.inner_name):
+                if isinstance(content, bytes):
+                    found: Iterable[Function] = texts.parse_bytes(content, name, options).functions
+                else:
+                    found = _whole_object(content, name, options, numbers, keep)
+                for function in found:
+                    is_empty = False
+                    yield function
+    finally:
+        container.close()
+    if container.errors or is_empty:
+        raise summary_of(container.errors, file)
 
 
-def code_objects(stream: IO[bytes], options: ReadOptions) -> Iterator[elf.CodeObject]:
-    """The code objects that `options` select: the file itself, or those bundled in it."""
-    limit, size = options.max_bytes, stream.seek(0, io.SEEK_END)
-    stream.seek(0)
-    place = elf.bundled_range(stream) if stream.read(len(elf.MAGIC)) == elf.MAGIC else (0, size)
-    if place is None:
-        code = elf.code_object(bundles.Entry(TargetId(""), stream, 0, size).read(limit))
-        TargetId.select([code.target], options.mcpu)
-        yield code
-        return
-    chosen = TargetId.select((entry.target for entry in bundles.entries(stream, *place, limit)), options.mcpu)
-    for entry in bundles.entries(stream, *place, limit):
-        if entry.target in chosen:
-            yield elf.code_object(entry.read(limit))
+def summary_of(errors: list[InputError], file: str) -> InputError:
+    """Why a binary was not read whole."""
+    distinct = list({str(error): error for error in errors}.values())
+    first, *others = distinct or [InputError(file, 0, NO_CODE)]
+    more = f"; {counted(len(others), 'other part')} of {file} could not be read either" if others else ""
+    return InputError(first.file, first.line, first.cause + more)
 
 
-def _by_wave_size(code: elf.CodeObject, mattr: str | None) -> dict[Target, set[str]]:
-    """The kernels for each size of wave, since the disassembler takes one at a time. "" is all other code."""
-    groups: dict[Target, set[str]] = {}
-    for name, wave64 in (code.wave64 | {"": next(iter(code.wave64.values()), False)}).items():
-        groups.setdefault(code.target.target(mattr, wave64), set()).add(name)
-    return groups
+def code_objects(stream: IO[bytes], options: ReadOptions) -> Iterator[CodeObject]:
+    """The code objects that `options` select: the file itself, or those within it."""
+    container = Container(stream, getattr(stream, "name", "<binary>"), options)
+    yield from (found.content for found in container.search() if isinstance(found.content, CodeObject))
+    if container.errors:
+        raise summary_of(container.errors, container.file)
 
 
-def _disassemble(data: bytes, target: Target, keep: Callable[[str], None] | None) -> Iterator[str]:
+def _whole_object(
+    code: CodeObject,
+    file: str,
+    options: ReadOptions,
+    numbers: Iterator[int],
+    keep: Callable[[str], None] | None,
+) -> Iterator[Function]:
+    # The disassembler takes one size of wave at a time.
+    for target in dict.fromkeys(code.target_of(name, options.mattr) for name in (*code.descriptors, "")):
+        with on_disk(code) as path:
+            lines = zip(_kept(disassemble(path, target), path, target, keep), numbers, strict=False)
+            for function in functions_in(lines, file, code, target):
+                if code.target_of(function.name, options.mattr) == target:
+                    yield function
+
+
+def _kept(
+    lines: Iterator[str], path: Path, target: Target, keep: Callable[[str], None] | None
+) -> Iterator[str]:
+    for line in lines:
+        if keep is not None:
+            keep(line.replace(str(path), target.name))
+        yield line
+
+
+@contextmanager
+def on_disk(code: CodeObject) -> Iterator[Path]:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "code.o")
+        path.write_bytes(code.data)
+        yield path
+
+
+def disassemble(path: Path, target: Target, addresses: range | None = None) -> Iterator[str]:
     features = [WAVE64] * (target.generation >= 10 and not target.wave32)
     features += ["+real-true16"] * (target.generation >= 11)  # without it, v0.h is taken for v128
     arguments = ["-d", "-r", f"--mcpu={target.name}", *(f"--mattr={each}" for each in features)]
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "code.o")
-        path.write_bytes(data)
-        for line in tools.tool_lines("llvm-objdump", [*arguments, str(path)]):
-            if keep is not None:
-                keep(line.replace(str(path), target.name))
-            yield line
+    arguments += ["--show-all-symbols"]  # or a label at the start of a kernel may hide the kernel's name
+    if addresses is not None:
+        arguments += [f"--start-address={addresses.start}", f"--stop-address={addresses.stop}"]
+    return tools.tool_lines("llvm-objdump", [*arguments, str(path)])
 
 
-def _functions(
-    lines: Iterator[tuple[str, int]], file: str, code: elf.CodeObject, decoder: Decoder
+def functions_in(
+    lines: Iterable[tuple[str, int]], file: str, code: CodeObject, target: Target
 ) -> Iterator[Function]:
+    """The functions in numbered lines of disassembly, with what their code object says of them."""
+    decoder = _decoder(target)
     for listing in dump.listings(lines, file, decoder, code.sizes):
-        yield from functions.of(listing, code.symbols, lambda _: decoder, "")
+        addresses = dict(zip([each.line for each in listing.instructions], listing.addresses, strict=False))
+        for function in functions.of(listing, code.symbols, lambda _: decoder, ""):
+            if descriptor := code.descriptors.get(function.name):
+                attributes = {**function.attributes, **descriptor.attributes(target)}
+                function = replace(function, resources=descriptor.resources(target), attributes=attributes)
+            yield replace(function, addresses=addresses)

@@ -1,0 +1,121 @@
+"""Listing a library without disassembling it, and reading any of its functions alone."""
+
+import pickle
+
+import pytest
+
+from tests.formats.binaries import (
+    CALLEE,
+    LOOP,
+    TWO_KERNELS,
+    VERDICTS,
+    archive,
+    bundle,
+    compressed,
+    library,
+    objects_in,
+    verdicts,
+    zipped,
+)
+from tests.formats.support import RACE, assemble, kernel_text, run
+from waitlab import formats
+from waitlab.errors import InputError
+from waitlab.formats import ReadOptions
+from waitlab.formats.binary.library import Library
+
+pytestmark = pytest.mark.needs("llvm-mc-22", "llvm-objdump-22", "llvm-ar-22", "ld.lld-22")
+
+UNLABELLED_LOOP = LOOP.replace("again:", "1:").replace("again", "1b")
+
+
+@pytest.fixture(scope="module")
+def objects(tmp_path_factory):
+    return objects_in(tmp_path_factory.mktemp("objects"))
+
+
+def as_read(function):
+    blocks = [
+        (b.name, b.successors, [(i.id, i.line, i.text) for i in b.instructions]) for b in function.blocks
+    ]
+    return function.target, function.resources, function.attributes, blocks
+
+
+def code_of(function):
+    code = [(function.addresses.get(each.line), each.text) for each in function.instructions()]
+    return function.name, function.file, function.target, function.is_entry, function.resources, code
+
+
+def test_listing_takes_no_disassembler(objects, tmp_path, request):
+    path = library(tmp_path, compressed(bundle(objects)))
+    request.getfixturevalue("no_llvm")
+    with Library(path, ReadOptions("gfx906:xnack+")) as opened:
+        found = [(each.name, each.target.mattr, each.size) for each in opened.entries()]
+    assert found == [("racy", "+xnack", 256), ("idle", "+xnack", 4), ("callee", "+xnack", 8)]
+
+
+def test_any_function_reads_alone_as_it_does_with_the_rest(objects, tmp_path):
+    run("ld.lld", "-shared", "--strip-all", objects["gfx1030"], "-o", tmp_path / "stripped.co")
+    aliased = TWO_KERNELS.replace("callee:", ".type twin,@function\ntwin: callee:")
+    apart = "".join(
+        kernel_text(body, name).replace(".text", f'.section .text.{name},"ax"')
+        for name, body in (("a", RACE), ("b", "s_endpgm"))
+    )
+    members = {
+        "libk.a": archive(
+            tmp_path / "libk.a", library(tmp_path, compressed(bundle({"gfx1030": objects["gfx1030"]})))
+        ),
+        "stripped.co": tmp_path / "stripped.co",
+        "aliased.o": assemble(aliased, tmp_path / "aliased.o"),
+        "sections.o": assemble(apart, tmp_path / "sections.o"),
+        "undeclared.o": assemble(RACE, tmp_path / "undeclared.o"),
+        "text.s": f'.amdgcn_target "amdgcn-amd-amdhsa--gfx906"\n{TWO_KERNELS}',
+    }
+    path = zipped(tmp_path / "k.zip", members)
+    with Library(path) as opened:
+        entries = opened.entries()
+        together = list(opened.read(entries))
+    assert list(map(code_of, together)) == list(map(code_of, formats.stream(path)))
+    assert [each.name for each in entries] == [each.name for each in together] and len(entries) == 15
+    with Library(path) as opened:
+        for entry, expected in reversed(
+            list(zip(pickle.loads(pickle.dumps(entries)), together, strict=True))
+        ):
+            (alone,) = opened.read([entry])
+            assert (as_read(alone), alone.source) == (as_read(expected), expected.source)
+            lines = alone.source.split("\n")
+            assert all(each.text.split()[0] in lines[each.line - 1] for each in alone.instructions())
+
+
+def test_an_excerpt_needs_neither_the_file_nor_llvm(objects, request):
+    with Library(objects["gfx1030"]) as opened:
+        sent = pickle.dumps(list(opened.excerpts(opened.entries())))
+    request.getfixturevalue("no_llvm")
+    assert verdicts(excerpt.function(entry) for entry, excerpt in pickle.loads(sent)) == VERDICTS
+
+
+def test_functions_share_a_digest_only_if_they_read_the_same(tmp_path):
+    text = kernel_text(UNLABELLED_LOOP, "first") + kernel_text(UNLABELLED_LOOP, "twin")
+    text += kernel_text(UNLABELLED_LOOP.replace("v0", "v4"), "other_code")
+    text += kernel_text(UNLABELLED_LOOP, "other_descriptor").replace("vgpr 32", "vgpr 64")
+    text += kernel_text(LOOP, "other_labels") + kernel_text("s_endpgm", "last")
+    made = {mcpu: assemble(text, tmp_path / mcpu, mcpu) for mcpu in ("gfx1030", "gfx1031")}
+    with Library(library(tmp_path, bundle(made))) as opened:
+        entries = opened.entries()
+        first, twin = opened.read(entries[:2])
+    assert entries[0].digest == entries[1].digest and len({each.digest for each in entries}) == 10
+    assert as_read(first) == as_read(twin) and [block.name for block in twin.blocks] == ["+0x0", "+0x10"]
+    assert min(twin.addresses.values()) == 0x100
+
+
+def test_a_changed_file_is_not_read_by_its_old_entries(tmp_path):
+    with Library(assemble(kernel_text(RACE) + CALLEE, tmp_path / "k.o")) as opened:
+        entries = opened.entries()
+    assemble(kernel_text(RACE.replace("v0", "v4")) + CALLEE, tmp_path / "k.o")
+    with Library(tmp_path / "k.o") as opened, pytest.raises(InputError, match="has changed"):
+        list(opened.read(entries))
+
+
+def test_a_bad_member_is_listed_as_an_error(objects, tmp_path):
+    with Library(zipped(tmp_path / "k.zip", {"a.co": b"\x7fELF", "b.co": objects["gfx1030"]})) as opened:
+        assert len(opened.entries()) == 3
+        assert [error.file for error in opened.errors] == [f"{tmp_path}/k.zip/a.co"]
