@@ -115,6 +115,19 @@ def test_a_changed_file_is_not_read_by_its_old_entries(tmp_path):
         list(opened.read(entries))
 
 
+def test_a_function_may_claim_more_bytes_than_there_are(tmp_path):
+    text = kernel_text(RACE).replace(".-k", "-2")
+    with Library(assemble(text, tmp_path / "k.o")) as opened:
+        assert verdicts(opened.read(opened.entries())) == [("k", True, "hazard")]
+
+
+def test_an_executable_section_is_code_whatever_its_name(tmp_path):
+    text = kernel_text("s_endpgm") + kernel_text(RACE, "racy").replace(".text", '.section .mine,"ax"')
+    with Library(path := assemble(text, tmp_path / "k.o")) as opened:
+        for found in (formats.stream(path), opened.read(opened.entries())):
+            assert verdicts(found) == [("k", True, "safe"), ("racy", True, "hazard")]
+
+
 def test_a_bad_member_is_listed_as_an_error(objects, tmp_path):
     with Library(zipped(tmp_path / "k.zip", {"a.co": b"\x7fELF", "b.co": objects["gfx1030"]})) as opened:
         assert len(opened.entries()) == 3

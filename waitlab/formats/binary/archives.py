@@ -17,8 +17,8 @@ _HEADER_SIZE = 60
 _MAX_NAMES = 1 << 26  # bytes
 _KEPT_IN_MEMORY = 1 << 24  # bytes of a member; a larger one is unpacked to a temporary file
 _LIBRARY_TO_LIMIT = 16  # how many times the limit on one code object a member may unpack to
-# What the zipfile module raises for damage, encryption and methods of compression that it lacks.
-_ZIP_FAULTS = (zipfile.BadZipFile, RuntimeError, ValueError, OverflowError)
+# What the zipfile module raises for damage, encryption, unknown methods and an absurd LZMA dictionary.
+_ZIP_FAULTS = (zipfile.BadZipFile, RuntimeError, ValueError, OverflowError, MemoryError)
 
 
 class Member(NamedTuple):

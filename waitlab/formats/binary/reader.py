@@ -15,6 +15,7 @@ from waitlab.formats.assembly import dump, functions
 from waitlab.formats.assembly.decoder import Decoder
 from waitlab.formats.binary.containers import Container
 from waitlab.formats.binary.elf import CodeObject
+from waitlab.formats.binary.stretches import SECTION
 from waitlab.formats.options import ReadOptions
 from waitlab.formats.target_ids import NO_CODE, WAVE64
 from waitlab.isa import Target
@@ -113,6 +114,8 @@ def functions_in(
 ) -> Iterator[Function]:
     """The functions in numbered lines of disassembly, with what their code object says of them."""
     decoder = _decoder(target)
+    # Only executable sections were disassembled, so each is code, whatever its name suggests.
+    lines = ((f"{SECTION} .text:" if line.startswith(SECTION) else line, number) for line, number in lines)
     for listing in dump.listings(lines, file, decoder, code.sizes):
         addresses = dict(zip([each.line for each in listing.instructions], listing.addresses, strict=False))
         for function in functions.of(listing, code.symbols, lambda _: decoder, ""):

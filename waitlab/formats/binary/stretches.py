@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 from waitlab.formats.binary.elf import CodeObject, CodeSection
 
+SECTION = "Disassembly of section"
+
 _PADDING = re.compile(rb"(?:\0\0[\x80\x9f]\xbf|\0\0\0\0)*+")  # s_nop 0, s_code_end and zeros
 _LABEL = re.compile(r"([0-9a-f]{16}) <(.*)>:")
 
@@ -57,7 +59,7 @@ def _stretch(
         return None
     is_simple = (
         len(declared) == 1
-        and _PADDING.fullmatch(data, code.sizes[declared[0]] or len(data))
+        and _PADDING.fullmatch(data, min(code.sizes[declared[0]] or len(data), len(data)))
         and not any(name in symbols.exported for _, name in labels)
     )
     function = declared[0] if is_simple else ""
@@ -89,7 +91,7 @@ def cut(
         if line[0] not in "\t\n":
             label = _LABEL.match(line)
             following = starting.get((int(label[1], 16), label[2]), current) if label else current
-            if line.startswith("Disassembly of section"):
+            if line.startswith(SECTION):
                 following = None
             if following is not current:
                 if current and current in wanted:
