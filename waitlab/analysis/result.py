@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from waitlab import engine, formats, timing, verifier
+from waitlab.analysis.shipped import insert_again
 from waitlab.engine import Decision, Insertion, Pipeline, Policy, Reason
 from waitlab.errors import WaitlabError
 from waitlab.isa import registers
@@ -38,10 +39,11 @@ class Result:
     """The verdict and the cycles are worked out when asked for, once for all results with the same code."""
 
     insertion: Insertion
+    shipped: Function | None = None  # final code as it was read; the insertion began from its floors
 
     @property
     def original(self) -> Function:
-        return self.insertion.original
+        return self.shipped or self.insertion.original
 
     @property
     def function(self) -> Function:
@@ -59,7 +61,7 @@ class Result:
     def report(self) -> verifier.Report:
         """The verifier's findings, fences of the input included."""
         key = (verifier.Report, self.original.content, self.function.content)
-        return self.original.memo(key, lambda: verifier.check(self.function, self.original))
+        return self.original.memo(key, lambda: verifier.check(self.function, self.insertion.original))
 
     @property
     def verdict(self) -> str:
@@ -121,7 +123,10 @@ def insert(function: Function, pipeline: Pipeline | Policy | type[Policy] = LLVM
     """`function` with its waits. A single policy is added to LLVM 22."""
     if not isinstance(function, Function):
         raise WaitlabError(f"insert takes one kernel, such as wl.load(path)[0], not {function!r}")
-    return Result(engine.insert(function, pipeline if isinstance(pipeline, Pipeline) else LLVM22 + pipeline))
+    chosen = pipeline if isinstance(pipeline, Pipeline) else LLVM22 + pipeline
+    if function.final:
+        return Result(insert_again(function, chosen), function)
+    return Result(engine.insert(function, chosen))
 
 
 def modelled(function: Function, profile: ProfileChoice = None, trips: int | None = None) -> timing.Timing:

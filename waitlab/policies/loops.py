@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from waitlab.isa import registers
 from waitlab.program import Function, Instruction, Loop
+from waitlab.program.sites import is_late
 
 BARRIERS = ("S_BARRIER", "S_BARRIER_SIGNAL_IMM", "S_BARRIER_SIGNAL_ISFIRST_IMM")
 _DEBUG = ("DBG_VALUE", "DBG_VALUE_LIST", "DBG_PHI")
@@ -24,10 +25,15 @@ def vector_uses(instruction: Instruction) -> int:
 
 
 def body(function: Function, loop: Loop) -> Iterator[Instruction]:
-    """What a trip executes: the members of bundles, and neither their headers nor meta instructions."""
+    """What a trip executes: the members of bundles, and neither their headers nor meta instructions.
+
+    Of final code it is what LLVM's pass would have seen, so that a threshold means the same there.
+    """
     for block in loop.blocks:
         for instruction in function.blocks[block].instructions:
-            if not (instruction.opcode.meta or instruction.opcode.name == "BUNDLE"):
+            op = instruction.opcode
+            is_later = is_late(instruction, function) or (function.final and op.name == "S_WAITCNT_DEPCTR")
+            if not (op.meta or op.name == "BUNDLE" or is_later):
                 yield instruction
 
 

@@ -8,6 +8,8 @@ from waitlab.program.function import Block, Function
 from waitlab.program.instruction import Instruction
 
 PAD = "BUFFER_INV"
+# Passes that run after wait insertion put these between a wait and the instruction that it is for.
+LATE = frozenset({"S_NOP", "V_NOP_e32", "S_DELAY_ALU", "S_CLAUSE", "S_SET_VGPR_MSB"})
 
 
 class Site(NamedTuple):
@@ -29,6 +31,10 @@ def waits_by_site(function: Function, blocks: Iterable[int] | None = None) -> di
     for block in function.blocks if blocks is None else (function.blocks[number] for number in blocks):
         found.update(_block_waits(function, block))
     return found
+
+
+def is_late(instruction: Instruction, function: Function) -> bool:
+    return function.final and instruction.opcode.name in LATE
 
 
 def pads(function: Function) -> dict[str, int]:
@@ -61,10 +67,10 @@ def _scan(function: Function, block: Block) -> dict[Site, Wait]:
         standing.clear()
 
     for instruction in block.instructions:
-        is_wait = instruction.is_wait
-        if is_wait or instruction.opcode.vinterp:
+        op, is_wait = instruction.opcode, instruction.is_wait
+        if is_wait or op.vinterp:
             standing.append(instruction)
-        if standing and not (is_wait or instruction.inserted or instruction.opcode.meta):
+        if standing and not (is_wait or instruction.inserted or op.meta or is_late(instruction, function)):
             place(instruction)
     place(None)
     return found

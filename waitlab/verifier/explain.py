@@ -1,7 +1,7 @@
 """What each wait is for, and how far it could be loosened with the others as they are."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -9,7 +9,7 @@ from waitlab.isa import Counter, registers
 from waitlab.program import Function, Instruction
 from waitlab.verifier.code import Code, Hit
 from waitlab.verifier.model import ANY, QUEUES, REGISTERS, Demand, Severity, Step
-from waitlab.verifier.operations import is_cache_operation, is_copy
+from waitlab.verifier.ordering import ordering_in
 from waitlab.verifier.screen import Screen, State
 from waitlab.verifier.walk import Walk
 
@@ -43,6 +43,7 @@ def explain_waits(
     suspects = [(hit, tokens) for hit, tokens in screen.hits(code.start, 0, {}) if _binds(hit)]
     sound = not any(Walk(code, hit, tokens).run() for hit, tokens in suspects)
     complete = all(remark.severity != Severity.UNCHECKED for *_, remark in code.remarks)
+    ordering = ordering_in(code, fences_known=against is not None and not function.final)
     uses = []
     for block, entries in enumerate(code.blocks):
         for entry, (*_, step) in enumerate(entries):
@@ -54,7 +55,7 @@ def explain_waits(
                     trial = _Trial(code, block, entry, counter, states.get((block, entry), {}))
                     loosest, hit, units = trial.loosest(count if sound else 0)
                     fenced = hit is not None and hit.demand is not None and hit.demand.fence is not None
-                    orders = fenced or trial.may_order_memory(fences_known=against is not None)
+                    orders = fenced or (wait, counter) in ordering.waits
                     use = WaitUse(
                         wait,
                         block,
@@ -73,12 +74,6 @@ def explain_waits(
 
 def _binds(hit: Hit) -> bool:
     return hit.demand is None or hit.demand.severity != Severity.WARNING
-
-
-def _is_awaited_for_memory(instruction: Instruction) -> bool:
-    op = instruction.opcode
-    ordered = any(access.ordered for access in instruction.memory)
-    return op.may_store or op.call or ordered or is_copy(op) or is_cache_operation(op)
 
 
 class _Trial:
@@ -159,39 +154,6 @@ class _Trial:
         held = broken(min(count + 1, best))
         self._set(self._code.target.limits[self._counter])
         return count, held
-
-    def may_order_memory(self, fences_known: bool) -> bool:
-        """Whether it may keep accesses in order, which no register shows."""
-        in_flight = self.in_flight(0)
-        if not fences_known and any(map(_is_awaited_for_memory, in_flight)):
-            return True
-        scalar_load = any(each.opcode.smem for each in in_flight)
-        for step in self._issued_next():
-            assert step.instruction is not None
-            op = step.instruction.opcode
-            # LLVM waits without any fence before some messages, and between a scalar load and a store.
-            if op.name in ("S_SENDMSG", "S_SENDMSGHALT") or (scalar_load and op.may_store):
-                return True
-            if step.orders_memory and not fences_known:
-                return True
-        return False
-
-    def _issued_next(self) -> Iterator[Step]:
-        """The first barrier or memory instruction on each path from the wait."""
-        code = self._code
-        agenda = [(self._block, self._entry + 1)]
-        seen: set[int] = set()
-        while agenda:
-            block, start = agenda.pop()
-            entries = code.blocks[block]
-            for entry in range(start, len(entries)):
-                step = entries[entry][4]
-                if step.orders_memory or step.issues:
-                    yield step
-                    break
-            else:
-                agenda += [(successor, 0) for successor in code.successors[block] if successor not in seen]
-                seen.update(code.successors[block])
 
     def _set(self, count: int) -> None:
         position, first, reads, writes, step = self._original

@@ -80,7 +80,8 @@ def _measure(function: Function, loop: Loop, density_unit: str, flush_points: bo
 def _weight(instructions: list[Instruction], function: Function, unit: str) -> float:
     if unit == "instructions":
         return len(instructions)
-    profile = timing.load_profile(timing.DEFAULT_PROFILE)
+    # Fixed figures, so that which loops are taken does not move when a profile is calibrated.
+    profile = timing.load_profile(timing.DEFAULT_PROFILE + timing.RELEASED)
     return sum(timing.issue_cycles(each, function.target, profile) for each in instructions)
 
 

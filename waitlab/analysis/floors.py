@@ -1,0 +1,134 @@
+"""The waits of final code that no policy may loosen, since each may stand for a fence that cannot be seen."""
+
+from collections.abc import Iterator
+
+from waitlab.isa import Counter, Target, waits
+from waitlab.program import Block, Function, Instruction, immediate, register
+from waitlab.program.sites import is_late
+from waitlab.verifier.ordering import ordering_of
+
+# The kernel's author places the first two, and the hazard recogniser shares the third.
+_NOT_THE_PASSES = frozenset({"S_WAIT_ASYNCCNT", "S_WAIT_TENSORCNT", "S_WAITCNT_DEPCTR"})
+_ARRIVALS = (
+    "S_BARRIER",
+    *(f"S_BARRIER_SIGNAL{kind}_{id}" for kind in ("", "_ISFIRST") for id in ("IMM", "M0")),
+)
+
+
+def floors(function: Function) -> Function:
+    """`function` with only its floors, each directly before the instruction that it is for."""
+    return function.memo((floors, function.content), lambda: _floors(function))
+
+
+def has_no_waits(function: Function) -> bool:
+    return not any(
+        each.is_wait and each.opcode.name not in _NOT_THE_PASSES for each in function.instructions()
+    )
+
+
+def _floors(function: Function) -> Function:
+    target = function.target
+    ordering = ordering_of(function)
+    # A compiler deletes a fence's wait where it is idle. It comes back as a soft wait, in case it no longer is.
+    fences = {
+        each: _soft_waits([counter for counter in _fenced(each, target) if counter in idle], each, target)
+        for each, idle in ordering.idle.items()
+    }
+    if has_no_waits(function):
+        fences |= _unwritten_fences(function)
+    header = function.blocks[0] if _loads_preloaded_arguments(function) else None
+
+    def kept(block: Block) -> Iterator[Instruction]:
+        standing: list[Instruction] = []
+        for instruction in block.instructions:
+            if is_late(instruction, function):
+                yield instruction
+            elif not instruction.is_wait:
+                yield from (*standing, *fences.get(instruction, ()), instruction)
+                standing.clear()
+            elif block is header or not _is_inserted_by_the_pass(instruction, target):
+                standing.append(instruction)
+            elif orders := {
+                counter: count
+                for counter, count in instruction.counts(target).items()
+                if (instruction, counter) in ordering.waits
+            }:
+                standing.append(_with_counts(instruction, orders, target))
+        yield from standing
+
+    # The solver gives no waits to a block that it does not reach, so such a block keeps its own.
+    return function.with_blocks(
+        block.with_instructions(kept(block)) if at in function.cfg.rank else block
+        for at, block in enumerate(function.blocks)
+    )
+
+
+def _loads_preloaded_arguments(function: Function) -> bool:
+    """Whether the kernel begins by loading, for old firmware, the arguments that newer firmware preloads."""
+    *loads, wait, branch = (None, None, *function.blocks[0].instructions)
+    return bool(wait and wait.is_wait and branch and branch.opcode.name == "S_BRANCH") and all(
+        each is None or each.opcode.smem or each.opcode.salu for each in loads
+    )
+
+
+def _is_inserted_by_the_pass(wait: Instruction, target: Target) -> bool:
+    """Whether the solver could put this wait back. One whose count is in a register it could not."""
+    name = wait.opcode.name
+    if name in waits.WITH_REGISTER:
+        return bool(wait.counts(target))
+    return name not in _NOT_THE_PASSES and not (name == "S_WAITCNT" and target.split_counters)
+
+
+def _with_counts(wait: Instruction, counts: dict[Counter, int], target: Target) -> Instruction:
+    """`wait` for those of its counters that are in `counts`."""
+    if counts == wait.counts(target):
+        return wait
+    if wait.opcode.name == "S_WAITCNT":
+        return wait.with_wait("S_WAITCNT", waits.encode("S_WAITCNT", counts, target))
+    ((counter, count),) = counts.items()  # one half of a combined wait
+    return wait.with_wait(waits.SINGLE[counter], count)
+
+
+def _fenced(instruction: Instruction, target: Target) -> tuple[Counter, ...]:
+    """The counters that a fence before `instruction` waits on. On gfx9 a workgroup shares one vector cache."""
+    name = instruction.opcode.name
+    if name.startswith("S_BARRIER") and name not in _ARRIVALS:
+        return ()
+    if name in _ARRIVALS and target.generation < 10 and "tgsplit" not in target.features:
+        return (Counter.DS,)
+    return tuple(each for each in (Counter.LOAD, Counter.DS, Counter.STORE) if each in target.limits)
+
+
+def _soft_waits(counters: list[Counter], before: Instruction, target: Target) -> list[Instruction]:
+    """Waits for 0 that the solver deletes if it finds them idle."""
+    forms: list[tuple[str, int]] = []
+    if target.split_counters:
+        forms = [(waits.SINGLE[counter], 0) for counter in counters]
+    elif packed := {counter: 0 for counter in counters if counter != Counter.STORE}:
+        forms = [("S_WAITCNT", waits.encode("S_WAITCNT", packed, target))]
+    made = [Instruction.make(f"{name}_soft", immediate(value), line=before.line) for name, value in forms]
+    if Counter.STORE in counters and not target.split_counters:
+        null = register("sgpr_null", undef=True)
+        made.append(Instruction.make("S_WAITCNT_VSCNT_soft", null, immediate(0), line=before.line))
+    return made
+
+
+def _unwritten_fences(function: Function) -> dict[Instruction, list[Instruction]]:
+    """For a kernel whose author left out every wait: what goes before each barrier and LDS access.
+
+    A barrier is taken for `__syncthreads()`, and any LDS access may meet any copy into LDS.
+    """
+    target, opcodes = function.target, {each.opcode for each in function.instructions()}
+    copies = [("S_WAIT_ASYNCCNT", immediate(0))] * any(op.async_cnt for op in opcodes)
+    copies += [("S_WAIT_TENSORCNT", immediate(0))] * any(op.tensor_cnt for op in opcodes)
+    direct = any(op.lds_dma and not op.async_cnt for op in opcodes)
+    fences = {}
+    for instruction in function.instructions():
+        op, line = instruction.opcode, instruction.line
+        is_barrier = op.name in _ARRIVALS
+        if is_barrier or (direct and op.ds):
+            fences[instruction] = [Instruction.make(waits.LDS_DIRECT, line=line)] * direct
+        if is_barrier:
+            fences[instruction] += [Instruction.make(*each, line=line) for each in copies]
+            fences[instruction] += _soft_waits(list(_fenced(instruction, target)), instruction, target)
+    return fences

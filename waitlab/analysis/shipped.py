@@ -1,0 +1,120 @@
+"""Final code takes waits: those that may order memory stay as floors, and the rest are inserted again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from waitlab import engine
+from waitlab.analysis.floors import floors, has_no_waits
+from waitlab.engine import Insertion, Pipeline
+from waitlab.formats.assembly.printer import wait_text
+from waitlab.isa import Counter
+from waitlab.policies import LlvmFixes, SoftWaits, baseline_for
+from waitlab.program import Block, Function, Instruction
+from waitlab.program.sites import is_late
+
+# The waits and late instructions before an instruction, and that instruction; None at the end of a block.
+_Run = tuple[list[Instruction], Instruction | None]
+# A block's instructions, and for each wait among them the one that the solver made for it.
+_Placed = tuple[tuple[Instruction, ...], dict[Instruction, Instruction]]
+
+
+def insert_again(function: Function, pipeline: Pipeline) -> Insertion:
+    """`function` with the waits of `pipeline` above its floors. The insertion's original is the floors."""
+    # Soft floors are waitlab's own, so LLVM 22's fault of erasing one too early is not to be copied.
+    used = pipeline + SoftWaits(form="deferred")
+    if LlvmFixes not in used and has_no_waits(function):
+        used += LlvmFixes  # with no compiler's waits to match, all that matters is that they are right
+    insertion = engine.insert(floors(function), used)
+    placer = function.memo((_Placer, function.content), lambda: _Placer(function))
+    blocks, reasons = [], {}
+    for block in insertion.function.blocks:
+        instructions, made = placer.place(block)
+        blocks.append(block.with_instructions(instructions))
+        reasons |= {wait: insertion.reasons[own] for wait, own in made.items() if own in insertion.reasons}
+    return replace(insertion, function=function.with_blocks(blocks), pipeline=pipeline, reasons=reasons)
+
+
+def idle_policies(pipeline: Pipeline) -> list[str]:
+    """Why each policy that `pipeline` adds to its LLVM, or changes, can do nothing with final code."""
+    changed = {policy.name: policy for policy in set(baseline_for(pipeline)) ^ set(pipeline)}
+    return [
+        f"{name} does nothing with assembly or a code object: {policy.needs_mir}"
+        for name, policy in sorted(changed.items())
+        if policy.needs_mir
+    ]
+
+
+class _Placer:
+    """Puts the solver's waits where the file has its own, ahead of what later passes added, as assembly."""
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+        self._shipped = {
+            (block.name, before.id if before else None): run
+            for block in function.blocks
+            for run, before in self._runs(block)
+            if run
+        }
+        self._placed: dict[tuple[str, tuple[Instruction, ...]], _Placed] = {}
+        self._spelt: dict[Instruction, Instruction] = {}  # one object each, so that equal results are equal
+
+    def place(self, block: Block) -> _Placed:
+        key = block.name, block.instructions
+        if key not in self._placed:
+            instructions: list[Instruction] = []
+            made: dict[Instruction, Instruction] = {}
+            for run, before in self._runs(block):
+                if run:
+                    placed = self._arranged(
+                        run, self._shipped.get((block.name, before.id if before else None), [])
+                    )
+                    if solved := [each for each in run if each.is_wait]:
+                        made |= {each: solved[0] for each in placed if each.is_wait}
+                    instructions += placed
+                if before is not None:
+                    instructions.append(
+                        self._spell(before) if before.inserted or before.opcode.vinterp else before
+                    )
+            self._placed[key] = tuple(instructions), made
+        return self._placed[key]
+
+    def _runs(self, block: Block) -> Iterator[_Run]:
+        run: list[Instruction] = []
+        for instruction in block.instructions:
+            if instruction.is_wait or is_late(instruction, self._function):
+                run.append(instruction)
+            else:
+                yield run, instruction
+                run = []
+        yield run, None
+
+    def _arranged(self, run: list[Instruction], shipped: list[Instruction]) -> list[Instruction]:
+        fixed, shipped_fixed = ([each.id for each in side if _is_fixed(each)] for side in (run, shipped))
+        if fixed == shipped_fixed and self._counts(run) == self._counts(shipped):
+            return shipped
+        order = {each.id: at for at, each in enumerate(shipped)}
+        first_wait = next((at for at, each in enumerate(shipped) if each.is_wait), 0)
+        arranged = sorted(run, key=lambda each: order.get(each.id, first_wait - 0.5))
+        return [each if each in shipped else self._spell(each) for each in arranged]
+
+    def _counts(self, run: Sequence[Instruction]) -> dict[Counter, int]:
+        counts: dict[Counter, int] = {}
+        for instruction in run:
+            for counter, count in instruction.counts(self._function.target).items():
+                counts[counter] = min(count, counts.get(counter, count))
+        return counts
+
+    def _spell(self, instruction: Instruction) -> Instruction:
+        if instruction not in self._spelt:
+            text = instruction.text
+            if instruction.inserted or instruction.is_wait or instruction.opcode.vinterp:
+                text = wait_text(instruction, self._function.target)
+            self._spelt[instruction] = (
+                instruction if text == instruction.text else replace(instruction, text=text)
+            )
+        return self._spelt[instruction]
+
+
+def _is_fixed(instruction: Instruction) -> bool:
+    """Whether something before an instruction does more than its counts say."""
+    return not instruction.is_wait or instruction.opcode.name == "S_WAITCNT_DEPCTR"
