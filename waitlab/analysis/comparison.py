@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from waitlab.analysis.result import Result, loop_headers
 from waitlab.errors import WaitlabError
-from waitlab.program.sites import pads, waits_by_site
+from waitlab.program.sites import moved, pads, waits_by_site
 
 CHANGE_KINDS = ("relaxed", "tightened", "added", "removed")
 COUNTS = (
@@ -16,6 +16,7 @@ COUNTS = (
     *(f"{kind}_in_loops" for kind in CHANGE_KINDS),
     "loops_changed",
     "loop_drains_removed",
+    "moved",
 )
 
 
@@ -74,11 +75,15 @@ class Comparison:
                 changes.append((change.line, not site.line, site.counter, change))
         return tuple(change for *_, change in sorted(changes, key=lambda entry: entry[:3]))
 
+    @property
+    def _rewritten(self) -> bool:
+        return bool(self.base.insertion.rewritten_by or self.candidate.insertion.rewritten_by)
+
     @cached_property
     def _pads(self) -> dict[str, int]:
         """How many more pads the candidate has, by loop; "" is outside all loops."""
         more: dict[str, int] = {}
-        if self.base.insertion.rewritten_by or self.candidate.insertion.rewritten_by:
+        if self._rewritten:
             for sign, function in ((1, self.candidate.function), (-1, self.base.function)):
                 for block, count in pads(function).items():
                     loop = loop_headers(function).get(block, "")
@@ -95,6 +100,9 @@ class Comparison:
             **{f"{kind}_in_loops": count for kind, count in _tally(in_loops).items()},
             "loops_changed": len({*(change.loop for change in in_loops), *self._pads} - {""}),
             "loop_drains_removed": _drains_removed(in_loops),
+            "moved": sum(moved(self.base.function, self.candidate.function).values())
+            if self._rewritten
+            else 0,
         }
 
     @cached_property
@@ -115,7 +123,7 @@ class Comparison:
     def __repr__(self) -> str:
         function = self.base.original
         counts = ", ".join(
-            f"{self.counts[kind]} {kind}" for kind in (*CHANGE_KINDS, "pads") if self.counts[kind]
+            f"{self.counts[kind]} {kind}" for kind in (*CHANGE_KINDS, "pads", "moved") if self.counts[kind]
         )
         return f"<{function.name} on {function.target.name}: {counts or 'no change'}>"
 

@@ -29,7 +29,7 @@ def has_no_waits(function: Function) -> bool:
 def _floors(function: Function) -> Function:
     target = function.target
     ordering = ordering_of(function)
-    # A compiler deletes a fence's wait where it is idle. It comes back as a soft wait, in case it no longer is.
+    # A compiler deletes a fence's wait where it is idle. A soft wait stands in, for when it is not.
     fences = {
         each: _soft_waits([counter for counter in _fenced(each, target) if counter in idle], each, target)
         for each, idle in ordering.idle.items()
@@ -90,12 +90,12 @@ def _with_counts(wait: Instruction, counts: dict[Counter, int], target: Target) 
 
 
 def _fenced(instruction: Instruction, target: Target) -> tuple[Counter, ...]:
-    """The counters that a fence before `instruction` waits on. On gfx9 a workgroup shares one vector cache."""
+    """The counters that a fence before `instruction` waits on."""
     name = instruction.opcode.name
     if name.startswith("S_BARRIER") and name not in _ARRIVALS:
         return ()
     if name in _ARRIVALS and target.generation < 10 and "tgsplit" not in target.features:
-        return (Counter.DS,)
+        return (Counter.DS,)  # the waves of a workgroup share one vector cache
     return tuple(each for each in (Counter.LOAD, Counter.DS, Counter.STORE) if each in target.limits)
 
 
@@ -104,7 +104,7 @@ def _soft_waits(counters: list[Counter], before: Instruction, target: Target) ->
     forms: list[tuple[str, int]] = []
     if target.split_counters:
         forms = [(waits.SINGLE[counter], 0) for counter in counters]
-    elif packed := {counter: 0 for counter in counters if counter != Counter.STORE}:
+    elif packed := dict.fromkeys(set(counters) - {Counter.STORE}, 0):
         forms = [("S_WAITCNT", waits.encode("S_WAITCNT", packed, target))]
     made = [Instruction.make(f"{name}_soft", immediate(value), line=before.line) for name, value in forms]
     if Counter.STORE in counters and not target.split_counters:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from waitlab import engine
 from waitlab.analysis.floors import floors, has_no_waits
-from waitlab.engine import Insertion, Pipeline
+from waitlab.engine import Insertion, Pipeline, Reason
 from waitlab.formats.assembly.printer import wait_text
 from waitlab.isa import Counter
 from waitlab.policies import LlvmFixes, SoftWaits, baseline_for
@@ -26,7 +26,8 @@ def insert_again(function: Function, pipeline: Pipeline) -> Insertion:
         used += LlvmFixes  # with no compiler's waits to match, all that matters is that they are right
     insertion = engine.insert(floors(function), used)
     placer = function.memo((_Placer, function.content), lambda: _Placer(function))
-    blocks, reasons = [], {}
+    blocks = []
+    reasons: dict[Instruction, dict[Counter, Reason]] = {}
     for block in insertion.function.blocks:
         instructions, made = placer.place(block)
         blocks.append(block.with_instructions(instructions))

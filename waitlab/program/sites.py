@@ -1,6 +1,8 @@
 """Waits by where they stand in the input, so that two results of one function can be compared."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
+from itertools import accumulate
 from typing import NamedTuple
 
 from waitlab.isa import Counter
@@ -35,6 +37,41 @@ def waits_by_site(function: Function, blocks: Iterable[int] | None = None) -> di
 
 def is_late(instruction: Instruction, function: Function) -> bool:
     return function.final and instruction.opcode.name in LATE
+
+
+def displaced_ids(instructions: Iterable[Instruction]) -> set[int]:
+    """Of the instructions that were read, those that are no longer at their place in the order of reading."""
+    ids = [each.id for each in instructions if each.id and not each.is_wait]
+    if ids == (in_order := sorted(ids)):
+        return set()
+    # An instruction is displaced too if others have changed sides around it.
+    highest_before = accumulate(ids, max)
+    return {
+        own
+        for own, due, highest in zip(ids, in_order, highest_before, strict=True)
+        if not own == due == highest
+    }
+
+
+def moved(base: Function, candidate: Function) -> dict[str, int]:
+    """By block, the fewest instructions that must move to get from the order of `base` to `candidate`'s."""
+    places = {
+        each.id: (block.name, at) for block in base.blocks for at, each in enumerate(block.instructions)
+    }
+    counts = {}
+    for block in candidate.blocks:
+        known = [
+            places[each.id]
+            for each in block.instructions
+            if each.id and not each.is_wait and each.id in places
+        ]
+        rising: list[int] = []  # as long as the longest run that is still in order
+        for at in (at for name, at in known if name == block.name):
+            slot = bisect_left(rising, at)
+            rising[slot : slot + 1] = [at]
+        if count := len(known) - len(rising):
+            counts[block.name] = count
+    return counts
 
 
 def pads(function: Function) -> dict[str, int]:

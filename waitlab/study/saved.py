@@ -212,7 +212,7 @@ def _study(document: Mapping[str, Any], classes: Mapping[str, type[Policy]], fol
         for cells in result["rows"]:
             row = dict(zip(document["columns"], cells, strict=True))
             numbers.append(
-                [VERDICTS.index(row[n]) if n.startswith("verdict") else float(row[n]) for n in NUMBERS]
+                [VERDICTS.index(row[n]) if n.startswith("verdict") else float(row.get(n, 0)) for n in NUMBERS]
             )
     if not numbers:
         raise ValueError("it holds no kernel")

@@ -1,12 +1,16 @@
 """Where, in a function that has been given its waits, the waits of its input must have taken effect."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache
+from itertools import islice
 from typing import NamedTuple
 
 from waitlab.errors import WaitlabError
 from waitlab.isa import Counter, Opcode, Target, waits
 from waitlab.program import Block, Function, Instruction
+from waitlab.verifier import dependences
 from waitlab.verifier.decode import does_nothing
 from waitlab.verifier.model import ANY, COPY_TO_LDS, QUEUES, Demand, Remark, Severity
 
@@ -30,6 +34,9 @@ class _Outline(NamedTuple):
 
     anchors: list[Instruction]  # the instructions that its result must also have
     fences: dict[int, tuple[Demand, ...]]  # by how many anchors come before
+
+
+_Aligner = Callable[[Block, list[Instruction]], list[int | None]]
 
 
 class _Mismatch(Exception):
@@ -76,32 +83,40 @@ def _same(a: Instruction, b: Instruction) -> bool:
     return first == second
 
 
-def _align(block: Block, anchors: list[Instruction]) -> tuple[list[int], list[Instruction]]:
-    """The position of each anchor in `block`, and the instructions that were added."""
-    positions, added = [], []
-    remaining = iter(anchors)
-    expected = next(remaining, None)
+def _align(block: Block, anchors: list[Instruction]) -> list[int | None]:
+    """The position of each anchor in a block of another file, where only the text can tell."""
+    positions: list[int | None] = [None] * len(anchors)
+    unplaced = deque(range(len(anchors)))
     for position, instruction in enumerate(block.instructions):
-        if instruction is not expected:
-            if not _is_anchor(instruction.opcode):
-                continue
-            if (
-                expected is None
-                or (instruction.inserted and not expected.inserted)
-                or not _same(instruction, expected)
-            ):
-                if not instruction.inserted and instruction.opcode.name not in _FIX_UPS:
-                    other = (
-                        f"line {expected.line} of the input, '{expected.text}'" if expected else "the input"
-                    )
-                    raise _Mismatch(f"line {instruction.line}, '{instruction.text}', does not match {other}")
-                added.append(instruction)
-                continue
-        positions.append(position)
-        expected = next(remaining, None)
-    if expected is not None:
-        raise _Mismatch(f"{block.name} lacks line {expected.line} of the input, '{expected.text}'")
-    return positions, added
+        if not _is_anchor(instruction.opcode):
+            continue
+        # A fix-up may look like a later instruction of the input, so it is only ever taken for the next.
+        may_be_added = instruction.inserted or instruction.opcode.name in _FIX_UPS
+        found = next(
+            (
+                each
+                for each in islice(unplaced, 1 if may_be_added else None)
+                if (anchors[each].inserted or not instruction.inserted) and _same(instruction, anchors[each])
+            ),
+            None,
+        )
+        if found is not None:
+            unplaced.remove(found)
+            positions[found] = position
+        elif not may_be_added:
+            expected = anchors[unplaced[0]] if unplaced else None
+            other = f"line {expected.line} of the input, '{expected.text}'" if expected else "the input"
+            raise _Mismatch(f"line {instruction.line}, '{instruction.text}', does not match {other}")
+    if unplaced:
+        lacking = anchors[unplaced[0]]
+        raise _Mismatch(f"{block.name} lacks line {lacking.line} of the input, '{lacking.text}'")
+    return positions
+
+
+def _align_by_id(block: Block, anchors: list[Instruction]) -> list[int | None]:
+    """The position of each anchor in a block that was made from it; None for one that is gone."""
+    places = {each.id or each: at for at, each in reversed(list(enumerate(block.instructions)))}
+    return [places.get(each.id or each) for each in anchors]
 
 
 def _by_name(function: Function, against: Function) -> list[int] | None:
@@ -128,22 +143,64 @@ def _in_order(function: Function, against: Function, outlines: Sequence[_Outline
     return found
 
 
-def _place(function: Function, against: Function, outlines: Sequence[_Outline], blocks: list[int]) -> Match:
-    match = Match({}, set(), [])
+def _place(
+    function: Function, against: Function, outlines: Sequence[_Outline], blocks: list[int], align: _Aligner
+) -> Match:
     origins = {position: origin for origin, position in enumerate(blocks)}
+    _check_edges(function, against, origins)
+    match = Match({}, set(), [])
+    counterparts: dict[Instruction, Instruction] = {}  # in the input, where that is another object
+    rewritten = False
     for position, block in enumerate(function.blocks):
-        outline = outlines[origins[position]] if position in origins else _Outline([], {})
-        positions, added = _align(block, outline.anchors)
-        match.added.update(added)
-        if outline.fences:
-            positions.append(max(block.first_terminator, positions[-1] + 1 if positions else 0))
-            match.fences[position] = {positions[before]: each for before, each in outline.fences.items()}
-    if function.cfg.successors != against.cfg.successors or blocks != sorted(blocks):
+        anchors, fences = outlines[origins[position]] if position in origins else _Outline([], {})
+        own = [at for at, each in enumerate(block.instructions) if _is_anchor(each.opcode)]
+        places: Sequence[int | None] = own
+        in_order = True
+        if [block.instructions[at] for at in own] != anchors:
+            places = align(block, anchors)
+            kept = {at: anchor for at, anchor in zip(places, anchors, strict=True) if at is not None}
+            pairs = {block.instructions[at]: anchor for at, anchor in kept.items()}
+            added = [block.instructions[at] for at in own if at not in kept]
+            counterparts |= pairs
+            match.added.update(added)
+            in_order = len(kept) == len(anchors) and list(kept) == sorted(kept)
+            rewritten |= not (in_order and all(map(_same, pairs, pairs.values())))
+            rewritten |= any(map(dependences.has_effect, added))
+        if fences and in_order:
+            ends = [at for at in places if at is not None]
+            ends.append(max(block.first_terminator, ends[-1] + 1 if ends else 0))
+            match.fences[position] = {ends[before]: each for before, each in fences.items()}
+        elif fences:
+            _place_among_moved(match, position, block, _Outline(anchors, fences), places)
+    if rewritten:
+        match.remarks.extend(dependences.broken(function, against, origins, counterparts, _same))
+    return match
+
+
+def _place_among_moved(
+    match: Match, position: int, block: Block, outline: _Outline, places: Sequence[int | None]
+) -> None:
+    """A fence holds before the first access that followed it, and no access may cross it."""
+    placed = match.fences[position] = {}
+    accesses = [
+        at if at is not None and dependences.touches_memory(anchor) else None
+        for at, anchor in zip(places, outline.anchors, strict=True)
+    ]
+    for before, demands in outline.fences.items():
+        at = min((each for each in accesses[before:] if each is not None), default=block.first_terminator)
+        placed[at] = placed.get(at, ()) + demands
+        if any(each is not None and each > at for each in accesses[:before]):
+            assert demands[0].fence is not None
+            cause = f"this has changed places with an access across the fence at line {demands[0].fence.line}"
+            match.remarks.append((block, block.instructions[at], dependences.hazard(cause)))
+
+
+def _check_edges(function: Function, against: Function, origins: dict[int, int]) -> None:
+    if function.cfg.successors != against.cfg.successors or list(origins) != sorted(origins):
         for position, origin in origins.items():
             reached = {_beyond_pads(function, each, origins) for each in function.blocks[position].successors}
             if reached != set(against.blocks[origin].successors):
                 raise _Mismatch(f"{function.blocks[position].name} leads to other blocks than in the input")
-    return match
 
 
 def _beyond_pads(function: Function, position: int, origins: dict[int, int]) -> int | None:
@@ -156,7 +213,11 @@ def _beyond_pads(function: Function, position: int, origins: dict[int, int]) -> 
 
 
 def match(function: Function, against: Function) -> Match:
-    """Raises a WaitlabError unless `function` is `against` with other waits, pads and fix-ups."""
+    """What `function` owes to its input.
+
+    One that was made from `against` is matched by id, and whatever a rewrite did is judged. One from another
+    file is matched by text: that raises a WaitlabError unless it has the same instructions in each block.
+    """
     target = against.target
     outlines = against.memo((_Outline, against.blocks), lambda: [_outline(b, target) for b in against.blocks])
     try:
@@ -164,12 +225,18 @@ def match(function: Function, against: Function) -> Match:
             raise _Mismatch("one is MIR and the other is assembled code, and later passes lie between")
         if function.target.name != target.name:
             raise _Mismatch(f"it is for {function.target.name}, and the input is for {target.name}")
-        if named := _by_name(function, against):
+        named = _by_name(function, against)
+        if (function.file, function.name, function.source) == (against.file, against.name, against.source):
+            with suppress(_Mismatch):
+                if named:
+                    return _place(function, against, outlines, named, _align_by_id)
+            return Match({}, set(), list(dependences.other_control_flow(function)))
+        if named:
             try:
-                return _place(function, against, outlines, named)
+                return _place(function, against, outlines, named, _align)
             except _Mismatch:
                 pass
-        return _place(function, against, outlines, _in_order(function, against, outlines))
+        return _place(function, against, outlines, _in_order(function, against, outlines), _align)
     except _Mismatch as mismatch:
         raise WaitlabError(
             f"{function.file}: '{function.name}' is not '{against.name}' of {against.file} with other waits: "

@@ -25,9 +25,13 @@ _ACCESS_COUNTERS = (Counter.LOAD, Counter.DS)
 class _Ages(NamedTuple):
     """What may be in flight in one queue."""
 
-    stores: int = 0  # with copies, cache operations and calls
+    stores: int = 0  # with cache operations and calls
+    copies: bool = False
     scoped: bool = False
     scalar: bool = False
+
+    def joined(self, other: "_Ages") -> "_Ages":
+        return _Ages._make(ours | theirs for ours, theirs in zip(self, other, strict=True))
 
 
 _State = dict[Queue, _Ages]
@@ -68,8 +72,11 @@ def ordering_in(code: Code, *, fences_known: bool) -> Ordering:
 
 
 def _completes(count: int, queue: Queue, ages: _Ages) -> bool:
-    """Whether a wait completes something that only memory needs. A fence for a scope always waits for 0."""
-    return bool(ages.stores >> (count if queue.ordered else 0)) or (ages.scoped and count == 0)
+    """Whether a wait may be for something that only memory needs.
+
+    A fence waits for 0. The count for a copy is its author's, and may be meant for a path that is not seen.
+    """
+    return bool(ages.stores >> (count if queue.ordered else 0)) or ages.copies or (ages.scoped and count == 0)
 
 
 def _is_kept_behind(
@@ -99,7 +106,7 @@ def _is_arithmetic(step: Step) -> bool:
 
 
 def _issued_next(code: Code, block: int, entry: int, counter: Counter, count: int) -> Iterator[Step]:
-    """The first barrier or memory instruction on each path from a wait, unless a stricter wait comes first."""
+    """The first barrier or memory instruction on each path from a wait, unless a stricter wait is first."""
     agenda = [(block, entry + 1)]
     seen: set[int] = set()
     while agenda:
@@ -132,9 +139,7 @@ def _fixed_point(code: Code) -> dict[int, _State]:
             for successor in code.successors[block]:
                 joined = dict(entering.get(successor, {}))
                 for queue, ages in state.items():
-                    joined[queue] = _Ages(
-                        *(a | b for a, b in zip(ages, joined.get(queue, ages), strict=True))
-                    )
+                    joined[queue] = ages.joined(joined.get(queue, ages))
                 if joined != entering.get(successor):
                     entering[successor] = joined
                     dirty.add(successor)
@@ -156,12 +161,12 @@ def _run(code: Code, block: int, state: _State) -> Iterator[tuple[int, Step]]:
                 old = state.get(queue, _Ages())
                 # The oldest age stands for all beyond it.
                 older = old.stores << 1 & _ALL_AGES | old.stores & 1 << 63 if queue.ordered else old.stores
-                state[queue] = _Ages(older | new.stores, old.scoped | new.scoped, old.scalar | new.scalar)
+                state[queue] = new.joined(old._replace(stores=older))
 
 
 def _issued(instruction: Instruction | None, final: bool) -> _Ages:
     if instruction is None:  # the caller, whose own fences are its own affair
         return _Ages()
     op = instruction.opcode
-    stores = op.may_store or op.call or is_copy(op) or is_cache_operation(op)
-    return _Ages(int(stores), _has_scope(instruction, final), op.smem)
+    stores = op.may_store or op.call or is_cache_operation(op)
+    return _Ages(int(stores), is_copy(op), _has_scope(instruction, final), op.smem)
