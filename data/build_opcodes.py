@@ -1,10 +1,15 @@
-"""Regenerate waitlab/isa/llvm22.json.gz from LLVM 22's own descriptors.
+"""Regenerate the tables of opcodes and processors in waitlab/isa from LLVM's own descriptors.
 
-Needs Debian's llvm-22-dev and clang-22: `python data/build_opcodes.py`.
+    python data/build_opcodes.py                  # llvm22.json.gz; needs Debian's llvm-22-dev and clang-22
+    python data/build_opcodes.py --llvm24 PYTHON  # llvm24.json.gz; PYTHON has the wheel triton==3.9.0
+
+LLVM 24's table holds only what LLVM 22's lacks, and the opcodes whose operands have changed.
 """
 
+import argparse
 import gzip
 import json
+import os
 import shlex
 import subprocess
 import tempfile
@@ -33,7 +38,7 @@ TS_FLAGS = {
     "vinterp": (29, "V_INTERP_P10_F32_inreg"),
     "vm_cnt": (32, "GLOBAL_LOAD_DWORD"),
     "lgkm_cnt": (34, "DS_READ_B32"),
-    "tensor_cnt": (38, "TENSOR_LOAD_TO_LDS"),
+    "tensor_cnt": (38, "TENSOR_LOAD_TO_LDS_D2"),
     "scalar_store": (39, "S_STORE_DWORD_IMM"),
     "async_cnt": (41, "GLOBAL_LOAD_ASYNC_TO_LDS_B32"),
     "flat_global": (51, "GLOBAL_LOAD_DWORD"),
@@ -77,6 +82,8 @@ OPERANDS = {
     "simm16": ("S_WAITCNT", 0),
     "waitexp": ("V_INTERP_P10_F32_inreg", 8),
 }
+LATER_OPERANDS = {"is_async": ("GLOBAL_LOAD_LDS_DWORD", 3)}
+RENAMED_FEATURES = {"1536-physical-vgprs": "allocate1_5xvgprs"}  # to LLVM 22's names
 
 Record = dict[str, Any]
 
@@ -107,15 +114,27 @@ def flags_of(record: Record) -> list[str]:
 
 
 def check(opcodes: dict[str, Record]) -> None:
+    by_capitals = {name.upper(): record for name, record in opcodes.items()}
     for flag, (_, example) in (TS_FLAGS | IMAGE_BYTES).items():
-        if flag not in flags_of(opcodes[example]) or flag in flags_of(opcodes["KILL"]):
+        if flag not in flags_of(by_capitals[example.upper()]) or flag in flags_of(opcodes["KILL"]):
             raise SystemExit(f"the flag {flag} has moved: {example} does not have it")
 
 
-def pack(records: list[Record]) -> Record:
+def pack(records: list[Record], version: str, older: Record | None = None) -> Record:
+    """A table of `records`, without what the table `older` already says."""
     opcodes = {record["opcode"]: record for record in records if "opcode" in record}
     check(opcodes)
-    operand_names = {opcodes[name]["operands"][at]: operand for operand, (name, at) in OPERANDS.items()}
+    named = OPERANDS | (LATER_OPERANDS if older else {})
+    operand_names = {opcodes[name]["operands"][at]: operand for operand, (name, at) in named.items()}
+    processors = {
+        record["processor"]: sorted(RENAMED_FEATURES.get(each, each) for each in record["features"])
+        for record in records
+        if "processor" in record and not (older and record["processor"] in older["processors"])
+    }
+    for descriptor, names in older["descriptors"] if older else ():
+        for name in names.split():
+            if name in opcodes and len(opcodes[name]["operands"]) == len(descriptor["operand_names"]):
+                del opcodes[name]
     # Thousands of opcodes share a descriptor, so each is stored once with the names that have it.
     groups: dict[str, list[str]] = {}
     for name, record in opcodes.items():
@@ -129,11 +148,24 @@ def pack(records: list[Record]) -> Record:
         }
         groups.setdefault(json.dumps(descriptor), []).append(name)
     return {
-        "llvm": llvm_config("--version")[0],
+        "llvm": version,
         "descriptors": [[json.loads(descriptor), " ".join(names)] for descriptor, names in groups.items()],
-        "processors": {r["processor"]: sorted(r["features"]) for r in records if "processor" in r},
+        "processors": processors,
     }
 
 
+def dump_llvm24(python: str) -> list[Record]:
+    command = [python, str(HERE / "isa" / "dump_opcodes24.py")]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(HERE.parent)})
+    return [json.loads(line) for line in printed.splitlines()]
+
+
 if __name__ == "__main__":
-    save(TABLE, pack(dump("dump_opcodes", ["amdgpudesc", "amdgpuinfo", "amdgpuutils"])))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--llvm24", metavar="PYTHON")
+    if python := parser.parse_args().llvm24:
+        llvm22 = json.loads(gzip.decompress(TABLE.read_bytes()))
+        save(TABLE.with_name("llvm24.json.gz"), pack(dump_llvm24(python), "24.0.0git", llvm22))
+    else:
+        records = dump("dump_opcodes", ["amdgpudesc", "amdgpuinfo", "amdgpuutils"])
+        save(TABLE, pack(records, llvm_config("--version")[0]))

@@ -11,11 +11,12 @@ DEFAULT_MAX_MIB = 512
 
 @dataclass(frozen=True)
 class ReadOptions:
-    mcpu: str | None = None  # of a bundle, it selects: "gfx90a", or "gfx90a:xnack-"
+    mcpu: str | None = None  # "gfx90a", or "gfx90a:xnack-"; of a bundle, it selects
     mattr: str | None = None
     alias: str = "scopes"  # "none" matches a bare `llc -run-pass`
     max_mib: int | None = None  # the most that a file may hold once decompressed
     with_waits: bool = False  # let llc insert the waits of LLVM IR, so that they can be judged
+    llc: str | None = None  # the user's own llc, to compile LLVM IR with in place of LLVM 22's
 
     def __post_init__(self) -> None:
         if self.alias not in ("scopes", "none"):

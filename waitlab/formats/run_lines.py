@@ -7,6 +7,7 @@ from waitlab.errors import WaitlabError
 
 _CONTINUATION = re.compile(r"\\[ \t]*\n[ \t]*(?:#+|;+|//) *RUN:")
 _RUN = re.compile(r"RUN:(.*)")
+_SUBARCHITECTURE = re.compile(r"amdgpu(\d+)(?:\.(\w+))?(?:-|$)")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,15 @@ class Command:
     expert: bool = False
 
 
+def processor_of(triple: str | None) -> str | None:
+    """The processor that a triple of LLVM 24 names: amdgpu12.01 is gfx1201, and amdgpu9.4 gfx9-4-generic."""
+    found = _SUBARCHITECTURE.match(triple or "")
+    if found is None:
+        return None
+    major, rest = found.groups("")
+    return f"gfx{major}{rest}" if len(rest) > 1 else "-".join(filter(None, (f"gfx{major}", rest, "generic")))
+
+
 def commands(text: str) -> list[Command]:
     # They are comments, and most of a large file lies beyond its last comment. One character is found fast.
     end = text.find("\n", max(0, *map(text.rfind, "#;/")))
@@ -28,10 +38,10 @@ def commands(text: str) -> list[Command]:
     found = []
     for run in _RUN.findall(_CONTINUATION.sub(" ", text)):
         mcpu = re.search(r"-mcpu[= ]+([\w-]+)", run)
-        triple = re.search(r"-m?triple[= ]+(amdgcn[\w-]*)", run)
+        triple = re.search(r"-m?triple[= ]+[\"']?(amd(?:gcn|gpu)[\w.-]*)", run)
         found.append(
             Command(
-                mcpu[1] if mcpu else None,
+                mcpu[1] if mcpu else processor_of(triple[1] if triple else None),
                 ",".join(re.findall(r"-mattr[= ]+[\"']?([-+\w,.]+)", run)),
                 triple[1] if triple else None,
                 bool(re.search(r"\s-O=?0\b", run)),

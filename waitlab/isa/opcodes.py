@@ -1,4 +1,7 @@
-"""LLVM 22's instruction descriptors. data/build_opcodes.py regenerates the table."""
+"""LLVM's instruction descriptors. data/build_opcodes.py regenerates the tables.
+
+An opcode has the flags of the oldest version that has it. A later one may give it other operands.
+"""
 
 import gzip
 import json
@@ -7,6 +10,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+VERSIONS = (22, 24)  # each table after the first holds only what is new
+
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
 class Opcode:
@@ -14,6 +19,7 @@ class Opcode:
 
     name: str
     known: bool = True
+    llvm: int = VERSIONS[0]  # the first version that has it with these operands
     def_count: int = 0
     operand_names: tuple[str, ...] = ()  # by position; "" where waitlab has no use for the name
     tied: tuple[int, ...] = ()  # positions of the uses that are tied to a def
@@ -90,7 +96,7 @@ class Opcode:
         return f"opcode({self.name!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return opcode, (self.name,)
+        return opcode, (self.name, self.llvm)
 
 
 @cache
@@ -102,19 +108,31 @@ def table(name: str = "llvm22") -> dict[str, Any]:
 
 
 @cache
-def descriptors() -> dict[str, dict[str, Any]]:
-    return {name: descriptor for descriptor, names in table()["descriptors"] for name in names.split()}
+def descriptors(llvm: int = VERSIONS[0]) -> dict[str, dict[str, Any]]:
+    groups = table(f"llvm{llvm}")["descriptors"]
+    return {name: descriptor for descriptor, names in groups for name in names.split()}
 
 
 @lru_cache(maxsize=1 << 16)
-def opcode(name: str) -> Opcode:
-    """The opcode that MIR calls `name`. One that LLVM 22 lacks has `known` false and no flags."""
-    descriptor = descriptors().get(name)
-    if descriptor is None:
-        return Opcode(name, known=False)
-    flags: dict[str, Any] = {"returns" if flag == "return" else flag: True for flag in descriptor["flags"]}
+def opcode(name: str, llvm: int = VERSIONS[0]) -> Opcode:
+    """The opcode that MIR calls `name`, with the operands that it has in version `llvm` or else first had.
+
+    One that no version has comes back with `known` false and no flags.
+    """
+    for version in (*reversed([v for v in VERSIONS if v <= llvm]), *(v for v in VERSIONS if v > llvm)):
+        if name in descriptors(version):
+            return _described(name, version)
+    return Opcode(name, known=False)
+
+
+@cache
+def _described(name: str, llvm: int) -> Opcode:
+    descriptor = descriptors(llvm)[name]
+    first = next(descriptors(version)[name] for version in VERSIONS if name in descriptors(version))
+    flags: dict[str, Any] = {"returns" if flag == "return" else flag: True for flag in first["flags"]}
     return Opcode(
         name,
+        llvm=llvm,
         def_count=descriptor["def_count"],
         operand_names=tuple(descriptor["operand_names"]),
         tied=tuple(descriptor["tied"]),

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from waitlab.errors import WaitlabError
-from waitlab.isa.opcodes import table
+from waitlab.isa.opcodes import VERSIONS, table
 
 
 class Counter(IntEnum):
@@ -52,6 +52,12 @@ class Target:
     limits: Mapping[Counter, int] = field(compare=False, repr=False)  # the largest value of each counter
 
     @property
+    def full_name(self) -> str:
+        """The target ID, such as gfx90a:sramecc+:xnack-. A feature that was left open is left out."""
+        signs = {part.strip(" +-"): "-" if part.strip()[:1] == "-" else "+" for part in self.mattr.split(",")}
+        return self.name + "".join(f":{name}{signs[name]}" for name in ("sramecc", "xnack") if name in signs)
+
+    @property
     def wave32(self) -> bool:
         return self.generation >= 10 and "wavefrontsize64" not in self.features
 
@@ -87,18 +93,30 @@ class Target:
 
 
 @cache
-def processors() -> tuple[str, ...]:
-    """Every processor that waitlab models: gfx9, and gfx10.3 onwards."""
-    supported = {"gfx9", "gfx10-3-insts"}
-    return tuple(name for name, features in table()["processors"].items() if supported & set(features))
+def _features(llvm: int) -> dict[str, list[str]]:
+    listed = (table(f"llvm{version}")["processors"] for version in VERSIONS if version <= llvm)
+    return {
+        name: features
+        for each in listed
+        for name, features in each.items()
+        if {"gfx9", "gfx10-3-insts"} & set(features) and any(f"gfx{number}" in features for number in _LIMITS)
+    }
+
+
+@cache
+def processors(llvm: int = VERSIONS[0]) -> tuple[str, ...]:
+    """The processors of a version of LLVM that waitlab models: gfx9, and gfx10.3 to gfx12."""
+    return tuple(_features(llvm))
 
 
 @cache
 def target(name: str, mattr: str = "") -> Target:
     """The processor `name`, with `mattr` (such as "+wavefrontsize64,-xnack") applied."""
-    if name not in processors():
-        raise WaitlabError(f"unsupported target '{name}'; waitlab knows {', '.join(processors())}")
-    features = set(table()["processors"][name])
+    llvm = next((version for version in VERSIONS if name in processors(version)), None)
+    if llvm is None:
+        known = ", ".join(processors(VERSIONS[-1]))
+        raise WaitlabError(f"unsupported target '{name}'; waitlab knows {known}")
+    features = set(_features(llvm)[name])
     generation = next(number for number in _LIMITS if f"gfx{number}" in features)
     for change in filter(None, (part.strip() for part in mattr.split(","))):
         if change.startswith("-"):

@@ -51,6 +51,24 @@ SOFT = {f"{name}_soft": name for name in ("S_WAITCNT", "S_WAITCNT_VSCNT", *SINGL
 LDS_DIRECT = "S_WAITCNT_lds_direct"  # a fence's request to wait for loads into LDS; it holds no count
 ALL = frozenset({*HARD, *SOFT, LDS_DIRECT})
 
+# Two that LLVM 22 lacks. Neither holds a count or emits code. `WAIT_ASYNCMARK N` asks that the async copies
+# before all but the last N marks be complete, and the waits for that are inserted after it.
+MARK, MARK_WAIT = "ASYNCMARK", "WAIT_ASYNCMARK"
+
+
+def exists(name: str, target: Target) -> bool:
+    """Whether `target` has the wait instruction `name`, which is one of `ALL` or S_WAIT_IDLE."""
+    name = SOFT.get(name, name)
+    if name in WITH_REGISTER:
+        return target.generation in (10, 11)
+    if name in ("S_WAITCNT_DEPCTR", "S_WAIT_IDLE"):
+        return target.generation >= 10
+    if name == "S_WAITCNT":
+        return "gfx1250-insts" not in target.features
+    return name == LDS_DIRECT or (
+        target.split_counters and ONE_COUNTER.get(name, Counter.DS) in target.limits
+    )
+
 
 @cache
 def _layout(name: str, generation: int) -> Layout:

@@ -164,7 +164,8 @@ class Instructions:
         if target.split_counters:
             names = [name for counter, name in waits.SINGLE.items() if counter in target.limits]
             names += 2 * [waits.SINGLE[counter] for counter in (Counter.LOAD, Counter.DS, Counter.STORE)]
-            names += ["S_WAIT_LOADCNT_DSCNT", "S_WAIT_STORECNT_DSCNT", "S_WAITCNT_DEPCTR", "S_WAITCNT"]
+            names += ["S_WAIT_LOADCNT_DSCNT", "S_WAIT_STORECNT_DSCNT", "S_WAITCNT_DEPCTR"]
+            names += ["S_WAITCNT"] * waits.exists("S_WAITCNT", target)
         else:
             names = ["S_WAITCNT"] * 6
             if Counter.STORE in target.limits:

@@ -15,6 +15,10 @@ from waitlab.program.instruction import defs_and_uses
 _LABEL = re.compile(r"bb\.(\d+)\b.*?:(?=\s|$)\s*(.*)")
 _SUCCESSOR = re.compile(r"%bb\.(\d+)[^\s(]*\s*(?:\((0x[0-9a-fA-F]+|\d+)\))?")
 BLOCK_REFERENCE = re.compile(r"%bb\.(\d{1,20})")
+_TRAPS = ("S_TRAP", "S_SETHALT", "SI_MASKED_UNREACHABLE")
+_PLAIN_TERMINATORS = frozenset(
+    ("S_BRANCH", *(f"S_CBRANCH_{test}" for test in ("SCC0", "SCC1", "VCCZ", "VCCNZ", "EXECZ", "EXECNZ")))
+)
 
 
 @dataclass
@@ -28,8 +32,9 @@ class _Draft:
 
 
 def parse_body(
-    lines: Iterable[str], first_line: int, file: str, target: Target, accesses: AccessReader
+    lines: Iterable[str], first_line: int, file: str, target: Target, accesses: AccessReader, dead_ends: bool
 ) -> tuple[Block, ...]:
+    """`dead_ends` is whether the function's IR has an `unreachable`, at which a block may simply stop."""
     drafts: list[_Draft] = []
     open_bundle = 0
 
@@ -83,7 +88,7 @@ def parse_body(
             raise InputError(file, number, "a number here has too many digits") from None
     if open_bundle:
         raise InputError(file, open_bundle, "this bundle is not closed")
-    return _link(drafts, file)
+    return _link(drafts, file, dead_ends)
 
 
 def _edges(text: str, line: int) -> list[tuple[int, int | None, int]]:
@@ -97,7 +102,7 @@ def _edges(text: str, line: int) -> list[tuple[int, int | None, int]]:
     return edges
 
 
-def _link(drafts: list[_Draft], file: str) -> tuple[Block, ...]:
+def _link(drafts: list[_Draft], file: str, dead_ends: bool) -> tuple[Block, ...]:
     positions: dict[int, int] = {}
     for position, draft in enumerate(drafts):
         if positions.setdefault(draft.number, position) != position:
@@ -117,13 +122,16 @@ def _link(drafts: list[_Draft], file: str) -> tuple[Block, ...]:
             if (found := BLOCK_REFERENCE.match(operand.text))
         ]
         weights = [weight or 0 for _, weight, _ in draft.edges or ()]
+        # As LLVM infers them: the blocks named, then the next one unless the block cannot fall through.
+        last = next((each for each in reversed(draft.instructions) if not each.opcode.meta), None)
+        falls = position + 1 < len(drafts) and not (last and last.opcode.no_fallthrough)
+        successors = inferred = list(dict.fromkeys([*named, position + 1] if falls else named))
         if draft.edges is not None:
             successors = [find(number, line) for number, _, line in draft.edges]
-        else:
-            # As LLVM infers them: the blocks named, then the next one unless the block cannot fall through.
-            last = next((each for each in reversed(draft.instructions) if not each.opcode.meta), None)
-            falls = position + 1 < len(drafts) and not (last and last.opcode.no_fallthrough)
-            successors = list(dict.fromkeys([*named, position + 1] if falls else named))
+            if set(successors) != set(inferred):
+                listed, reached = ({drafts[to].number for to in each} for each in (successors, inferred))
+                if cause := _disagreement(draft, listed, reached, dead_ends):
+                    raise InputError(file, draft.line, f"bb.{draft.number} {cause}")
         blocks.append(
             Block(
                 f"bb.{draft.number}",
@@ -135,3 +143,15 @@ def _link(drafts: list[_Draft], file: str) -> tuple[Block, ...]:
             )
         )
     return tuple(blocks)
+
+
+def _disagreement(draft: _Draft, listed: set[int], reached: set[int], dead_ends: bool) -> str:
+    """How the successors that a block lists differ from those that its code reaches, unless they may."""
+    opcodes = [each.opcode for each in draft.instructions]
+    if not (listed or draft.branches) and (dead_ends or any(op.call or op.name in _TRAPS for op in opcodes)):
+        return ""  # it stops where control never comes back
+    if missing := reached - listed:
+        return f"can go to bb.{min(missing)}, which its successors leave out"
+    if any(op.terminator and op.name not in _PLAIN_TERMINATORS for op in opcodes):
+        return ""  # such as a jump through a register, which names no block
+    return f"lists bb.{min(listed - reached)} as a successor, but neither branches nor falls to it"

@@ -7,6 +7,7 @@ from functools import cached_property
 from waitlab.program.memory import PRIVATE, Scopes
 
 _DEFINE = re.compile(r'\n[ \t]*define [^@\n]*@("[^"\n]*"|[-\w$.]+)\(')
+_TRIPLE = re.compile(r'\n[ \t]*target triple *= *"([^"]+)"')
 _GROUP = re.compile(r"\n[ \t]*attributes #(\d+) *= *\{(.*)\}")
 _ATTRIBUTE = re.compile(r'"([^"]*)"(?: *= *"([^"]*)")?|(#?\w+)')
 _NODE = re.compile(r"\n[ \t]*(!\d+) *= *(?:distinct +)?!\{(.*)\}")
@@ -36,6 +37,11 @@ class Module:
     @cached_property
     def types(self) -> dict[str, str]:
         return dict(_TYPE.findall(self._text))
+
+    @cached_property
+    def triple(self) -> str | None:
+        found = _TRIPLE.search(self._text)
+        return found[1] if found else None
 
     @property
     def functions(self) -> list[str]:

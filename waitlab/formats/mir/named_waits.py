@@ -7,6 +7,7 @@ from waitlab.isa import Counter, Target, waits
 from waitlab.program import Function, Instruction
 
 _DEPCTR = "S_WAITCNT_DEPCTR"
+_PRINTED_BY_LLVM24 = "\n  framePointerPolicy:"  # a key that LLVM 22 lacks
 # The fields of each opcode, in the order they are printed.
 _COUNTERS = {
     "S_WAITCNT": {"Vmcnt": Counter.LOAD, "Expcnt": Counter.EXP, "Lgkmcnt": Counter.DS},
@@ -51,13 +52,15 @@ def spelt_by_name(functions: tuple[Function, ...]) -> set[str]:
     LLVM took up the spelling one opcode at a time, in this order, and still reads numbers.
     """
     history = (_DEPCTR, *_COUNTERS)
-    seen = {
-        waits.SOFT.get(each.opcode.name, each.opcode.name)
-        for function in functions
-        for each in function.instructions()
-        if each.is_wait and " ." in each.text
-    }
-    return set(history[: max((history.index(name) + 1 for name in seen & set(history)), default=0)])
+    by_name: set[str] = set()
+    by_number: set[str] = set()
+    for function in functions:
+        for each in function.instructions():
+            if each.is_wait and (name := waits.SOFT.get(each.opcode.name, each.opcode.name)) in history:
+                (by_name if " ." in each.text else by_number).add(name)
+    if not by_number and any(_PRINTED_BY_LLVM24 in function.source for function in functions[:1]):
+        return set(history)
+    return set(history[: max((history.index(name) + 1 for name in by_name), default=0)])
 
 
 def respell(instruction: Instruction, names: set[str], target: Target) -> str:

@@ -15,7 +15,9 @@ from waitlab.formats.mir.header import parse_header
 from waitlab.formats.mir.ir import Module
 from waitlab.formats.options import ReadOptions
 from waitlab.formats.run_lines import Command
+from waitlab.formats.target_ids import TargetId
 from waitlab.program import Function
+from waitlab.program.function import Resources
 
 _SEPARATOR = re.compile(r"\n(?:---|\.\.\.)(?=\s|$)")
 _IR = re.compile(r" *\|")
@@ -84,23 +86,13 @@ def _function(
     header = parse_header(document[:start] + "\n" * len(lines) + document[end:], file, line)
     name = header["name"]
     attributes = module.attributes(name)
-    declared = attributes.get("target-cpu") or None
     try:
-        command = run_lines.choose(commands, options.mcpu or declared, options.mattr)
-        mcpu = options.mcpu or declared or command.mcpu
-        if mcpu is None:
-            raise WaitlabError(
-                f"no target for '{name}': it has no target-cpu attribute or RUN line; give --mcpu"
-            )
-        features = (
-            attributes.get("target-features"),
-            command.mattr if options.mattr is None else options.mattr,
-        )
-        target = isa.target(mcpu, ",".join(filter(None, features)))
+        command, target = _target(name, module, attributes, commands, options)
     except WaitlabError as error:
         raise InputError(file, line + 1, str(error)) from None
-    if declared not in (None, mcpu):
-        warnings.warn(f"{file}: '{name}' was compiled for {declared}, but is read as {mcpu}", stacklevel=2)
+    if (declared := attributes.get("target-cpu") or _exact_processor(module)) not in (None, target.name):
+        warning = f"{file}: '{name}' was compiled for {declared}, but is read as {target.name}"
+        warnings.warn(warning, stacklevel=2)
     if command.expert:
         attributes["amdgpu-expert-scheduling-mode"] = "true"
     if (block_size := _setting(header, "machineFunctionInfo", "dynamicVGPRBlockSize")) not in ("", "0"):
@@ -108,7 +100,9 @@ def _function(
     own_metadata = map(str, header.get("machineMetadataNodes") or ())
     accesses = AccessReader(module, name, own_metadata, document)
     body_line = line + document.count("\n", 0, start) + 2
-    blocks = parse_body(lines[1:], body_line, file, target, accesses)
+    blocks = parse_body(
+        lines[1:], body_line, file, target, accesses, "unreachable" in module.definition(name)
+    )
     if not blocks:
         raise InputError(file, line + 1, f"the function '{name}' has no body; is the file cut off?")
     return Function(
@@ -122,4 +116,36 @@ def _function(
         optimised="optnone" not in attributes and not command.unoptimised,
         has_calls=_setting(header, "frameInfo", "hasCalls") == "true",
         alias_scopes=options.alias == "scopes",
+        resources=_resources(header, attributes),
+    )
+
+
+def _target(
+    name: str, module: Module, attributes: dict[str, str], commands: list[Command], options: ReadOptions
+) -> tuple[Command, isa.Target]:
+    """The RUN line that applies to a function, and its target."""
+    asked = TargetId.parse(options.mcpu or "")
+    own = asked.processor or attributes.get("target-cpu") or _exact_processor(module)
+    command = run_lines.choose(commands, own, options.mattr)
+    mcpu = own or command.mcpu or run_lines.processor_of(module.triple)
+    if mcpu is None:
+        raise WaitlabError(f"no target for '{name}': it has no target-cpu attribute or RUN line; give --mcpu")
+    mattr = command.mattr if options.mattr is None else options.mattr
+    features = (attributes.get("target-features"), mattr, *asked.features)
+    return command, isa.target(mcpu, ",".join(filter(None, features)))
+
+
+def _exact_processor(module: Module) -> str | None:
+    """The triple's processor, unless it names a family, any member of which may be chosen."""
+    named = run_lines.processor_of(module.triple)
+    return None if named is None or named.endswith("generic") else named
+
+
+def _resources(header: dict[str, Any], attributes: dict[str, str]) -> Resources:
+    def number(text: str) -> int | None:
+        return int(text) if re.fullmatch("[0-9]{1,9}", text.strip()) else None
+
+    return Resources(
+        lds_bytes=number(_setting(header, "machineFunctionInfo", "ldsSize")),
+        workgroup_size=number(attributes.get("amdgpu-flat-work-group-size", "").rpartition(",")[2]),
     )

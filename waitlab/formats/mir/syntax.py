@@ -5,8 +5,12 @@ import re
 from waitlab.formats.faults import BadSyntax
 from waitlab.formats.mir import named_waits
 from waitlab.isa import Opcode, Target, opcode, registers, waits
+from waitlab.isa.opcodes import VERSIONS
 from waitlab.program import Operand
 from waitlab.tables import Table
+
+WAITS = frozenset((*waits.ALL, "S_WAIT_IDLE"))
+COUNTING = frozenset((*waits.ALL, waits.MARK_WAIT))  # their last operand must be a number
 
 _QUOTED = r'"[^"]*"|`[^`]*`'
 _COMMENT = re.compile(rf"({_QUOTED})|/\*.*?\*/|;.*")
@@ -105,11 +109,16 @@ def parse_code(code: str, target: Target) -> tuple[Opcode, tuple[Operand, ...]]:
     operands = list(_RESULTS[head[1] or ""])
     if rest.strip() and op.name != "CFI_INSTRUCTION":
         operands += _arguments(rest, target.wave32 and op.name != "INLINEASM")
+    explicit = sum(not each.implicit for each in operands)
+    if explicit != len(op.operand_names) and op.known and not op.variadic:
+        versions = (opcode(op.name, version) for version in VERSIONS)
+        op = next((each for each in versions if len(each.operand_names) == explicit), op)
+    if op.name in WAITS and not waits.exists(op.name, target):
+        raise BadSyntax(f"{target.name} has no {op.name}; check --mcpu")
     if needed := len(op.operand_names):
         if len(operands) < needed or operands[needed - 1].implicit:
-            if not op.meta:
-                explicit = sum(not each.implicit for each in operands)
+            if not op.meta or op.name == waits.MARK_WAIT:
                 raise BadSyntax(f"{op.name} takes {needed} operands, but has {explicit}")
-        elif op.name in waits.ALL and (count := operands[needed - 1]).value is None:
+        elif op.name in COUNTING and (count := operands[needed - 1]).value is None:
             operands[needed - 1] = count._replace(value=named_waits.value(op.name, count.text, target))
     return op, tuple(operands)
