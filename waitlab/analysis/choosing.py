@@ -31,12 +31,13 @@ def resolve_policy(name: str) -> type[Policy]:
 def _policies_in(path: Path) -> list[type[Policy]]:
     # The module is named by its path and is not importable, so cloudpickle sends its classes by value.
     spec = importlib.util.spec_from_file_location(str(path.resolve()), path)
-    if spec is None or spec.loader is None or not path.is_file():
+    if spec is None or not path.is_file():
         raise InputError(str(path), 0, "there is no such Python file")
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     try:
-        spec.loader.exec_module(module)
-    except Exception as error:
+        # Not through the loader, whose bytecode cache misses an edit of the same size within a second.
+        exec(compile(path.read_bytes(), spec.origin or spec.name, "exec"), vars(module))
+    except (Exception, SystemExit) as error:
         raise InputError(
             str(path), _line_of(error, spec.origin), f"{type(error).__name__}: {error}"
         ) from error
@@ -48,7 +49,7 @@ def _policies_in(path: Path) -> list[type[Policy]]:
     return [policy for policy in classes if policy.__module__ == spec.name]
 
 
-def _line_of(error: Exception, file: str | None) -> int:
+def _line_of(error: BaseException, file: str | None) -> int:
     line, frame = getattr(error, "lineno", 0) or 0, error.__traceback__
     while frame:
         line = frame.tb_lineno if frame.tb_frame.f_code.co_filename == file else line

@@ -1,7 +1,11 @@
 """The five places where a policy can act, and what it is shown there."""
 
+import difflib
+import traceback
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from waitlab.engine.scoreboard import Counts, Scoreboard
@@ -10,6 +14,9 @@ from waitlab.program import Function, Instruction, Loop
 
 if TYPE_CHECKING:
     from waitlab.engine.run import Run
+
+_HOOKS = ("start", "rules", "prepare", "flush", "adjust", "finish")
+_PACKAGE = Path(__file__).parents[1]
 
 
 class Preheader(NamedTuple):
@@ -34,6 +41,17 @@ class Hooks:
     """Override any of these. Each may return None to leave things as they are."""
 
     adjusts_idle: ClassVar[bool] = False  # whether `adjust` also sees instructions that want no wait
+
+    def __init_subclass__(cls) -> None:
+        """A misspelt hook would never be called, and its policy would seem to change nothing."""
+        unused = [hook for hook in _HOOKS if hook not in vars(cls)]
+        for name, member in vars(cls).items():
+            is_method = callable(member) and not name.startswith("_") and name not in _HOOKS
+            if is_method and (meant := difflib.get_close_matches(name.lower(), unused, 1, cutoff=0.75)):
+                warning = (
+                    f"{cls.__name__}.{name} is no hook, so waitlab never calls it; did you mean {meant[0]}?"
+                )
+                warnings.warn(warning, stacklevel=3 if hasattr(cls, "start") else 2)
 
     def rules(self, run: "Run") -> Mapping[str, object] | None:
         """Fields of `Rules` to set. It is an error for two policies to set one differently."""
@@ -73,10 +91,17 @@ def blaming(policy: str, function: Function) -> Iterator[None]:
         yield
     except (PolicyError, InputError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise failure(policy, function, error) from error
 
 
-def failure(policy: str, function: Function, error: Exception) -> PolicyError:
-    where = f"{function.name} ({function.file})"
-    return PolicyError(f"the policy {policy} failed on {where}: {type(error).__name__}: {error}")
+def failure(policy: str, function: Function, error: BaseException) -> PolicyError:
+    """What a hook raised, with the last line that ran in the hook's own file."""
+    frames = traceback.extract_tb(error.__traceback__)
+    users = [f for f in frames if f.name != "__exit__" and not Path(f.filename).is_relative_to(_PACKAGE)]
+    last = next((frame for frame in reversed(users) if frame.filename == users[0].filename), None)
+    line = (
+        f"\n  {last.filename}:{last.lineno}: in {last.name}: {last.line or ''}".rstrip(": ") if last else ""
+    )
+    cause = "it called sys.exit" if isinstance(error, SystemExit) else f"{type(error).__name__}: {error}"
+    return PolicyError(f"the policy {policy} failed on {function.name} ({function.file}): {cause}{line}")

@@ -1,13 +1,17 @@
 """A policy: a frozen dataclass whose fields are its parameters and whose methods are hooks."""
 
 import dataclasses
+import hashlib
 import inspect
 import math
 import numbers
 import re
+import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from waitlab.engine.hooks import Hooks
@@ -147,8 +151,13 @@ class Policy(Hooks):
     # What can refuse a loop, in order, each with the words that a funnel shows for it.
     tests: ClassVar[Mapping[str, str]] = {}
     needs_mir: ClassVar[str] = ""  # why it can do nothing with assembly or a code object, if so
+    # Set it to let sweeps keep this policy's results. Change it when anything outside its file changes.
+    cache_version: ClassVar[str] = ""
+    defined_in: ClassVar[tuple[str, str] | None] = None  # a user's file, and its SHA-256 when it was run
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        cls.defined_in = None if cls.is_builtin() else _file_of(cls.__module__)
         if "name" not in vars(cls):
             cls.name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
 
@@ -178,6 +187,15 @@ class Policy(Hooks):
         """The name, with the parameters that are not at their defaults."""
         settings = ", ".join(f"{name}={value}" for name, value in changed_values(self).items())
         return f"{self.name}({settings})" if settings else self.name
+
+
+def _file_of(module: str) -> tuple[str, str] | None:
+    """Hashed as the class is made, since the file may be edited while the class lives on. None for a cell."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    if file and module not in sys.stdlib_module_names:
+        with suppress(OSError):
+            return file, hashlib.sha256(Path(file).read_bytes()).hexdigest()
+    return None
 
 
 def changed_values(policy: Policy) -> dict[str, Any]:

@@ -208,7 +208,7 @@ class _Solver:
             if counts is None:
                 return wanted
             counts = self._checked(counts)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise failure(policy.name, self.function, error) from error
         adjusted = {}
         for counter, count in counts.items():
