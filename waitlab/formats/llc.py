@@ -1,18 +1,15 @@
 """LLVM's own wait insertion, as the oracle: any llc, run on the functions of a MIR source."""
 
 import re
-import shutil
-import signal
-import subprocess
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from subprocess import PIPE
+from dataclasses import dataclass, field, replace
 
-from waitlab.errors import InputError, WaitlabError
+from waitlab.errors import InputError
 from waitlab.formats import tools
 from waitlab.formats.files import parse
+from waitlab.formats.mir.versions import respell
 from waitlab.formats.mir.writer import repair_for_llc
 from waitlab.formats.options import ReadOptions
 from waitlab.formats.source import Source
@@ -26,7 +23,8 @@ _DOCUMENT_START = re.compile(r"^(?=---)", re.MULTILINE)
 _NAME = re.compile(r"^ *name *:.*", re.MULTILINE)
 _TARGET_CPU = re.compile(r'"target-cpu"="[^"]*"')
 _AT_WORK = re.compile(r"Running pass .* on function '@(.*)'")
-_COMPLAINT = re.compile(r"(?:error: (?:<stdin>:[\d:]+ )?|\*\*\* )(.*?)(?: \*\*\*)?$", re.MULTILINE)
+_ASSERTION = re.compile(r"Assertion `.*' failed")
+_COMPLAINT = re.compile(r"(?:error: (?:\S+:[\d:]+ )?|\*\*\* )(.*?)(?: \*\*\*)?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -40,12 +38,7 @@ class Failure:
 
 def find_llc(path: str | None = None) -> str:
     """The llc that the user named, or else LLVM 22's."""
-    if path is None:
-        return tools.find_tool("llc")
-    found = shutil.which(path)
-    if found is None:
-        raise WaitlabError(f"'{path}' is not a program that can be run")
-    return found
+    return tools.find_tool("llc") if path is None else tools.find_program(path)
 
 
 def arguments(function: Function) -> tuple[str, ...]:
@@ -68,12 +61,16 @@ def run_line(function: Function) -> str:
 
 
 def insert_waits(
-    source: Source, llc: str | None = None, time_limit: float = TIME_LIMIT
+    source: Source, llc: str | None = None, time_limit: float = TIME_LIMIT, llvm: int = tools.VERSION
 ) -> dict[str, Function | Failure]:
-    """Each function of `source` as llc leaves it, by name. One that llc fails on does not spoil the rest."""
+    """Each function of `source` as llc leaves it, by name. One that llc fails on does not spoil the rest.
+
+    `llvm` is the version of `llc`, for which MIR of an older one is respelt.
+    """
     if source.format not in ("mir", "ir"):
         raise InputError(source.file, 0, "llc inserts waits in MIR only, and this is finished code")
     program = find_llc(llc)
+    source = replace(source, text=respell(source.text, llvm))
     groups: defaultdict[tuple[str, ...], list[Function]] = defaultdict(list)
     for function in source.functions:
         groups[_options(function, source)].append(function)
@@ -121,42 +118,21 @@ def _only(source: Source, functions: Sequence[Function]) -> str:
 
 def _run(text: str, options: Sequence[str], program: str, time_limit: float) -> str | Failure:
     triple = [] if "target triple" in text else [_TRIPLE]
-    command = [program, *triple, *options, "-simplify-mir", "-x", "mir", "-o", "-"]
-    try:
-        process = subprocess.Popen(
-            command,
-            env=tools.environment(),
-            encoding="utf-8",
-            errors="replace",
-            stdin=PIPE,
-            stdout=PIPE,
-            stderr=PIPE,
-        )
-    except OSError as error:
-        raise WaitlabError(f"cannot run {program}: {error.strerror}") from None
-    with process:
-        try:
-            output, errors = process.communicate(text, time_limit)
-        except subprocess.TimeoutExpired:
-            return Failure(True, f"no answer within {time_limit:g} s", _suspect(_last_words(process)))
-        finally:
-            process.kill()
-    if process.returncode == 0:
-        return output
+    command = [*triple, *options, "-simplify-mir", "-x", "mir", "-o", "-"]
+    data = text.encode(errors="replace")
+    output, errors, code, timed_out = tools.run_program(
+        program, command, data, ReadOptions().max_bytes, time_limit
+    )
+    if output is not None:
+        return output.decode(errors="replace")
+    if timed_out:
+        return Failure(True, f"no answer within {time_limit:g} s", _suspect(errors))
     # The machine verifier ends in an abort too, but that is a refusal of the input.
     complaint = _COMPLAINT.search(errors)
-    if complaint or process.returncode > 0:
-        return Failure(False, complaint[1] if complaint else f"exit code {process.returncode}")
-    return Failure(True, f"killed by signal {-process.returncode}", _suspect(errors))
-
-
-def _last_words(process: "subprocess.Popen[str]") -> str:
-    """Asked to abort, llc says which function it is stuck in. That saves a time limit at each halving."""
-    process.send_signal(signal.SIGABRT)
-    try:
-        return process.communicate(timeout=2)[1]
-    except subprocess.TimeoutExpired:
-        return ""
+    if complaint or code > 0:
+        return Failure(False, complaint[1] if complaint else f"exit code {code}")
+    assertion = _ASSERTION.search(errors)
+    return Failure(True, assertion[0] if assertion else f"killed by signal {-code}", _suspect(errors))
 
 
 def _suspect(errors: str) -> str:

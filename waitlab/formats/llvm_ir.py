@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from waitlab import isa
@@ -10,12 +11,17 @@ from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import newer_ir, run_lines, tools
 from waitlab.formats.mir.ir import Module
 from waitlab.formats.mir.reader import parse_mir
-from waitlab.formats.options import ReadOptions
+from waitlab.formats.options import ReadOptions, too_large
 from waitlab.formats.source import Source
+from waitlab.formats.target_ids import TargetId
 
-_TRIPLE = re.compile(r'^[ \t]*target triple *= *"([^"]+)"', re.MULTILINE)
 _NEWER = re.compile(r'target triple *= *"amdgpu| f0x')
 _COMPLAINT = re.compile(r"(?:<stdin>:(\d+):\d+: )?(?:error|ERROR): (?!.*error: )(.*)")
+_BROKEN = re.compile(r"Broken module|input module (?:is broken|cannot be verified)")  # the cause comes first
+_ADVICE = (
+    f"if a newer LLVM than {tools.VERSION} wrote this IR, name that LLVM's llc with --llc, "
+    "or give the MIR that it prints with -stop-before=si-insert-waitcnts"
+)
 
 
 def disassemble(bitcode: bytes, file: str, limit: int) -> str:
@@ -27,19 +33,14 @@ def compile_ir(text: str, file: str, options: ReadOptions) -> Source:
         command, arguments = _arguments(text, file, options)
     except WaitlabError as error:
         raise InputError(file, 0, str(error)) from None
-    if _NEWER.search(text):
+    if _NEWER.search(text) and not options.llc:
         with suppress(ArithmeticError, ValueError):  # a literal that is too wide, which llc will name
             text = newer_ir.to_llvm22(text)
     stage = f"-stop-{'after' if options.with_waits else 'before'}=si-insert-waitcnts"
-    mir = _run(
-        "llc",
-        [*arguments, stage, "-x", "ir", "-o", "-"],
-        text.encode(errors="replace"),
-        file,
-        options.max_bytes,
-    )
-    if command:
-        # MIR records neither of these, and whoever reads it later needs them.
+    data, limit = text.encode(errors="replace"), options.max_bytes
+    mir = _run("llc", [*arguments, stage, "-x", "ir", "-o", "-"], data, file, limit, options.llc)
+    if command or options.llc:
+        # MIR may record none of these options, and whoever reads it later needs them.
         mir = f"# RUN: llc {' '.join(arguments)} -run-pass=si-insert-waitcnts -o - %s\n{mir}"
     return Source(file, "ir", mir, parse_mir(mir, file, ReadOptions(alias=options.alias)))
 
@@ -50,22 +51,33 @@ def _arguments(text: str, file: str, options: ReadOptions) -> tuple[bool, list[s
     declared = {name: module.attributes(name).get("target-cpu") for name in module.functions}
     if not declared:
         raise WaitlabError("it defines no function; is it cut off?")
-    triple = _TRIPLE.search(text)
-    if triple and not triple[1].startswith(("amdgcn", "amdgpu")):
-        raise WaitlabError(f"it is LLVM IR for {triple[1]}; ask clang for the GPU's with --cuda-device-only")
+    triple, asked = module.triple, TargetId.parse(options.mcpu or "")
+    if triple and not triple.startswith(("amdgcn", "amdgpu")):
+        raise WaitlabError(f"it is LLVM IR for {triple}; ask clang for the GPU's with --cuda-device-only")
     own = next(filter(None, declared.values()), None)
-    if options.mcpu and (others := set(declared.values()) - {None, options.mcpu}):
+    if asked.processor and (others := set(declared.values()) - {None, asked.processor}):
         raise WaitlabError(f"it was compiled for {others.pop()}, which llc puts before --mcpu {options.mcpu}")
-    command = run_lines.choose(run_lines.commands(text), options.mcpu or own, options.mattr)
-    mcpu = options.mcpu or command.mcpu or own or _triton_processor(Path(file))
+    command = run_lines.choose(run_lines.commands(text), asked.processor or own, options.mattr)
+    mcpu = (
+        asked.processor
+        or command.mcpu
+        or own
+        or _triton_processor(Path(file))
+        or run_lines.processor_of(triple)
+    )
     if mcpu is None:
         raise WaitlabError("no target: it has no target-cpu attribute or RUN line; give --mcpu")
-    mattr = command.mattr if options.mattr is None else options.mattr
-    # Newer LLVM spells the processor into the triple, which LLVM 22 does not know.
-    known = triple[1] if triple and triple[1].startswith("amdgcn") else None
+    if not options.llc and isa.target(mcpu).name not in isa.processors():
+        raise WaitlabError(f"LLVM {tools.VERSION} cannot compile for {mcpu}; {_ADVICE}")
+    mattr = ",".join(
+        filter(None, (command.mattr if options.mattr is None else options.mattr, *asked.features))
+    )
+    triple = command.triple or triple or "amdgcn-amd-amdhsa"
+    if not options.llc:
+        triple = re.sub(r"^amdgpu[^-]*", "amdgcn", triple)  # LLVM 22 has no processors in its triples
     flags = [*["-O0"] * command.unoptimised, *["-amdgpu-expert-scheduling-mode"] * command.expert]
     return bool(flags), [
-        f"-mtriple={command.triple or known or 'amdgcn-amd-amdhsa'}",
+        f"-mtriple={triple}",
         f"-mcpu={isa.target(mcpu).name}",
         *([f"-mattr={mattr}"] if mattr else []),
         *flags,
@@ -80,13 +92,30 @@ def _triton_processor(path: Path) -> str | None:
         return None
 
 
-def _run(tool: str, arguments: list[str], data: bytes, file: str, limit: int) -> str:
+def _run(tool: str, arguments: list[str], data: bytes, file: str, limit: int, own: str | None = None) -> str:
+    """What LLVM 22's `tool` prints, or the user's `own` in its place."""
     try:
-        output, complaints = tools.run_tool(tool, arguments, data, limit)
+        program = tools.find_program(own) if own else tools.find_tool(tool)
+        output, complaints, code, _ = tools.run_program(program, arguments, data, limit)
     except WaitlabError as error:
         raise InputError(file, 0, str(error)) from None
     if output is None:
-        found = _COMPLAINT.search(complaints)
-        line, cause = found.groups() if found else (None, complaints.strip().partition("\n")[0])
-        raise InputError(file, int(line or 0), f"{tool}: {cause[:300]}")
+        line, cause = _cause(complaints)
+        advice = f"; {_ADVICE}" if not own and cause != too_large(limit) else ""
+        raise InputError(
+            file, line, f"{own or tool}: {cause[:300] or f'it stopped with exit code {code}'}{advice}"
+        )
     return output.decode(errors="replace")
+
+
+def _cause(complaints: str) -> tuple[int, str]:
+    """The line of the input that a tool complains of, if it names one, and its complaint."""
+    lines = [line.strip() for line in complaints.splitlines() if line.strip() and "warning: " not in line]
+    found = _COMPLAINT.search(complaints)
+    if found is None:
+        return 0, "".join(lines[:1])
+    if _BROKEN.search(found[2]):
+        # The verifier says what is wrong, and on the next line with what.
+        before = list(takewhile(lambda line: not _BROKEN.search(line), lines))
+        return 0, ": ".join(before[:2]) or found[2]
+    return int(found[1] or 0), found[2]
