@@ -1,6 +1,7 @@
 """Listing a library without disassembling it, and reading any of its functions alone."""
 
 import pickle
+import struct
 
 import pytest
 
@@ -126,6 +127,22 @@ def test_an_executable_section_is_code_whatever_its_name(tmp_path):
     with Library(path := assemble(text, tmp_path / "k.o")) as opened:
         for found in (formats.stream(path), opened.read(opened.entries())):
             assert verdicts(found) == [("k", True, "safe"), ("racy", True, "hazard")]
+
+
+def test_the_symbol_table_is_known_by_its_type(objects, tmp_path):
+    (tmp_path / "k.o").write_bytes(objects["gfx1030"].read_bytes().replace(b".symtab", b".simtab"))
+    with Library(tmp_path / "k.o") as opened:
+        assert verdicts(opened.read(opened.entries())) == VERDICTS
+
+
+def test_relocations_that_run_past_the_end_never_reach_the_disassembler(objects, tmp_path):
+    data = bytearray(objects["gfx1030"].read_bytes())
+    (table,) = struct.unpack_from("<Q", data, 40)
+    header = next(at for at in range(table, len(data), 64) if data[at + 4] == 4)
+    struct.pack_into("<Q", data, header + 32, 24 << 40)
+    (tmp_path / "k.o").write_bytes(data)
+    with pytest.raises(InputError, match="cut off or damaged"):
+        formats.read(tmp_path / "k.o")
 
 
 def test_a_bad_member_is_listed_as_an_error(objects, tmp_path):

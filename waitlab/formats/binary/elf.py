@@ -28,7 +28,8 @@ _SECTION = struct.Struct("<IIQQQQII16x")
 _SYMBOL = struct.Struct("<IBxHQQ")
 _MAX_TABLE = 1 << 28  # bytes
 _AMDGPU, _RELOCATABLE = 224, 1  # a machine, and a type of file
-_NOTE, _NOBITS, _RELOCATIONS, _EXECUTABLE = 7, 8, (4, 9), 4  # types of section, and a flag
+_NULL, _SYMBOLS, _NOTE, _NOBITS, _DYNAMIC_SYMBOLS, _RELOCATIONS = 0, 2, 7, 8, 11, (4, 9)  # types of section
+_EXECUTABLE = 4  # a flag of a section
 _FUNCTION, _LOCAL = 2, 0  # a type of symbol, and a binding
 _FEATURE_SHIFTS = {"sramecc": 10, "xnack": 8}  # two bits each in the flags, from code object version 4
 _OFF_ON = {2: "-", 3: "+"}
@@ -163,13 +164,16 @@ def code_object(data: bytes) -> CodeObject:
     if not data.startswith(MAGIC):
         raise WaitlabError("an offload bundle holds something other than a code object")
     elf = Elf(io.BytesIO(data), 0, len(data))
-    symbols = Symbols(is_stripped=".symtab" not in elf.named)
-    table = elf.named.get(".dynsym" if symbols.is_stripped else ".symtab")
+    for each in elf.sections.values():
+        if each.kind not in (_NULL, _NOBITS):
+            elf.check(each.offset, each.size)  # llvm-objdump would go through relocations that are not there
+    by_kind = {each.kind: each for each in reversed(elf.sections.values())}
+    symbols = Symbols(is_stripped=_SYMBOLS not in by_kind)
+    table = by_kind.get(_SYMBOLS) or by_kind.get(_DYNAMIC_SYMBOLS)
     entries, strings = elf.content(table), elf.content(table and elf.sections.get(table.link))
     if len(entries) % _SYMBOL.size:
         raise WaitlabError(_DAMAGED)
-    notes = next((section for section in elf.sections.values() if section.kind == _NOTE), None)
-    metadata = descriptors.kernel_metadata(elf.content(elf.named.get(".note", notes)))
+    metadata = descriptors.kernel_metadata(elf.content(elf.named.get(".note") or by_kind.get(_NOTE)))
     code, sizes, kernels = _code_sections(elf), {}, {}
     for start, info, index, value, size in _SYMBOL.iter_unpack(entries):
         name, section = _string(strings, start), elf.sections.get(index)
@@ -184,8 +188,8 @@ def code_object(data: bytes) -> CodeObject:
             kernels[name.removesuffix(".kd")] = Descriptor.parse(words, metadata.get(name, {}))
         elif info >> 4 != _LOCAL:
             symbols.exported.add(name)
-    for each in code.values():
-        each.labels.sort()
+    for part in code.values():
+        part.labels.sort()
     sizes = dict.fromkeys(kernels, 0) | sizes
     symbols.kernels.update(kernels)
     symbols.functions.update(sizes)
@@ -197,7 +201,6 @@ def _code_sections(elf: Elf) -> dict[int, CodeSection]:
     found = {}
     for index, section in elf.sections.items():
         if section.flags & _EXECUTABLE and section.kind != _NOBITS and section.size:
-            elf.check(section.offset, section.size)
             place = section.address, section.offset, section.size
             found[index] = CodeSection(elf.name_of(section), *place, [], index in relocated)
     return found
