@@ -122,20 +122,17 @@ def test_bad_files_of_a_folder_are_reported_and_listed_while_the_rest_go_on(tmp_
     for _ in ("cold", "from the disk cache"):
         with pytest.warns(UserWarning, match="left out") as warned:
             study = relaxation(load(folder))
-        assert len(warned) == len(study.errors) == 5 and set(study.points["kernels"]) == {2}
+        assert len(warned) == len(study.errors) == 4 and set(study.points["kernels"]) == {3}
         listed = study.points.attrs["provenance"]["not_read"]
-        assert all(text in listed for text in ("is empty", "cut off", "V_FROBNICATE", "MIR and LLVM IR only"))
+        assert all(text in listed for text in ("is empty", "cut off", "V_FROBNICATE", "lib.so"))
 
 
 def test_a_lone_bad_file_or_a_missing_one_raises(tmp_path):
     (tmp_path / "empty.mir").write_text("")
-    (tmp_path / "final.s").write_text(ASSEMBLY)
     with pytest.raises(InputError, match="empty"):
         load(tmp_path / "empty.mir")
     with pytest.raises(InputError, match="no such file"):
         load(EXAMPLES, tmp_path / "missing.mir")
-    with pytest.raises(InputError, match="MIR and LLVM IR only"):
-        sweep(load(tmp_path / "final.s"))
 
 
 def test_a_file_that_changes_after_loading_is_not_taken_for_the_old_one(tmp_path, monkeypatch):
@@ -155,13 +152,14 @@ def test_a_corpus_survives_a_change_of_working_folder(tmp_path, monkeypatch):
 
 
 @pytest.mark.needs("llc-22")
-def test_a_triton_cache_is_a_corpus_whose_target_is_part_of_the_key(tmp_path):
+def test_a_triton_cache_is_swept_by_its_assembly_and_its_ir_by_the_target_beside_it(tmp_path):
     (entry := tmp_path / "ABC123").mkdir()
     (entry / "copy.llir").write_text(IR)
     (entry / "copy.amdgcn").write_text(ASSEMBLY)
     for target in ("gfx942", "gfx1201"):
         (entry / "copy.json").write_text(json.dumps({"target": {"arch": target}}))
-        study = sweep(tmp_path)
+        assert list(sweep(tmp_path).kernels["file"]) == [str(entry / "copy.amdgcn")]
+        study = sweep(entry / "copy.llir")
         assert study.kernels[["kernel", "target", "verdict"]].to_numpy().tolist() == [
             ["copy", target, "safe"]
         ]

@@ -47,13 +47,14 @@ def test_the_same_study_is_the_same_bytes_whatever_the_cache_held(folder, tmp_pa
     assert cold.save(tmp_path / "a.json").read_bytes() == warm.save(tmp_path / "b.json").read_bytes()
 
 
-def test_points_and_kernels_need_no_kernel_file(folder, tmp_path, monkeypatch):
+def test_no_table_needs_a_kernel_file_or_a_run(folder, tmp_path, monkeypatch):
     study = relaxation(load(folder))
     path = study.save(tmp_path / "study.json")
     shutil.rmtree(folder)
     reads = count_calls(monkeypatch, formats, "read")
-    assert_same_tables(open_study(path), study, ["points", "kernels"])
-    assert not reads
+    expected, runs = [study.loops, study.waits], count_calls(monkeypatch)
+    assert_same_tables(open_study(path), study)
+    assert not (reads or runs or any(table.empty for table in expected))
 
 
 @pytest.mark.filterwarnings("ignore:left out")
@@ -86,7 +87,7 @@ def test_a_policy_of_the_user_is_not_saved_but_can_be_given_again(tmp_path):
 
     study = sweep(EXAMPLES / "ds_relax_16x8.mir", Mine, baseline=BEFORE, least=[1, 17])
     path = study.save(tmp_path / "study.json")
-    assert_same_tables(open_study(path).at(least=1), study.at(least=1), ["points", "kernels"])
+    assert_same_tables(open_study(path).at(least=1), study.at(least=1))
     with pytest.raises(PolicyError, match="give its class to open_study"):
         open_study(path).check()
     assert open_study(path, Mine).check()
@@ -104,7 +105,7 @@ def test_files_that_were_left_out_stay_listed(folder, tmp_path):
     [
         (lambda text: text[:200], "cut off"),
         (lambda text: "[1]", "not a study"),
-        (lambda text: text.replace('"format_version":1', '"format_version":2'), "version 2"),
+        (lambda text: text.replace('"format_version":2', '"format_version":3'), "version 3"),
         (lambda text: text.replace('"runs":[[', '"runs":[[0,1],['), "do not cover the grid"),
         (lambda text: text.replace('"results"', '"lost"'), "damaged"),
     ],

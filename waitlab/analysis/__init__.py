@@ -2,8 +2,8 @@
 
 from waitlab.analysis.choosing import choose_pipelines, resolve_policy, with_policy_of
 from waitlab.analysis.comparison import COUNTS, Change, Comparison, LoopChange, compare
-from waitlab.analysis.explanation import Explanation, awaits_insertion, explain
-from waitlab.analysis.result import PlacedWait, Result, insert, modelled
+from waitlab.analysis.explanation import Explanation, explain
+from waitlab.analysis.result import PlacedWait, Result, as_shipped, awaits_insertion, insert, modelled
 
 __all__ = [
     "COUNTS",
@@ -13,6 +13,7 @@ __all__ = [
     "LoopChange",
     "PlacedWait",
     "Result",
+    "as_shipped",
     "awaits_insertion",
     "choose_pipelines",
     "compare",

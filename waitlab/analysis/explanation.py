@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from waitlab import verifier
 from waitlab.analysis.result import ProfileChoice, loop_headers, modelled
+from waitlab.analysis.result import awaits_insertion as awaits_insertion
 from waitlab.program import Function
 
 
@@ -15,7 +16,7 @@ class Explanation:
         *("file", "kernel", "target", "line", "block", "loop"),
         *("wait", "counter", "count", "loosest", "removable"),
         *("may_order_memory", "advice", "register", "producer_lines", "consumer_line", "consumer"),
-        *("modelled_stall", "profile", "trips"),
+        *("modelled_stall", "profile", "trips", "waves"),
     )
 
     function: Function
@@ -24,6 +25,7 @@ class Explanation:
     stall: float  # modelled cycles over the whole run, of the whole instruction
     profile: str
     trips: int
+    waves: int = 1
 
     @property
     def counter(self) -> str:
@@ -66,6 +68,7 @@ class Explanation:
             "modelled_stall": round(self.stall, 2),
             "profile": self.profile,
             "trips": self.trips,
+            "waves": self.waves,
         }
 
     def __str__(self) -> str:
@@ -85,7 +88,6 @@ class Explanation:
 
 
 _PRODUCERS_SHOWN = 4
-_PROGRAMMED = ("S_WAIT_ASYNCCNT", "S_WAIT_TENSORCNT")  # the pass never writes these
 
 
 def explain(
@@ -106,13 +108,8 @@ def explain(
             cycles.stalls.get(use.wait, 0.0),
             cycles.profile,
             cycles.trips,
+            cycles.waves,
         )
         for use in verifier.explain_waits(function, against, without=without)
     ]
     return sorted(explanations, key=lambda explanation: -explanation.stall)
-
-
-def awaits_insertion(function: Function) -> bool:
-    """Whether this is plainly MIR from before the pass: it has a soft wait, or no wait at all."""
-    found = [each for each in function.instructions() if each.is_wait and each.opcode.name not in _PROGRAMMED]
-    return not function.final and (not found or any(wait.is_soft for wait in found))

@@ -15,8 +15,11 @@ _ARRIVALS = (
 )
 
 
-def floors(function: Function) -> Function:
-    """`function` with only its floors, each directly before the instruction that it is for."""
+def floors(function: Function) -> Function | None:
+    """`function` with only its floors, each directly before the instruction that it is for.
+
+    None if some of it cannot be followed, for then no wait is known to be only a register's.
+    """
     return function.memo((floors, function.content), lambda: _floors(function))
 
 
@@ -26,9 +29,11 @@ def has_no_waits(function: Function) -> bool:
     )
 
 
-def _floors(function: Function) -> Function:
+def _floors(function: Function) -> Function | None:
     target = function.target
     ordering = ordering_of(function)
+    if not ordering.is_complete:
+        return None
     # A compiler deletes a fence's wait where it is idle. A soft wait stands in, for when it is not.
     fences = {
         each: _soft_waits([counter for counter in _fenced(each, target) if counter in idle], each, target)

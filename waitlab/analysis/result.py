@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
 from waitlab import engine, formats, timing, verifier
-from waitlab.analysis.shipped import insert_again
+from waitlab.analysis.shipped import insert_again, unchanged
 from waitlab.engine import Decision, Insertion, Pipeline, Policy, Reason
 from waitlab.errors import WaitlabError
 from waitlab.isa import registers
@@ -15,7 +14,8 @@ from waitlab.program import Function, Instruction
 from waitlab.program.sites import Site, Wait, waits_by_site
 from waitlab.words import counted
 
-ProfileChoice = timing.Profile | str | Path | None
+ProfileChoice = timing.ModelChoice
+_PROGRAMMED = ("S_WAIT_ASYNCCNT", "S_WAIT_TENSORCNT")  # the pass never writes these
 
 
 class PlacedWait(NamedTuple):
@@ -39,11 +39,12 @@ class Result:
     """The verdict and the cycles are worked out when asked for, once for all results with the same code."""
 
     insertion: Insertion
-    shipped: Function | None = None  # final code as it was read; the insertion began from its floors
+    read: Function | None = None  # final code as it was read; the insertion began from its floors
+    is_shipped: bool = False  # nothing was inserted
 
     @property
     def original(self) -> Function:
-        return self.shipped or self.insertion.original
+        return self.read or self.insertion.original
 
     @property
     def function(self) -> Function:
@@ -67,8 +68,21 @@ class Result:
     def verdict(self) -> str:
         return self.report.verdict
 
-    def timing(self, profile: ProfileChoice = None, trips: int | None = None) -> timing.Timing:
-        return modelled(self.function, profile, trips)
+    @property
+    def as_shipped(self) -> bool:
+        """Whether these are the waits that the file has."""
+        if self.function.content == self.original.content:
+            return True
+        own, given = (waits_by_site(each) for each in (self.function, self.original))
+        return own.keys() == given.keys() and all(
+            wait.value == own[site].value and not wait.instruction.is_soft for site, wait in given.items()
+        )
+
+    def timing(
+        self, profile: ProfileChoice = None, trips: int | None = None, waves: int | str | None = None
+    ) -> timing.Timing:
+        """`profile` may be a whole `timing.Model`."""
+        return modelled(self.function, profile, trips, waves)
 
     @cached_property
     def waits(self) -> list[PlacedWait]:
@@ -111,7 +125,8 @@ class Result:
 
     def __repr__(self) -> str:
         function, waits = self.function, counted(len(self.waits), "wait")
-        return f"<{function.name} on {function.target.name}: {waits} by {self.pipeline}>"
+        by = "as shipped" if self.is_shipped else f"by {self.pipeline}"
+        return f"<{function.name} on {function.target.name}: {waits} {by}>"
 
     def _repr_html_(self) -> str:
         from waitlab.report.views import result_html
@@ -129,11 +144,30 @@ def insert(function: Function, pipeline: Pipeline | Policy | type[Policy] = LLVM
     return Result(engine.insert(function, chosen))
 
 
-def modelled(function: Function, profile: ProfileChoice = None, trips: int | None = None) -> timing.Timing:
-    loaded = timing.load_profile(timing.DEFAULT_PROFILE if profile is None else profile)
-    count = timing.DEFAULT_TRIPS if trips is None else trips
-    key = (timing.Timing, function.content, loaded, count)
-    return function.memo(key, lambda: timing.model(function, loaded, count))
+def as_shipped(function: Function, pipeline: Pipeline = LLVM22) -> Result:
+    """`function` with the waits that its file has, to compare a result of `insert` with."""
+    if awaits_insertion(function):
+        raise WaitlabError(
+            f"{function.file}: '{function.name}' has not had its waits yet, so it has no shipped ones to "
+            "compare with; give assembly or a code object"
+        )
+    return Result(unchanged(function, pipeline), is_shipped=True)
+
+
+def awaits_insertion(function: Function) -> bool:
+    """Whether this is plainly MIR from before the pass: it has a soft wait, or no wait at all."""
+    found = [each for each in function.instructions() if each.is_wait and each.opcode.name not in _PROGRAMMED]
+    return not function.final and (not found or any(wait.is_soft for wait in found))
+
+
+def modelled(
+    function: Function,
+    profile: ProfileChoice = None,
+    trips: int | None = None,
+    waves: int | str | None = None,
+) -> timing.Timing:
+    model = timing.Model(profile, trips, waves)
+    return function.memo((timing.Timing, function.content, model), lambda: timing.model(function, model))
 
 
 def loop_headers(function: Function) -> dict[str, str]:

@@ -1,7 +1,8 @@
 """Final code takes waits: those that may order memory stay as floors, and the rest are inserted again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from math import inf
 
 from waitlab import engine
 from waitlab.analysis.floors import floors, has_no_waits
@@ -19,12 +20,17 @@ _Placed = tuple[tuple[Instruction, ...], dict[Instruction, Instruction]]
 
 
 def insert_again(function: Function, pipeline: Pipeline) -> Insertion:
-    """`function` with the waits of `pipeline` above its floors. The insertion's original is the floors."""
+    """`function` with the waits of `pipeline` above its floors. The insertion's original is the floors.
+
+    A function that cannot be followed in full keeps the waits that it has.
+    """
+    if (bare := floors(function)) is None:
+        return unchanged(function, pipeline)
     # Soft floors are waitlab's own, so LLVM 22's fault of erasing one too early is not to be copied.
     used = pipeline + SoftWaits(form="deferred")
     if LlvmFixes not in used and has_no_waits(function):
         used += LlvmFixes  # with no compiler's waits to match, all that matters is that they are right
-    insertion = engine.insert(floors(function), used)
+    insertion = engine.insert(bare, used)
     placer = function.memo((_Placer, function.content), lambda: _Placer(function))
     blocks = []
     reasons: dict[Instruction, dict[Counter, Reason]] = {}
@@ -35,9 +41,19 @@ def insert_again(function: Function, pipeline: Pipeline) -> Insertion:
     return replace(insertion, function=function.with_blocks(blocks), pipeline=pipeline, reasons=reasons)
 
 
-def idle_policies(pipeline: Pipeline) -> list[str]:
-    """Why each policy that `pipeline` adds to its LLVM, or changes, can do nothing with final code."""
+def unchanged(function: Function, pipeline: Pipeline) -> Insertion:
+    thresholds = (
+        f"{p.name}.{name}" for p in pipeline for name, each in p.parameters().items() if each.is_threshold
+    )
+    return Insertion(function, function, pipeline, {}, dict.fromkeys(thresholds, (-inf, inf)), (), (), 0)
+
+
+def idle_policies(pipeline: Pipeline, varied: Iterable[str] = ()) -> list[str]:
+    """Why each policy that differs from its LLVM's, or has a `varied` parameter, is idle on final code."""
     changed = {policy.name: policy for policy in set(baseline_for(pipeline)) ^ set(pipeline)}
+    changed |= {
+        policy.name: policy for policy in pipeline for name in varied if name.startswith(f"{policy.name}.")
+    }
     return [
         f"{name} does nothing with assembly or a code object: {policy.needs_mir}"
         for name, policy in sorted(changed.items())

@@ -10,6 +10,7 @@ from waitlab.errors import WaitlabError
 
 if TYPE_CHECKING:
     from waitlab.engine import Pipeline
+    from waitlab.timing import Model
 
 
 def count(text: str) -> int:
@@ -23,7 +24,7 @@ def input_path(text: str) -> Path:
 
 
 def add_corpus(parser: argparse.ArgumentParser) -> None:
-    text = "MIR, LLVM IR or folders; the bundled corpus otherwise"
+    text = "MIR, LLVM IR, assembly, code objects, libraries or folders; the bundled corpus otherwise"
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
 
 
@@ -74,6 +75,22 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the cycle model")
     group.add_argument("--profile", help="latencies: low, typical (the default), high, or a TOML file")
     group.add_argument("--trips", type=count, help="how many trips each loop makes (default 16)")
+    group.add_argument("--waves", help="how many waves share a SIMD (default: each kernel's own occupancy)")
+
+
+def model(args: argparse.Namespace) -> "Model":
+    from waitlab.timing import Model
+
+    return Model(args.profile, args.trips, args.waves)
+
+
+def add_shipped(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--baseline",
+        choices=("inserted", "shipped"),
+        default="inserted",
+        help="for final code: compare with LLVM's waits inserted again (the default), or with the file's own",
+    )
 
 
 def add_workers(parser: argparse.ArgumentParser) -> None:

@@ -33,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_reading(parser)
     options.add_policies(parser)
+    options.add_shipped(parser)
     options.add_model(parser)
     options.add_workers(parser)
 
@@ -46,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
     baseline, candidate = options.pipelines(args)
     if not (args.policy or args.set or DsRelax in candidate):
         candidate += DsRelax
-    grid = make_grid(baseline, candidate, [], profile=args.profile, trips=args.trips)
+    grid = make_grid(baseline, candidate, [], shipped=args.baseline == "shipped", profile=options.model(args))
     corpus = from_paths(args.paths, options.read_options(args))
     means = Means(args.jobs, args.scheduler, not args.no_cache)
     study = Study.run(corpus, grid, means)

@@ -32,7 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME.PARAM=VALUES",
-        help="an axis, as 8,12,16 or 4:32:4 with both ends included; trips and profile can vary too",
+        help="an axis, as 8,12,16 or 4:32:4 with both ends included; "
+        "profile, trips, waves and a figure such as profile.smem_latency can vary too",
     )
     parser.add_argument(
         "--by",
@@ -56,6 +57,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--save", type=Path, metavar="FILE", help="also save the study, for wl.open_study")
     options.add_reading(parser)
     options.add_policies(parser)
+    options.add_shipped(parser)
     options.add_model(parser)
     options.add_workers(parser)
 
@@ -76,7 +78,9 @@ def run(args: argparse.Namespace) -> int:
             )
 
     axes = [(name, _values(name, text)) for name, text in (_assignment("--vary", each) for each in args.vary)]
-    grid = make_grid(*options.pipelines(args), axes, profile=args.profile, trips=args.trips)
+    grid = make_grid(
+        *options.pipelines(args), axes, shipped=args.baseline == "shipped", profile=options.model(args)
+    )
     corpus = from_paths(args.paths, options.read_options(args))
     for column, text in (_assignment("--filter", each) for each in args.filter):
         corpus = corpus.filter(**{column: [value.strip() for value in text.split(",")]})

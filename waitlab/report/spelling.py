@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from waitlab.engine import Pipeline
 from waitlab.isa import registers, waits
-from waitlab.policies import LLVM22
+from waitlab.policies import describe
 from waitlab.program import Function, Instruction
 from waitlab.program.instruction import Operand
 
@@ -30,7 +30,7 @@ def brief(instruction: Instruction, function: Function) -> str:
 
 
 def pipeline_name(pipeline: Pipeline) -> str:
-    return pipeline.described(LLVM22, "LLVM 22")
+    return describe(pipeline)
 
 
 def counts_of(wait: Instruction, function: Function) -> str:

@@ -8,7 +8,8 @@ import itertools
 import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,11 +23,12 @@ from waitlab.engine import Parameter, Pipeline, Policy
 from waitlab.errors import PolicyError, WaitlabError
 from waitlab.policies import BUILTIN
 from waitlab.study.identity import values_key
-from waitlab.timing import Profile
+from waitlab.timing import Model
 from waitlab.words import suggest
 
 MAX_POINTS = 1_000_000
-MODEL_AXES = ("profile", "trips")
+MODEL_AXES = ("profile", "trips", "waves")  # with any figure of the profile, such as profile.smem_latency
+SHIPPED = "shipped"  # as a baseline: the waits that each file has
 _TRIPS = Parameter("trips", int, timing.DEFAULT_TRIPS, bounds=(1, math.inf))
 
 Region = tuple[tuple[float, float], ...]  # a closed range for each of a plan's thresholds
@@ -36,8 +38,7 @@ Box = tuple[slice, ...]
 class Setting(NamedTuple):
     key: str
     pipeline: Pipeline
-    profile: Profile
-    trips: int
+    model: Model
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ class Plan:
     baseline: Pipeline
     settings: tuple[Setting, ...]  # those with one pipeline are next to each other
     thresholds: Mapping[str, tuple[float, ...]]  # every threshold of the candidate, with its values sorted
+    shipped: bool = False  # whether the baseline's side is each file's own waits
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -87,8 +89,8 @@ class Grid:
     baseline: Pipeline
     candidate: Pipeline
     axes: Mapping[str, tuple[Any, ...]]  # the axis "profile" holds `Profile`s
-    profile: Profile  # these two hold where they are no axis
-    trips: int
+    model: Model  # its settings hold where they are no axis
+    shipped: bool = False  # whether the baseline's side is each file's own waits
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -105,10 +107,18 @@ class Grid:
         return dict(zip(self.axes, rows, strict=True))
 
     def values(self, name: str) -> tuple[Any, ...]:
-        """All that a parameter, the profile or the trip count is in this grid."""
+        """All that a parameter or a setting of the model is in this grid."""
         if name in self.axes:
             return self.axes[name]
-        return (getattr(self, name) if name in MODEL_AXES else self.candidate.values()[name],)
+        if name == "waves":
+            return (self.model.waves or timing.OWN_OCCUPANCY,)
+        if name.startswith(timing.FIGURE_PREFIX):
+            return ()
+        return (getattr(self.model, name) if name in MODEL_AXES else self.candidate.values()[name],)
+
+    @cached_property
+    def model_axes(self) -> list[str]:
+        return list(filter(is_model_axis, self.axes))
 
     @property
     def studied(self) -> list[Policy]:
@@ -118,13 +128,12 @@ class Grid:
 
     def fixed(self, values: Mapping[str, Any]) -> "Grid":
         """With these values in place of their axes."""
-        return Grid(
-            self.baseline,
-            self.candidate.set({name: value for name, value in values.items() if name not in MODEL_AXES}),
-            {name: axis for name, axis in self.axes.items() if name not in values},
-            values.get("profile", self.profile),
-            values.get("trips", self.trips),
-        )
+        of_model = {name: value for name, value in values.items() if is_model_axis(name)}
+        axes = {name: axis for name, axis in self.axes.items() if name not in values}
+        if "profile" in axes:  # a figure that is fixed holds in each of the profiles
+            axes["profile"] = tuple(Model(each).with_values(of_model).profile for each in axes["profile"])
+        candidate = self.candidate.set({name: values[name] for name in values if name not in of_model})
+        return replace(self, candidate=candidate, axes=axes, model=self.model.with_values(of_model))
 
     @cached_property
     def _thresholds(self) -> dict[str, tuple[float, ...]]:
@@ -137,23 +146,27 @@ class Grid:
 
     @cached_property
     def _plain_axes(self) -> list[str]:
-        return [name for name in self.axes if name not in self._thresholds and name not in MODEL_AXES]
+        return [name for name in self.axes if name not in self._thresholds and not is_model_axis(name)]
 
     @cached_property
     def plan(self) -> Plan:
-        models = list(itertools.product(*map(self.values, MODEL_AXES)))
+        models = [
+            self.model.with_values(dict(zip(self.model_axes, chosen, strict=True)))
+            for chosen in itertools.product(*map(self.values, self.model_axes))
+        ]
+        sides = f"{SHIPPED if self.shipped else self.baseline.llvm} {self.candidate.llvm}"
         settings = []
         for chosen in itertools.product(*map(self.values, self._plain_axes)):
             pipeline = self.candidate.set(dict(zip(self._plain_axes, chosen, strict=True)))
             plain = values_key(v for name, v in pipeline.values().items() if name not in self._thresholds)
-            settings += [Setting(f"{plain} {p.digest} {trips}", pipeline, p, trips) for p, trips in models]
-        return Plan(self.baseline, tuple(settings), self._thresholds)
+            settings += [Setting(f"{sides} {plain} {model.key}", pipeline, model) for model in models]
+        return Plan(self.baseline, tuple(settings), self._thresholds, self.shipped)
 
     @cached_property
     def order(self) -> NDArray[np.intp]:
         """Where each point is among the plan's: by setting, then by sorted thresholds."""
         order = np.zeros(self.size, np.intp)
-        for name in (*self._plain_axes, *MODEL_AXES, *self._thresholds):
+        for name in (*self._plain_axes, *self.model_axes, *self._thresholds):
             if name in self.axes:
                 values, places = self.axes[name], self.places[name]
                 if name in self._thresholds:
@@ -162,14 +175,24 @@ class Grid:
         return order
 
 
-def make_grid(baseline: Pipeline, candidate: Pipeline, axes: Sequence[tuple[str, Any]], **model: Any) -> Grid:
-    """A grid from what a user gives. `model` is the profile and the trips, each one value or an axis."""
+def make_grid(
+    baseline: Pipeline,
+    candidate: Pipeline,
+    axes: Sequence[tuple[str, Any]],
+    *,
+    shipped: bool = False,
+    **model: Any,
+) -> Grid:
+    """A grid from what a user gives. `model` has the profile, trips and waves, each one value or an axis.
+
+    The profile may be a whole `Model`, whose settings hold unless they are given too.
+    """
     given: dict[str, Any] = {}
     for name, values in (*axes, *((name, value) for name, value in model.items() if is_several(value))):
         full = full_name(name, candidate, baseline)
         if full in given:
             raise WaitlabError(f"{full} is varied twice")
-        if full not in MODEL_AXES:
+        if not is_model_axis(full):
             candidate = with_policy_of(candidate, full)
         given[full] = _bounded(full, values)
     if (size := math.prod(map(len, given.values()))) > MAX_POINTS:
@@ -181,8 +204,15 @@ def make_grid(baseline: Pipeline, candidate: Pipeline, axes: Sequence[tuple[str,
     names = [profile.name for profile in checked.get("profile", ())]
     if len(set(names)) < len(names):
         raise WaitlabError(f"two different profiles have one name among {', '.join(names)}; rename a file")
-    profile, trips = (checked.get(n, ())[:1] or [check_value(n, model[n], candidate)] for n in MODEL_AXES)
-    return Grid(baseline, candidate, checked, profile[0], trips[0])
+    first = {name: values[0] for name, values in checked.items() if name in MODEL_AXES}
+    single = {name: value for name, value in model.items() if not (value is None or is_several(value))}
+    settings = {name: check_value(name, value, candidate) for name, value in (single | first).items()}
+    whole = single["profile"] if isinstance(single.get("profile"), Model) else Model()
+    return Grid(baseline, candidate, checked, whole.with_values(settings), shipped)
+
+
+def is_model_axis(name: str) -> bool:
+    return name in MODEL_AXES or name.startswith(timing.FIGURE_PREFIX)
 
 
 def shown(value: Any) -> Any:
@@ -196,7 +226,11 @@ def is_several(value: object) -> bool:
 
 def full_name(name: str, candidate: Pipeline, baseline: Pipeline) -> str:
     """A bare parameter as "policy.parameter". Policies under study go before those of the baseline."""
-    if "." in name or name in MODEL_AXES:
+    # A user's policy could have a parameter of this name before the model had.
+    is_users = name == "waves" and any(
+        name in each.parameters() for each in candidate if not each.is_builtin()
+    )
+    if "." in name or (name in MODEL_AXES and not is_users):
         return name
     studied = [policy for policy in candidate if policy not in baseline.policies]
     for policies in (studied, candidate):
@@ -209,13 +243,22 @@ def full_name(name: str, candidate: Pipeline, baseline: Pipeline) -> str:
             return owners[0]
     if absent := [policy.name for policy in BUILTIN.values() if name in policy.parameters()]:
         raise PolicyError(f"'{name}' is a parameter of {absent[0]}, which is not among the sweep's policies")
+    if name in timing.FIGURES:
+        return timing.FIGURE_PREFIX + name
     known = dict.fromkeys(parameter for policy in candidate for parameter in policy.parameters())
     raise PolicyError(f"no policy of the sweep has a parameter '{name}'{suggest(name, known)}")
 
 
 def check_value(name: str, value: Any, candidate: Pipeline) -> Any:
     if name == "profile":
-        return timing.load_profile(timing.DEFAULT_PROFILE if value is None else value)
+        return Model(value).profile
+    if name == "waves":
+        return Model(waves=value).waves or timing.OWN_OCCUPANCY
+    if name.startswith(timing.FIGURE_PREFIX):
+        Model().with_values({name: value})
+        with suppress(ValueError):
+            return int(value) if float(value).is_integer() else float(value)
+        return value
     if name == "trips":
         try:
             return _TRIPS.check(timing.DEFAULT_TRIPS if value is None else value, "")

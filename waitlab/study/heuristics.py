@@ -11,7 +11,7 @@ from waitlab.engine import Pipeline, Policy
 from waitlab.engine.policy import unlimited
 from waitlab.study import yardsticks
 from waitlab.study.corpus import Kernels
-from waitlab.study.results import Study, sweep
+from waitlab.study.results import Study, model_words, sweep
 
 BEST, FLOOR = "best", "no waits at all"
 
@@ -40,8 +40,7 @@ def compare_heuristics(
     baseline's code with no wait at all: it would race, and shows only how much there is to gain.
     """
     base = yardsticks.require_one_model(sweep(corpus, **options), "a comparison of heuristics")
-    assert isinstance(base.profile, timing.Profile) and isinstance(base.trips, int)
-    named = {**heuristics, BEST: policies.Best(base.profile.origin, base.trips)}
+    named = {**heuristics, BEST: policies.Best.under(base.model)}
     studies = [
         base.instead(each if isinstance(each, Pipeline) else base.baseline + each) for each in named.values()
     ]
@@ -50,7 +49,7 @@ def compare_heuristics(
     )
     table.insert(0, "heuristic", list(named))
     gains = np.log([study.points["speedup"].iloc[0] for study in studies])
-    floor = _floor(base, base.profile, base.trips)
+    floor = _floor(base)
     kinds = base.corpus.column("kind").to_numpy()
     last = {"heuristic": FLOOR, "unsafe": True}
     for column in (name for name in table if str(name).startswith("speedup")):
@@ -64,16 +63,16 @@ def compare_heuristics(
     about = table.attrs["provenance"] | {"candidate": "baseline + each heuristic"}
     caption = (
         f"Each heuristic added to {about['baseline']}, with its share of the gain that best finds; "
-        f"{about['corpus']}. Cycles are modelled (profile {about['profile']}; {about['trips']} trips a loop)."
+        f"{about['corpus']}. Cycles are modelled ({model_words(about)})."
     )
     table.attrs |= {"provenance": about, "caption": caption}
     return table
 
 
-def _floor(base: Study, profile: timing.Profile, trips: int) -> Any:
+def _floor(base: Study) -> Any:
     """The log speed-up of each kernel without its waits; NaN where the baseline is not safe."""
     floors = np.array(
-        [timing.floor(analysis.insert(each, base.baseline).function, profile, trips) for each in base.corpus]
+        [timing.floor(analysis.insert(each, base.baseline).function, base.model) for each in base.corpus]
     )
     cycles = base.matrix("cycles_base")[0]
     ratios = np.divide(cycles, floors, out=np.ones_like(cycles), where=floors > 0)

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from waitlab import __version__, analysis, bundled, formats, verifier
+from waitlab import __version__, analysis, bundled, formats, timing, verifier
 from waitlab.analysis.checking import Checker
 from waitlab.analysis.result import ProfileChoice
+from waitlab.engine import Pipeline
 from waitlab.errors import InputError, WaitlabError
+from waitlab.policies import LLVM22
 from waitlab.program import Function
 from waitlab.words import suggest
 
@@ -108,7 +110,8 @@ class Explanations:
             [each.to_dict() for each in self.waits], columns=list(analysis.Explanation.COLUMNS)
         )
         table["producer_lines"] = [" ".join(map(str, lines)) for lines in table["producer_lines"]]
-        model = {"profile": self.waits[0].profile, "trips": str(self.waits[0].trips)} if self.waits else {}
+        model = {name: ", ".join(map(str, table[name].unique())) for name in ("profile", "trips", "waves")}
+        model = model if self.waits else {}
         caption = "Each wait, its loosest safe count and its modelled stall"
         return _captioned(table.astype({"loosest": "Int64", "consumer_line": "Int64"}), caption, **model)
 
@@ -149,13 +152,15 @@ def explain(
     *,
     profile: ProfileChoice = None,
     trips: int | None = None,
+    waves: int | str | None = None,
+    baseline: Pipeline = LLVM22,
     without: Iterable[str] = (),
     mcpu: str | None = None,
     mattr: str | None = None,
 ) -> Explanations:
     """What each wait is for, its loosest safe count and its modelled stall. Arguments are as for `verify`.
 
-    MIR that has not had its waits yet is first given those of LLVM 22.
+    MIR that has not had its waits yet is first given those of `baseline`.
     """
     errors: list[InputError] = []
     dropped = (without,) if isinstance(without, str) else tuple(without)
@@ -164,8 +169,8 @@ def explain(
         kernels, against, formats.ReadOptions(mcpu, mattr, with_waits=True), errors
     ):
         if given is None and analysis.awaits_insertion(function):
-            function, given = analysis.insert(function).function, function
-        found += analysis.explain(function, given, profile, trips, dropped)
+            function, given = analysis.insert(function, baseline).function, function
+        found += analysis.explain(function, given, timing.Model(profile, trips, waves), without=dropped)
     if errors and not found:
         raise errors[0]
     for error in errors:
@@ -199,11 +204,11 @@ def _with_inputs(
 
     for kernel in kernels if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]:
         if isinstance(kernel, analysis.Result):
-            yield paired(kernel.function, kernel.original)
+            yield paired(kernel.function, kernel.insertion.original)
         elif isinstance(kernel, Function):
             yield paired(kernel)
         elif isinstance(kernel, str | os.PathLike):
-            for file in formats.find([Path(kernel).expanduser()], final=True):
+            for file in formats.find([Path(kernel).expanduser()]):
                 try:
                     yield from map(paired, formats.stream(file, options))
                 except InputError as error:

@@ -17,7 +17,10 @@ from waitlab.study.grid import Plan, Region, Setting
 from waitlab.verifier import Finding
 
 VERDICTS = ("safe", "hazard", "incomplete")
-NUMBERS = (*COUNTS, "changed", "cycles_base", "cycles", "verdict_base", "verdict", "unsafe", "changes_crc32")
+NUMBERS = (
+    *(*COUNTS, "changed", "cycles_base", "cycles", "verdict_base", "verdict", "unsafe", "changes_crc32"),
+    *("as_shipped", "occupancy"),
+)
 LOOP_COUNTS = (*CHANGE_KINDS, "pads", "loop_drains_removed")
 LOOP_TIMES = ("cycles_per_trip_base", "cycles_per_trip", "stall_per_trip_base", "stall_per_trip")
 LOOP_FIELDS = ("loop", "line", "depth", "changed", *LOOP_COUNTS, *LOOP_TIMES, "break_even_trips")
@@ -90,24 +93,26 @@ def numbers_of(comparison: Comparison, setting: Setting) -> tuple[float, ...]:
     return (
         *(comparison.counts[name] for name in COUNTS),
         int(comparison.changed),
-        *(side.timing(setting.profile, setting.trips).cycles for side in sides),
+        *(side.timing(setting.model).cycles for side in sides),
         *(VERDICTS.index(side.verdict) for side in sides),
         int(any(_cause(hazard) not in inherited for hazard in comparison.candidate.report.hazards)),
         # Counts can agree where the waits do not, and a later run has to be told from this one.
         zlib.crc32(repr([(c.line, c.counter, c.before, c.after) for c in comparison.changes]).encode()),
+        int(comparison.base.as_shipped),
+        timing.occupancy(comparison.base.original),
     )
 
 
 def loop_rows(comparison: Comparison, setting: Setting) -> Rows:
     """LOOP_FIELDS of each loop."""
     base, candidate = comparison.base, comparison.candidate
-    timings = [side.timing(setting.profile, setting.trips).loops for side in (base, candidate)]
+    timings = [side.timing(setting.model).loops for side in (base, candidate)]
     rows = []
     for loop in comparison.loops:
         sides = [loops.get(loop.header) for loops in timings]
         pays_from = None
         if loop.changed and all(sides):
-            pays_from = timing.break_even(base.function, candidate.function, loop.header, setting.profile)
+            pays_from = timing.break_even(base.function, candidate.function, loop.header, setting.model)
         times = (
             getattr(side, name, math.nan) for name in ("cycles_per_trip", "stall_per_trip") for side in sides
         )

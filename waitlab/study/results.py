@@ -1,5 +1,6 @@
 """A sweep, and the study that it gives."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +11,25 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from waitlab import __version__, analysis, timing
+from waitlab.analysis.shipped import idle_policies
 from waitlab.analysis.workers import Progress
 from waitlab.engine import Pipeline, Policy
 from waitlab.errors import InputError, WaitlabError
-from waitlab.policies import LLVM22
+from waitlab.formats import folders
+from waitlab.policies import LLVM22, baseline_for, describe
 from waitlab.study import tables
 from waitlab.study.corpus import Corpus, Kernels
-from waitlab.study.grid import MODEL_AXES, Grid, check_value, full_name, make_grid, shown
-from waitlab.study.outcomes import Detail, Outcome
+from waitlab.study.grid import (
+    MODEL_AXES,
+    SHIPPED,
+    Grid,
+    check_value,
+    full_name,
+    is_model_axis,
+    make_grid,
+    shown,
+)
+from waitlab.study.outcomes import NUMBERS, Detail, Outcome
 from waitlab.study.solving import Means, solve
 from waitlab.study.tables import Array
 from waitlab.timing import Profile
@@ -36,10 +48,11 @@ _SUBJECTS = {
 def sweep(
     corpus: Kernels,
     *policies: Policy | type[Policy] | Pipeline,
-    baseline: Pipeline = LLVM22,
+    baseline: Pipeline | str = LLVM22,
     vary: Mapping[str, Any] | None = None,
     profile: Any = timing.DEFAULT_PROFILE,
-    trips: Any = timing.DEFAULT_TRIPS,
+    trips: Any = None,
+    waves: Any = None,
     jobs: int | None = None,
     scheduler: Any = None,
     cache: bool = True,
@@ -48,16 +61,25 @@ def sweep(
 ) -> "Study":
     """Compare a candidate with `baseline` on every kernel, at every point of a grid.
 
-    The candidate is the baseline plus `policies`; a `Pipeline` among them is the candidate itself. An axis
+    The candidate is the baseline plus `policies`; a `Pipeline` among them is the candidate itself. Final code
+    has its waits inserted again on both sides, unless `baseline` is "shipped", for each file's own. An axis
     is a parameter with its values: in `vary` as "policy.parameter", or bare as a keyword. A list for
-    `profile` or `trips` is an axis too. `jobs` counts local processes, and `scheduler` is a Dask client or
-    address. `progress` is true, false, or a function of the files done and their total.
+    `profile`, `trips`, `waves` or a figure of the profile is an axis too, and `profile` may be a whole
+    `timing.Model`. `jobs` counts local processes, and `scheduler` is a Dask client or address. `progress` is
+    true, false, or a function of the work done and its total.
     """
-    candidate = next((each for each in policies if isinstance(each, Pipeline)), baseline)
+    whole = next((each for each in policies if isinstance(each, Pipeline)), None)
+    if not isinstance(baseline, Pipeline) and baseline != SHIPPED:
+        raise WaitlabError(f"a baseline is a pipeline, such as LLVM24, or '{SHIPPED}', not {baseline!r}")
+    base = baseline if isinstance(baseline, Pipeline) else baseline_for(whole or LLVM22)
+    candidate = whole or base
     for each in policies:
         candidate += each
+    if waves is not None and full_name("waves", candidate, base) != "waves":
+        axes, waves = axes | {"waves": waves}, None
+    named = [*(vary or {}).items(), *axes.items()]
     grid = make_grid(
-        baseline, candidate, [*(vary or {}).items(), *axes.items()], profile=profile, trips=trips
+        base, candidate, named, shipped=base is not baseline, profile=profile, trips=trips, waves=waves
     )
     return Study.run(Corpus.of(corpus), grid, Means(jobs, scheduler, cache, progress))
 
@@ -71,7 +93,8 @@ class Study:
         self.corpus, self.baseline, self.candidate = corpus, grid.baseline, grid.candidate
         self.version = __version__  # of the waitlab that gave the numbers
         self._grid, self._numbers, self._index, self._means = grid, numbers, index, means
-        self._outcomes: list[Outcome] = []  # whose numbers those are; a study that was opened has none
+        self._outcomes: list[Outcome] = []  # whose numbers those are; none if opened from format 1
+        self._unrecorded: frozenset[str] = frozenset()  # the numbers that the file it was opened from lacks
 
     @classmethod
     def run(cls, corpus: Corpus, grid: Grid, means: Means, detail: Detail | None = None) -> "Study":
@@ -79,6 +102,8 @@ class Study:
         corpus, outcomes, index = solve(corpus, grid, means, detail)
         study = cls(corpus, grid, np.array([outcome.numbers for outcome in outcomes], float), index, means)
         study._outcomes = outcomes
+        if (idle := idle_policies(grid.candidate, grid.axes)) and study._has_final_code:
+            warnings.warn("; ".join(idle), stacklevel=3)
         return study
 
     @property
@@ -89,11 +114,34 @@ class Study:
 
     @property
     def profile(self) -> Profile | tuple[Profile, ...]:
-        return self._grid.axes.get("profile", self._grid.profile)
+        return self._grid.axes.get("profile", self._grid.model.profile)
 
     @property
     def trips(self) -> int | tuple[int, ...]:
-        return self._grid.axes.get("trips", self._grid.trips)
+        return self._grid.axes.get("trips", self._grid.model.trips)
+
+    @property
+    def waves(self) -> int | str | tuple[int | str, ...]:
+        """On a SIMD; "own" is each kernel's own occupancy."""
+        return self._grid.axes.get("waves", self._grid.model.waves or timing.OWN_OCCUPANCY)
+
+    @property
+    def model(self) -> timing.Model:
+        """The profile, trips and waves as one value, in a study that varies none of them."""
+        if loose := [name for name in self._grid.model_axes if len(self._grid.axes[name]) > 1]:
+            raise WaitlabError(f"this needs one model; fix {' and '.join(loose)} with .at(...) first")
+        return self._grid.fixed({name: self._grid.axes[name][0] for name in self._grid.model_axes}).model
+
+    @property
+    def shipped(self) -> bool:
+        """Whether the baseline's side has each file's own waits."""
+        return self._grid.shipped
+
+    @property
+    def _has_final_code(self) -> bool:
+        return any(
+            folders.suffix(file.name) not in (*folders.MIR, *folders.IR) for file, _ in self.corpus.parts
+        )
 
     @property
     def errors(self) -> list[InputError]:
@@ -102,7 +150,7 @@ class Study:
 
     @cached_property
     def provenance(self) -> dict[str, str]:
-        varied = [name for name in self._grid.axes if name not in MODEL_AXES]
+        varied = [name for name in self._grid.axes if not is_model_axis(name)]
         defaults = {
             name: self.candidate[name.split(".")[0]].parameter(name.split(".")[1]).default for name in varied
         }
@@ -110,14 +158,22 @@ class Study:
             candidate = self.candidate.set(defaults)  # a value that an axis overrides is not worth naming
         except WaitlabError:
             candidate = self.candidate
-        return {
+        figures = [name for name in self._grid.model_axes if name not in MODEL_AXES]
+        if self.shipped or candidate.llvm != self.baseline.llvm:
+            spelt = describe(candidate)
+        else:
+            spelt = candidate.described(self.baseline, "baseline")
+        about = {
             "version": f"waitlab {self.version}",
             **self.corpus.provenance,
-            "baseline": self.baseline.described(LLVM22, "LLVM 22"),
-            "candidate": candidate.described(self.baseline, "baseline")
-            + (f", varying {', '.join(varied)}" if varied else ""),
+            "baseline": "the waits as shipped" if self.shipped else describe(self.baseline),
+            "candidate": spelt + (f", varying {', '.join(varied)}" if varied else ""),
             **{name: ", ".join(map(str, self._grid.values(name))) for name in MODEL_AXES},
         }
+        about["profile"] += "".join(
+            f", varying {name.removeprefix(timing.FIGURE_PREFIX)}" for name in figures
+        )
+        return about
 
     @cached_property
     def grid(self) -> pd.DataFrame:
@@ -166,7 +222,9 @@ class Study:
         """One of those tables for so many points at a time, since the whole may not fit in memory."""
         if table == "kernels":
             index, sizes = self._index, np.ones(len(self._numbers), int)
-            rows = {name: self._columns[name] for name in tables.KERNEL_COLUMNS}
+            rows = {
+                name: self._columns[name] for name in tables.KERNEL_COLUMNS if name not in self._unrecorded
+            }
         else:
             outcomes, index = self._detail(table)
             sizes = np.array([len(getattr(outcome, table)) for outcome in outcomes])
@@ -187,7 +245,7 @@ class Study:
             yield self._table(point, own, _SUBJECTS[table])
 
     def at(self, values: Mapping[str, Any] | None = None, /, **bare: Any) -> "Study":
-        """This study with some parameters, the profile or the trips fixed. Values off the grid are swept."""
+        """This study with some parameters or settings of the model fixed. Values off the grid are swept."""
         fixed = {}
         for given, value in {**(values or {}), **bare}.items():
             on_axes = [name for name in self._grid.axes if name.partition(".")[2] == given]
@@ -206,25 +264,27 @@ class Study:
         index = self._index.reshape(-1, *self._grid.shape)[:, *places].reshape(len(self._index), -1)
         study = Study(self.corpus, grid, self._numbers, index, self._means)
         study.version, study._columns, study._outcomes = self.version, self._columns, self._outcomes
+        study._unrecorded = self._unrecorded
         return study
 
     def instead(self, candidate: Pipeline, vary: Mapping[str, Any] | None = None, **model: Any) -> "Study":
         """Another candidate and other axes on the same kernels and baseline, run by the same means."""
-        model = {"profile": self.profile, "trips": self.trips} | model
-        return Study.run(
-            self.corpus, make_grid(self.baseline, candidate, [*(vary or {}).items()], **model), self._means
-        )
+        grid = self._grid
+        axes = dict(vary or {})
+        axes |= {name: grid.axes[name] for name in grid.model_axes if name not in (*model, *axes)}
+        model = {name: grid.values(name)[0] for name in MODEL_AXES if name not in axes} | model
+        other = make_grid(self.baseline, candidate, list(axes.items()), shipped=self.shipped, **model)
+        return Study.run(self.corpus, other, self._means)
 
     def comparison(self, kernel: SupportsIndex | str, target: str | None = None) -> analysis.Comparison:
         """One kernel before and after, in a study of one point."""
-        axes = {name: values for name, values in self._grid.axes.items() if name not in MODEL_AXES}
+        axes = {name: values for name, values in self._grid.axes.items() if not is_model_axis(name)}
         if loose := [name for name, values in axes.items() if len(values) > 1]:
             raise WaitlabError(f"a comparison is of one point; fix {', '.join(loose)} with .at(...) first")
         function = self.corpus[self.corpus.index(kernel, target)]
         candidate = self.candidate.set({name: values[0] for name, values in axes.items()})
-        return analysis.compare(
-            analysis.insert(function, self.baseline), analysis.insert(function, candidate)
-        )
+        base = (analysis.as_shipped if self.shipped else analysis.insert)(function, self.baseline)
+        return analysis.compare(base, analysis.insert(function, candidate))
 
     def save(self, path: str | Path) -> Path:
         """Write the study as JSON, compressed if the name ends in .gz or .xz. `open_study` reads it."""
@@ -243,7 +303,7 @@ class Study:
         about = self.provenance
         caption = (
             f"{subject}: {about['candidate']}, where the baseline is {about['baseline']}; {about['corpus']}. "
-            f"Cycles are modelled (profile {about['profile']}; {about['trips']} trips a loop)."
+            f"Cycles are modelled ({model_words(about)})."
         )
         axes = [name for name in self._grid.axes if name in table]
         table.attrs = {"provenance": dict(about), "caption": caption, "axes": axes}
@@ -262,14 +322,12 @@ class Study:
         return {name: _take(_axis_array(values), places[name][point]) for name, values in self.axes.items()}
 
     def _table(self, point: Array, own: Mapping[str, Any], subject: str) -> pd.DataFrame:
-        model = {
-            "profile": np.array([self._grid.profile.name], object),
-            "trips": np.array([self._grid.trips]),
-        }
+        held = {name: self._grid.values(name) for name in MODEL_AXES if name not in self._grid.axes}
         rest = {
-            name: _take(value, np.zeros_like(point))
-            for name, value in model.items()
-            if name not in self._grid.axes
+            name: _take(
+                _axis_array(tuple(map(str, values)) if name == "profile" else values), np.zeros_like(point)
+            )
+            for name, values in held.items()
         }
         return self.labelled(pd.DataFrame({**self._axis_columns(point), **own, **rest}, copy=False), subject)
 
@@ -285,7 +343,10 @@ class Study:
             raise next(error for error in again.errors if error not in self.errors)
         pairs = pd.unique(self._index.reshape(-1) * np.int64(len(again._numbers)) + again._index.reshape(-1))
         mine, theirs = np.divmod(pairs, len(again._numbers))
-        if not np.allclose(self._numbers[mine], again._numbers[theirs], rtol=tables.AGREEMENT, atol=0):
+        # These rows do not rest on the verifier, whose verdicts a later waitlab may have corrected.
+        basis = [at for at, name in enumerate(NUMBERS) if name not in (*tables.VERIFIERS, *self._unrecorded)]
+        ours, others = self._numbers[mine][:, basis], again._numbers[theirs][:, basis]
+        if not np.allclose(ours, others, rtol=tables.AGREEMENT, atol=0):
             raise WaitlabError(
                 f"the {detail} would not match this study's other tables, because a policy, something that "
                 "it reads, or waitlab has changed since; sweep again"
@@ -300,6 +361,18 @@ class Study:
         from waitlab.report.views import study_html
 
         return study_html(self)
+
+
+def model_words(about: Mapping[str, str]) -> str:
+    """The model of a provenance, as a caption gives it."""
+    waves = about.get("waves", "1")
+    if waves == timing.OWN_OCCUPANCY:
+        residents = "each kernel's own occupancy"
+    else:
+        residents = (
+            f"{waves.replace(timing.OWN_OCCUPANCY, 'its own number of')} wave{'s' * (waves != '1')} a SIMD"
+        )
+    return f"profile {about['profile']}; {about['trips']} trips a loop; {residents}"
 
 
 def _axis_array(values: tuple[Any, ...]) -> Array:

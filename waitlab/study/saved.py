@@ -1,10 +1,13 @@
 """A study as one JSON document, and running it again. docs/studies.md describes the format.
 
-Opening one runs no code from it and reads no kernel.
+Opening one runs no code from it and reads no kernel. Format 2 holds all four tables. Format 1 holds no loop
+or wait rows, so those are worked out again, under the cycle model of the release that wrote it.
 """
 
+import copy
 import dataclasses
 import json
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,31 +17,44 @@ import numpy as np
 import pandas as pd
 
 from waitlab import __version__, bundled, formats
+from waitlab.analysis import Change
 from waitlab.engine import Parameter, Pipeline, Policy
 from waitlab.errors import InputError, PolicyError, WaitlabError
 from waitlab.formats import storage
-from waitlab.policies import BUILTIN
+from waitlab.policies import BASELINES, BUILTIN, LlvmFixes
+from waitlab.policies.best import ReleasedBest
 from waitlab.study.corpus import Corpus, Kernel, Part
 from waitlab.study.files import KernelFile, Listed, Origin, listing_of
 from waitlab.study.grid import Grid, make_grid
-from waitlab.study.outcomes import NUMBERS, VERDICTS
+from waitlab.study.outcomes import LOOP_FIELDS, NUMBERS, VERDICTS, Detail, Outcome, Rows
 from waitlab.study.results import Study
 from waitlab.study.solving import Means, check_size
 from waitlab.study.tables import AGREEMENT, Array
 from waitlab.timing import Profile
 from waitlab.timing.profile import Figure
 
-FORMAT, FORMAT_VERSION = "waitlab-study", 1
+FORMAT, FORMAT_VERSION = "waitlab-study", 2
 _DIFFERENCES_SHOWN = 5
+_DETAIL_COLUMNS: dict[Detail, tuple[str, ...]] = {
+    "loops": (*LOOP_FIELDS, "decisions"),
+    "waits": Change._fields,
+}
+
+_SINCE_FORMAT_1 = {"moved", *NUMBERS[NUMBERS.index("as_shipped") :]}
+
+_Details = dict[Detail, tuple[list[Outcome], Array]]
 
 
 def save(study: Study, path: Path) -> Path:
-    grid = study._grid
+    grid, details = study._grid, _details(study)
+    columns = [name for name in NUMBERS if name not in study._unrecorded]
     document = {
         "format": FORMAT,
         "format_version": FORMAT_VERSION,
         "version": study.version,
         "provenance": study.provenance,
+        "llvm": {"baseline": grid.baseline.llvm, "candidate": grid.candidate.llvm},
+        "shipped": grid.shipped,
         "baseline": _pipeline_record(grid.baseline),
         "candidate": _pipeline_record(grid.candidate),
         "axes": [{"name": name, "values": values} for name, values in study.axes.items()],
@@ -46,17 +62,19 @@ def save(study: Study, path: Path) -> Path:
             {"name": p.name, "digest": p.digest, "layers": p.layers} for p in grid.values("profile")
         ],
         "trips": grid.values("trips"),
+        "waves": grid.values("waves"),
         "files": [_file_record(part) for part in study.corpus.parts if part.file.listed()],
         "errors": [{"file": each.file, "line": each.line, "cause": each.cause} for each in study.errors],
-        "columns": NUMBERS,
-        "results": [_kernel_record(study._numbers, row) for row in study._index],
+        "columns": columns,
+        "detail_columns": {detail: _DETAIL_COLUMNS[detail] for detail in details},
+        "results": [_kernel_record(study, at, columns, details) for at in range(len(study._index))],
     }
     formats.write_atomically(path, json.dumps(document, separators=(",", ":"), allow_nan=False) + "\n")
     return path
 
 
 def open_study(path: str | Path, *policies: type[Policy] | Policy) -> Study:
-    """A saved study. To check it or get its loops and waits, give the `policies` of your own that it used."""
+    """A saved study. To run it again, give the `policies` of your own that it used."""
     path = Path(path).expanduser()
     data = storage.read_bytes(path, formats.ReadOptions().max_bytes)
     try:
@@ -66,12 +84,12 @@ def open_study(path: str | Path, *policies: type[Policy] | Policy) -> Study:
         raise InputError(str(path), getattr(error, "lineno", 0), cause) from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(str(path), 0, "it is JSON, but not a study that Study.save wrote")
-    if (version := document.get("format_version")) != FORMAT_VERSION:
-        cause = f"its format is version {version}, and waitlab {__version__} reads version {FORMAT_VERSION}"
+    if (version := document.get("format_version")) not in range(1, FORMAT_VERSION + 1):
+        cause = f"its format is version {version}, and waitlab {__version__} reads up to {FORMAT_VERSION}"
         raise InputError(str(path), 0, cause)
     classes = {policy.name: policy if isinstance(policy, type) else type(policy) for policy in policies}
     try:
-        return _study(document, BUILTIN | classes, path.parent)
+        return _study(_upgraded(document) if version == 1 else document, classes, path.parent)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = str(error) if isinstance(error, WaitlabError) else f"the study is damaged ({error!r})"
         raise InputError(str(path), 0, cause) from None
@@ -110,7 +128,7 @@ def check(study: Study, moved: Corpus | None, jobs: int | None) -> Check:
             continue
         if again.corpus.kernels[match].file.origin.sha256 != kernel.file.origin.sha256:
             notes.append(f"{names[0]} has changed.")
-        for column in NUMBERS:
+        for column in (name for name in NUMBERS if name not in study._unrecorded):
             saved, now = study._columns[column][mine], again._columns[column][again._index[match]]
             differ = ~np.isclose(saved, now, AGREEMENT, 0) if saved.dtype == float else saved != now
             if len(points := np.flatnonzero(differ)):
@@ -141,6 +159,7 @@ def _pipeline_record(pipeline: Pipeline) -> dict[str, Any]:
     return {
         policy.name: {
             "builtin": policy.is_builtin(),
+            **({"as_released": True} if isinstance(policy, ReleasedBest) else {}),
             "parameters": {name: getattr(policy, name) for name in policy.parameters()},
         }
         for policy in pipeline
@@ -175,16 +194,31 @@ def _file_record(part: Part) -> dict[str, Any]:
     }
 
 
-def _kernel_record(numbers: Array, outcome_at: Array) -> dict[str, Any]:
+def _details(study: Study) -> _Details:
+    try:
+        return {detail: study._detail(detail) for detail in _DETAIL_COLUMNS}
+    except WaitlabError as error:
+        warnings.warn(f"the study is saved without its loop and wait rows: {error}", stacklevel=4)
+        return {}
+
+
+def _kernel_record(study: Study, kernel: int, columns: list[str], details: _Details) -> dict[str, Any]:
     """The same whichever runs the outcomes came from: distinct rows in sorted order, and runs of points."""
-    used, places = np.unique(outcome_at, return_inverse=True)
-    rows, merged = np.unique(numbers[used], axis=0, return_inverse=True)
-    row_at = merged.reshape(-1)[places]
+    indexes = [study._index[kernel], *(index[kernel] for _, index in details.values())]
+    used, places = np.unique(np.stack(indexes), axis=1, return_inverse=True)
+    texts = []
+    for own, *others in used.T.tolist():
+        numbers = dict(zip(NUMBERS, study._numbers[own].tolist(), strict=True))
+        record = {"rows": [_cell(name, numbers[name]) for name in columns]}
+        for (detail, (outcomes, _)), at in zip(details.items(), others, strict=True):
+            record[detail] = getattr(outcomes[at], detail)
+        texts.append(json.dumps(record))
+    distinct, merged = np.unique(np.array(texts, object), return_inverse=True)
+    records = [json.loads(text, parse_constant=lambda _: None) for text in distinct]  # JSON has no NaN
+    row_at = merged[places.reshape(-1)]
     starts = np.flatnonzero(np.diff(row_at, prepend=-1))
     return {
-        "rows": [
-            [_cell(name, value) for name, value in zip(NUMBERS, row, strict=True)] for row in rows.tolist()
-        ],
+        **{part: [record[part] for record in records] for part in ("rows", *details)},
         "runs": np.stack([row_at[starts], np.diff(starts, append=len(row_at))], axis=1).tolist(),
     }
 
@@ -195,6 +229,24 @@ def _cell(column: str, value: float) -> float | str:
     return value if column.startswith("cycles") else int(value)
 
 
+def _upgraded(document: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 as format 2. Its release had one LLVM, one wave, and fewer choices in two policies."""
+    upgraded = copy.deepcopy(dict(document))
+    for side in ("baseline", "candidate"):
+        for name, record in upgraded[side].items():
+            if record["builtin"] and name == ReleasedBest.name:
+                record["as_released"] = True
+            elif record["builtin"] and name == LlvmFixes.name:
+                record["parameters"] = dict.fromkeys(LlvmFixes.parameters(), False) | record["parameters"]
+    upgraded["provenance"]["waves"] = "1"
+    return upgraded | {
+        "llvm": {"baseline": 22, "candidate": 22},
+        "shipped": False,
+        "waves": [1],
+        "detail_columns": {},
+    }
+
+
 def _study(document: Mapping[str, Any], classes: Mapping[str, type[Policy]], folder: Path) -> Study:
     grid = _grid(document, classes)
     parts = [_part(record, folder) for record in document["files"]]
@@ -202,24 +254,34 @@ def _study(document: Mapping[str, Any], classes: Mapping[str, type[Policy]], fol
         parts, (InputError(each["file"], each["line"], each["cause"]) for each in document["errors"])
     )
     check_size(grid, len(corpus))
-    numbers: list[list[float]] = []
+    outcomes: list[Outcome] = []
     index = np.empty((len(corpus), grid.size), np.int32)
     for outcome_at, result in zip(index, document["results"], strict=True):
         rows, lengths = np.array(result["runs"], int).T
         if lengths.sum() != grid.size or not 0 <= rows.min() <= rows.max() < len(result["rows"]):
             raise ValueError("a kernel's runs do not cover the grid")
-        outcome_at[:] = np.repeat(rows, lengths) + len(numbers)
-        for cells in result["rows"]:
-            row = dict(zip(document["columns"], cells, strict=True))
-            numbers.append(
-                [VERDICTS.index(row[n]) if n.startswith("verdict") else float(row.get(n, 0)) for n in NUMBERS]
-            )
-    if not numbers:
+        outcome_at[:] = np.repeat(rows, lengths) + len(outcomes)
+        outcomes += (_outcome(document, result, at) for at in range(len(result["rows"])))
+    if not outcomes:
         raise ValueError("it holds no kernel")
-    study = Study(corpus, grid, np.array(numbers, float), index, Means())
+    study = Study(corpus, grid, np.array([each.numbers for each in outcomes], float), index, Means())
+    study._outcomes, study._unrecorded = outcomes, frozenset(NUMBERS) - set(document["columns"])
+    if study._unrecorded - _SINCE_FORMAT_1:
+        raise ValueError(f"it lacks the column {min(study._unrecorded - _SINCE_FORMAT_1)}")
     study.version = str(document["version"])
     study.provenance = {str(name): str(value) for name, value in document["provenance"].items()}
     return study
+
+
+def _outcome(document: Mapping[str, Any], result: Mapping[str, Any], at: int) -> Outcome:
+    """Cells go by the names that the file gives its columns, so that their order can change."""
+    row = dict(zip(document["columns"], result["rows"][at], strict=True))
+    numbers = [VERDICTS.index(row[n]) if n.startswith("verdict") else float(row.get(n, 0)) for n in NUMBERS]
+    details: dict[str, Rows | None] = dict.fromkeys(_DETAIL_COLUMNS)
+    for detail, names in document["detail_columns"].items():
+        named = (dict(zip(names, cells, strict=True)) for cells in result[detail][at])
+        details[detail] = [[cells[name] for name in _DETAIL_COLUMNS[detail]] for cells in named]
+    return Outcome((), numbers, **details)
 
 
 def _grid(document: Mapping[str, Any], classes: Mapping[str, type[Policy]]) -> Grid:
@@ -227,8 +289,13 @@ def _grid(document: Mapping[str, Any], classes: Mapping[str, type[Policy]]) -> G
     profiles = [_profile(record) for record in document["profiles"]]
     if "profile" in axes:
         axes["profile"] = profiles
-    baseline, candidate = (Pipeline(_policies(document[side], classes)) for side in ("baseline", "candidate"))
-    return make_grid(baseline, candidate, list(axes.items()), profile=profiles[0], trips=document["trips"][0])
+    baseline, candidate = (
+        BASELINES.get(llvm, Pipeline(llvm=llvm)).with_policies(_policies(document[side], classes))
+        for side in ("baseline", "candidate")
+        for llvm in [int(document["llvm"][side])]
+    )
+    model = {"profile": profiles[0], "trips": document["trips"][0], "waves": document["waves"][0]}
+    return make_grid(baseline, candidate, list(axes.items()), shipped=bool(document["shipped"]), **model)
 
 
 def _profile(record: Mapping[str, Any]) -> Profile:
@@ -246,11 +313,19 @@ def _profile(record: Mapping[str, Any]) -> Profile:
 
 
 def _policies(records: Mapping[str, Any], classes: Mapping[str, type[Policy]]) -> Iterable[Policy]:
+    """`classes` are the user's own. A built-in policy that no longer takes its values is absent too."""
     for name, record in records.items():
-        values, policy = record["parameters"], classes.get(name)
-        if policy is None or (policy.is_builtin() and not record["builtin"]):
-            policy = _absent(name, tuple(values))
-        yield policy(**{policy.parameter(key).name: value for key, value in values.items()})
+        values = record["parameters"]
+        builtin = (
+            (ReleasedBest if record.get("as_released") else BUILTIN.get(name)) if record["builtin"] else None
+        )
+        if policy := classes.get(name):
+            yield policy(**{policy.parameter(key).name: value for key, value in values.items()})
+            continue
+        try:
+            yield (builtin or _absent(name, tuple(values)))(**values)
+        except (WaitlabError, TypeError):
+            yield _absent(name, tuple(values))(**values)
 
 
 def _absent(name: str, parameters: tuple[str, ...]) -> type[Policy]:

@@ -11,14 +11,13 @@ from numpy.typing import NDArray
 
 from waitlab.analysis import workers
 from waitlab.errors import InputError, WaitlabError
-from waitlab.formats import folders
 from waitlab.study import identity
 from waitlab.study.cache import DiskCache
 from waitlab.study.corpus import Corpus, Part, warn_of
 from waitlab.study.files import KernelFile
 from waitlab.study.grid import Grid
 from waitlab.study.outcomes import Cover, Detail, Known, Outcome, learn
-from waitlab.study.work import NEEDS_MIR, Done, Task, perform, perform_elsewhere
+from waitlab.study.work import Done, Task, perform, perform_elsewhere
 
 MAX_CELLS = 200_000_000  # points times kernels; each takes four bytes
 _INTERACTIVE_POINTS = 64  # up to here another sweep is likely to follow, so parsed files are kept for it
@@ -102,8 +101,6 @@ class _Solver:
         if self._cover(part):
             return True
         try:
-            if file.listing is None and folders.suffix(file.name) in folders.BINARY:
-                raise InputError(file.name, 0, NEEDS_MIR)  # a library would take minutes to read
             if file.origin and self._disk:
                 self._disk.fetch(
                     file, {s.key: each for s, each in zip(self._plan.settings, known, strict=True)}

@@ -19,7 +19,8 @@ MAX_ROWS = 10_000_000
 AGREEMENT = 1e-12  # two runs agree if their numbers differ by no larger a share
 NAMING = manifests.COLUMNS
 SAFETY = ("verdict_base", "verdict", "unsafe")
-KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup")
+VERIFIERS = SAFETY  # the numbers that are the verifier's
+KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup", "as_shipped", "occupancy")
 
 _KINDS: dict[str, Any] = {
     **dict.fromkeys(("line", "depth", *LOOP_COUNTS), int),
@@ -38,7 +39,8 @@ def outcome_columns(numbers: NDArray[np.float64]) -> dict[str, Array]:
     """Every kernel column, with a value for each outcome."""
     raw = dict(zip(NUMBERS, numbers.T, strict=True))
     columns: dict[str, Array] = {name: raw[name].astype(np.int32) for name in COUNTS}
-    columns |= {name: raw[name].astype(bool) for name in ("changed", "unsafe")}
+    columns |= {name: raw[name].astype(bool) for name in ("changed", "unsafe", "as_shipped")}
+    columns["occupancy"] = raw["occupancy"].astype(np.int32)  # 0 in a study that did not record it
     columns |= {
         name: np.array(VERDICTS, object)[raw[name].astype(int)] for name in ("verdict_base", "verdict")
     }

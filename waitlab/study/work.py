@@ -21,7 +21,6 @@ from waitlab.study.outcomes import Cover, Detail, Known, Outcome, loop_rows, num
 T = TypeVar("T")
 
 _RUNS_BETWEEN_COLLECTIONS = 100
-NEEDS_MIR = "fences are invisible in assembly and code objects, so a sweep takes MIR and LLVM IR only"
 
 
 @dataclass(frozen=True)
@@ -61,8 +60,6 @@ def _perform(functions: tuple[Function, ...], plan: Plan, task: Task, keep: bool
         if task.positions is None or position in task.positions:
             cover = Cover(plan, (known.get(position, {}) for known in task.known), task.detail)
             try:
-                if function.final:
-                    raise InputError(function.file, 0, NEEDS_MIR)
                 with nullcontext(function) if keep else function.forgetful() as kernel:
                     found = _Runs(kernel, plan, task.detail).fill(cover)
                 done.found |= {(setting, position): new for setting, new in found.items()}
@@ -98,9 +95,10 @@ class _Runs:
         if position not in self._results:
             self._results[position] = analysis.insert(self._function, setting.pipeline.set(point))
         result = self._results[position]
-        base = self._once("base", partial(analysis.insert, self._function, self._plan.baseline))
+        base_of = analysis.as_shipped if self._plan.shipped else analysis.insert
+        base = self._once("base", partial(base_of, self._function, self._plan.baseline))
         comparison: Comparison = self._once(result.function.content, partial(analysis.compare, base, result))
-        model = (comparison, setting.profile, setting.trips)
+        model = (comparison, setting.model)
         numbers = self._once(("numbers", *model), partial(numbers_of, comparison, setting))
         loops = waits = None
         if self._detail == "loops" or not comparison.changed:

@@ -10,7 +10,7 @@ from waitlab.engine import Parameter, Pipeline, Policy
 from waitlab.engine.policy import unlimited
 from waitlab.errors import WaitlabError
 from waitlab.policies import AlwaysFlush
-from waitlab.study.grid import MODEL_AXES, shown
+from waitlab.study.grid import is_model_axis, shown
 from waitlab.study.results import Study
 
 NO_THRESHOLDS, ALWAYS_FLUSH = "no thresholds", "always flush"
@@ -18,7 +18,7 @@ _KINDS = ("typical", "probe")
 
 
 def parameter_axes(study: Study) -> dict[str, tuple[Any, ...]]:
-    return {name: values for name, values in study.axes.items() if name not in MODEL_AXES}
+    return {name: values for name, values in study.axes.items() if not is_model_axis(name)}
 
 
 def declared(study: Study, name: str) -> Parameter:
@@ -47,11 +47,9 @@ def yardsticks(study: Study) -> dict[str, Study]:
 
 def require_one_model(study: Study, purpose: str) -> Study:
     """`study`, with the profile and the trips no longer axes."""
-    axes = {name: values for name, values in study.axes.items() if name in MODEL_AXES}
+    axes = {name: values for name, values in study.axes.items() if is_model_axis(name)}
     if loose := [name for name, values in axes.items() if len(values) > 1]:
-        raise WaitlabError(
-            f"{purpose} needs one profile and trip count; fix {' and '.join(loose)} with .at(...)"
-        )
+        raise WaitlabError(f"{purpose} needs one model; fix {' and '.join(loose)} with .at(...)")
     return study.at({name: values[0] for name, values in axes.items()}) if axes else study
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from waitlab.isa import Counter
 from waitlab.program import Function, Instruction
 from waitlab.verifier.code import Code
-from waitlab.verifier.model import Queue, Step
+from waitlab.verifier.model import Queue, Severity, Step
 from waitlab.verifier.operations import is_cache_operation, is_copy
 
 # Assembly shows that an access is volatile or atomic only by the scope at which it must be coherent.
@@ -42,6 +42,7 @@ class Ordering(NamedTuple):
     # Before each instruction that a fence may have stood at, the counters with nothing in flight. A compiler
     # deletes a fence's wait there, so it is missing if an earlier wait is ever loosened.
     idle: dict[Instruction, list[Counter]]
+    is_complete: bool  # false if there is an instruction or a jump that the verifier cannot follow
 
 
 def ordering_of(function: Function) -> Ordering:
@@ -51,7 +52,7 @@ def ordering_of(function: Function) -> Ordering:
 
 def ordering_in(code: Code, *, fences_known: bool) -> Ordering:
     entering = _fixed_point(code)
-    found = Ordering(set(), {})
+    found = Ordering(set(), {}, all(remark.severity != Severity.UNCHECKED for *_, remark in code.remarks))
     for block, state in entering.items():
         for entry, step in _run(code, block, state):
             instruction = step.instruction
