@@ -1,3 +1,4 @@
+import hashlib
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 
 import pytest
 
+import waitlab
 from tests.study.sweeps import BEFORE, FILES, assert_same_tables, count_calls, folder_of, relaxation
 from tests.support import EXAMPLES
 from waitlab import analysis, formats
@@ -14,7 +16,7 @@ from waitlab.engine import Policy, parameter
 from waitlab.errors import WaitlabError
 from waitlab.isa import Counter
 from waitlab.policies import LLVM22
-from waitlab.study import cache, load, sweep
+from waitlab.study import cache, identity, load, sweep
 
 POLICY = """
 import os
@@ -100,24 +102,67 @@ def flushed_to(policy, **options):
     return sweep(load(EXAMPLES / "ds_relax_16x8.mir"), policy, baseline=BEFORE, **options).waits["after"][0]
 
 
-def test_a_policy_file_is_cached_until_its_source_or_a_constant_changes(tmp_path, monkeypatch):
-    def written(count):
-        (tmp_path / "mine.py").write_text(POLICY.format(count=count))
-        return analysis.resolve_policy(f"{tmp_path / 'mine.py'}:Mine")
+def policy_file(path, count, asks=""):
+    path.write_text(POLICY.format(count=count) + (f"    cache_version = {asks!r}\n" if asks else ""))
+    return analysis.resolve_policy(f"{path}:Mine")
 
-    old = written(1)
+
+def test_a_users_policy_is_not_cached_unless_it_asks(tmp_path, entries, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "limits.py").write_text("COUNT = 1")
+    policy = policy_file(tmp_path / "mine.py", "__import__('limits').COUNT")
+    assert flushed_to(policy) == 1
+    sys.modules.pop("limits")
+    (tmp_path / "limits.py").write_text("COUNT = 1 + 1")
+    assert flushed_to(policy) == 2 and not entries()
+    sys.modules.pop("limits")
+
+
+def test_a_policy_that_asks_is_cached_until_its_file_or_its_version_changes(tmp_path, monkeypatch):
+    path = tmp_path / "mine.py"
+    old = policy_file(path, 1, "a")
     assert flushed_to(old) == 1
     insertions = count_calls(monkeypatch)
-    assert flushed_to(written(1)) == 1 and not insertions
-    new = written("(2)")
-    assert (flushed_to(old), flushed_to(new)) == (1, 2)  # the class in memory counts, not only the file
-    monkeypatch.setenv("EXTRA", "3")
-    assert flushed_to(written("(2)")) == 5
+    assert flushed_to(policy_file(path, 1, "a")) == 1 and not insertions
+    new = policy_file(path, 2, "a")
+    assert (flushed_to(old), flushed_to(new)) == (1, 2)  # each goes by the file as it was when it was run
+    monkeypatch.setattr(new, "cache_version", "b")
+    insertions.clear()
+    assert flushed_to(new) == 2 and insertions
+
+
+def test_provenance_names_a_policys_file_and_its_hash(tmp_path):
+    policy = policy_file(tmp_path / "mine.py", 1)
+    digest = hashlib.sha256((tmp_path / "mine.py").read_bytes()).hexdigest()
+    (tmp_path / "mine.py").write_text("edited since")
+    study = sweep(EXAMPLES / "ds_relax_16x8.mir", policy)
+    assert study.points.attrs["provenance"]["policy_files"] == f"mine in mine.py (sha256 {digest[:12]})"
+    assert "policy_files" not in sweep(EXAMPLES / "ds_relax_16x8.mir").provenance
+
+
+def test_the_digest_of_the_code_covers_the_modules_at_the_top(tmp_path, monkeypatch):
+    monkeypatch.setattr(waitlab, "__file__", str(tmp_path / "__init__.py"))
+    digests = set()
+    for text in ("a", "b"):
+        (tmp_path / "words.py").write_text(text)
+        digests.add(identity.code_digest.__wrapped__())
+    assert len(digests) == 2
+
+
+@pytest.mark.needs("llvm-mc-22")
+def test_assembly_that_includes_another_file_is_not_cached(tmp_path):
+    (tmp_path / "k.s").write_text('.include "body.inc"\ns_endpgm\n')
+    cycles = []
+    for count in (1, 2):
+        (tmp_path / "body.inc").write_text("v_mov_b32 v0, v1\n" * count)
+        cycles.append(sweep(load(tmp_path / "k.s", mcpu="gfx942")).kernels["cycles"][0])
+    assert cycles[0] < cycles[1]
 
 
 @dataclass(frozen=True)
 class FromFile(Policy):
     path: str = parameter("")
+    cache_version = "1"
 
     def flush(self, preheader):
         with open(self.path) as stream:  # noqa: PTH123

@@ -9,6 +9,7 @@ from tests.support import EXAMPLES, mir
 from waitlab import bundled, formats
 from waitlab.errors import InputError, WaitlabError
 from waitlab.study import Corpus, files, load, sweep
+from waitlab.study.names import path_or_bundled
 
 ASSEMBLY = '.amdgcn_target "amdgcn-amd-amdhsa--gfx1200"\nk:\n  s_endpgm\n'
 IR = """target triple = "amdgcn-amd-amdhsa"
@@ -72,6 +73,30 @@ def test_own_kernels_are_added_once_each_with_the_stem_as_family(tmp_path):
     assert (
         len(Corpus.from_text(mir("S_ENDPGM 0"), "a.mir") + Corpus.from_text(mir("S_ENDPGM 0"), "b.mir")) == 2
     )
+
+
+def test_a_bundled_kernel_goes_by_its_name_unless_a_file_has_that_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert path_or_bundled("adam.gfx942") == bundled.CORPUS / "elementwise/adam.gfx942.mir.xz"
+    assert path_or_bundled("pad_diamond") == bundled.EXAMPLES / "pad_diamond.mir"
+    with pytest.raises(WaitlabError, match=r"adam\.gfx1030, "):
+        path_or_bundled("adam")
+    (tmp_path / "adam").touch()
+    for name in ("adam", "./pad_diamond", "pad_diamond.mir"):
+        assert path_or_bundled(name).absolute() == tmp_path / name
+
+
+def test_a_file_has_the_same_labels_whether_it_or_its_folder_is_named(tmp_path):
+    folder = folder_of(tmp_path, FILES[:2])
+    (tmp_path / "manifest.csv").write_text(
+        f"file,family\nkernels/{FILES[0]}.mir,far\nkernels/{FILES[1]}.mir,far\ngone.mir,x"
+    )
+    (folder / "manifest.csv").write_text(f"file,family\n{FILES[0]}.mir,near\n")
+    assert list(load(*sorted(folder.glob("*.mir"))).column("family")) == ["far", "near"]
+    assert list(load(folder).column("family")) == ["far", "near"]
+    (tmp_path / "manifest.csv").write_text("another,program")
+    with pytest.warns(UserWarning, match="no labels were taken from .*manifest.csv"):
+        assert list(load(folder / f"{FILES[0]}.mir").column("family")) == ["near"]
 
 
 def test_a_manifest_in_a_folder_labels_its_kernels_however_a_spreadsheet_saved_it(tmp_path):

@@ -5,9 +5,14 @@ import json
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 
+import nbclient
+import nbformat
 import pytest
 
+from tests.formats.support import assemble, kernel_text
 from tests.study.sweeps import BEFORE, assert_same_tables, folder_of, relaxation
 from waitlab.cli import main
 from waitlab.errors import PolicyError, WaitlabError
@@ -76,6 +81,30 @@ def test_an_interrupt_leaves_no_worker_and_a_corpus_that_can_be_swept(folder):
     assert_same_tables(relaxation(corpus, trips=7), relaxation(load(folder), trips=7, cache=False))
 
 
+def test_workers_end_when_their_parent_is_killed():
+    script = (
+        "import time; from waitlab.analysis import workers\n"
+        "with workers.pool(2) as pool:\n"
+        "    pool.submit(exec, 'import time; print(flush=True); time.sleep(40)').result()"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+    ) as parent:
+        assert parent.stdout.readline() == b"\n"
+        parent.kill()
+        parent.communicate(timeout=30)  # the pipe stays open for as long as a worker lives
+
+
+def test_a_hook_that_exits_is_an_error(folder, tmp_path, capsys):
+    (tmp_path / "quits.py").write_text(
+        "import sys, waitlab as wl\nclass Quits(wl.Policy):\n    def flush(self, preheader): sys.exit()\n"
+    )
+    for jobs in "12":
+        assert main(["sweep", str(folder), "--policy", f"{tmp_path}/quits.py:Quits", "--jobs", jobs]) == 2
+        assert "policy quits failed on" in capsys.readouterr().err
+
+
+@pytest.mark.needs("llvm-mc-22", "llvm-objdump-22")
 def test_dask_gives_the_same_table_with_a_worker_killed_midway(folder, tmp_path, capsys):
     distributed = pytest.importorskip("distributed")
     policy = cell_policy(tmp_path / "fatal")
@@ -94,6 +123,12 @@ def test_dask_gives_the_same_table_with_a_worker_killed_midway(folder, tmp_path,
         spread = sweep(load(folder), policy, baseline=BEFORE, least=[1, 17], scheduler=client)
         assert (tmp_path / "fatal").exists()
         assert_same_tables(spread, alone)
+
+        body = "global_load_dword v{0}, v[8:9], off\nv_mov_b32 v0, v{0}\ns_endpgm"
+        text = "".join(kernel_text(body.format(at % 3), f"k{at}") for at in range(4))
+        (tmp_path / "k.s").write_text(f'.amdgcn_target "amdgcn-amd-amdhsa--gfx906"\n{text}')
+        final = [assemble(text, tmp_path / "k.co"), tmp_path / "k.s"]
+        assert_same_tables(*(sweep(final, cache=False, scheduler=each) for each in (client, None)))
 
         address = ["--scheduler", cluster.scheduler_address]
         for command in (["sweep", "--no-cache", "--policy", "ds_relax", "--by", "wait"], ["verify"]):
@@ -114,4 +149,13 @@ def test_verify_prints_the_same_from_several_processes(folder, capsys):
 def test_progress_goes_to_standard_error(folder, capsys):
     relaxation(load(folder), cache=False, progress=True)
     printed = capsys.readouterr()
-    assert "0/5" in printed.err and not printed.out
+    assert "0/5" in printed.err and "kernels" in printed.err and not printed.out
+
+
+def test_progress_leaves_nothing_in_a_saved_notebook():
+    source = (
+        "from waitlab.analysis import workers\nwith workers.progress_bar(2, True) as advance: advance(2, 0)"
+    )
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+    nbclient.execute(notebook)
+    assert [output["data"] for output in notebook.cells[0].outputs] == [{"text/plain": ""}]

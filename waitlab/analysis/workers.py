@@ -1,7 +1,11 @@
 """More cores and more machines, both as a `concurrent.futures` executor, and a progress bar."""
 
 import itertools
+import os
 import signal
+import sys
+import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -13,8 +17,9 @@ K = TypeVar("K")
 T = TypeVar("T")
 
 Progress = bool | Callable[[int, int], object] | None
-_IN_FLIGHT = 512  # tasks submitted and not yet collected
+IN_FLIGHT = 512  # tasks submitted and not yet collected
 _CONNECT_SECONDS = 10
+_WATCH_SECONDS = 0.25
 
 
 def cores() -> int:
@@ -33,10 +38,7 @@ def _local_processes(jobs: int) -> Iterator[futures.Executor]:
     """Loky's, because the standard library's either fork a threaded kernel or run the user's script again."""
     import loky
 
-    # An interrupt reaches the whole process group, and is for the parent alone to act on.
-    executor = loky.ProcessPoolExecutor(
-        jobs, initializer=signal.signal, initargs=(signal.SIGINT, signal.SIG_IGN)
-    )
+    executor = loky.ProcessPoolExecutor(jobs, initializer=_serve, initargs=(os.getpid(),))
     try:
         yield executor
     except loky.BrokenProcessPool:
@@ -45,6 +47,19 @@ def _local_processes(jobs: int) -> Iterator[futures.Executor]:
         ) from None
     finally:
         executor.shutdown(kill_workers=True)
+
+
+def _serve(parent: int) -> None:
+    """Start a worker. An interrupt reaches the whole process group, and is for the parent alone to act on."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A parent that is killed cannot stop its workers, so each watches for that itself."""
+    while os.getppid() == parent:
+        time.sleep(_WATCH_SECONDS)
+    os._exit(1)
 
 
 @contextmanager
@@ -70,18 +85,18 @@ def _cluster(scheduler: Any) -> Iterator[futures.Executor]:
             yield executor
         except dask.KilledWorker:
             raise WaitlabError(
-                "the same file killed several Dask workers, perhaps for want of memory"
+                "the same kernels killed several Dask workers, perhaps for want of memory"
             ) from None
 
 
 def as_finished(
-    executor: futures.Executor, calls: Iterable[tuple[K, Callable[[], T]]]
+    executor: futures.Executor, calls: Iterable[tuple[K, Callable[[], T]]], in_flight: int = IN_FLIGHT
 ) -> Iterator[tuple[K, T]]:
     """Each call's key and result, as they come. Calls are taken from `calls` only as there is room."""
     waiting = iter(calls)
     running: dict[futures.Future[T], K] = {}
     while True:
-        for key, call in itertools.islice(waiting, _IN_FLIGHT - len(running)):
+        for key, call in itertools.islice(waiting, in_flight - len(running)):
             running[executor.submit(call)] = key
         if not running:
             return
@@ -100,14 +115,50 @@ def in_order(executor: futures.Executor, calls: Iterable[Callable[[], T]]) -> It
 
 
 @contextmanager
-def progress_bar(total: int, progress: Progress) -> Iterator[Callable[[], object]]:
-    """Gives what to call after each file. By default a terminal or notebook shows a bar after a second."""
-    if progress is None or progress is True:
-        from tqdm.auto import tqdm
+def progress_bar(total: int, progress: Progress) -> Iterator[Callable[[int, int], None]]:
+    """Gives what to call with the kernels just finished, and with how many of them the total lacked.
 
-        shown: dict[str, Any] = {} if progress else {"delay": 1, "disable": None}
-        with tqdm(total=total, desc="sweep", unit=" files", leave=False, **shown) as bar:
-            yield bar.update
-    else:
-        done = itertools.count(1)
-        yield lambda: progress(next(done), total) if progress else None
+    By default a terminal or a notebook shows a bar after a second.
+    """
+    from tqdm import tqdm
+
+    shown: dict[str, Any] = (
+        {"delay": 1, "disable": None} if progress is None else {"disable": progress is not True}
+    )
+    if _in_notebook():
+        shown |= {"file": _NotebookLine(), "ncols": 100}
+    done = 0
+    with tqdm(total=total, desc="sweep", unit=" kernels", leave=False, **shown) as bar:
+
+        def advance(finished: int = 1, unforeseen: int = 0) -> None:
+            nonlocal done, total
+            done, total = done + finished, total + unforeseen
+            bar.total = total
+            bar.update(finished)
+            if callable(progress):
+                progress(done, total)
+
+        yield advance
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
+
+
+class _NotebookLine:
+    """A line of output that each write replaces. A widget would leave an error in a saved notebook."""
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        self._handle: Any = None
+
+    def write(self, text: str) -> None:
+        from IPython.display import display
+
+        line = {"text/plain": text.strip()}
+        if self._handle:
+            self._handle.update(line, raw=True)
+        elif text.strip():
+            self._handle = display(line, raw=True, display_id=True)  # type: ignore[no-untyped-call]

@@ -12,7 +12,7 @@ import shutil
 import time
 import warnings
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,7 @@ import platformdirs
 
 from waitlab import formats
 from waitlab.errors import WaitlabError
-from waitlab.study.files import KernelFile, Listed
+from waitlab.study.files import Listed
 from waitlab.study.identity import code_digest
 from waitlab.study.outcomes import Known, Outcome, learn
 
@@ -38,23 +38,22 @@ class DiskCache:
         self._family = family
         self._writable = True
 
-    def fetch(self, file: KernelFile, wanted: Mapping[str, Known]) -> None:
-        """Add what the disk has to each setting in `wanted`, and tell the file what it holds."""
-        entry = self._read(file)
-        if entry and file.listing is None:
-            file.listing = tuple(Listed(*listed) for listed in entry["kernels"])
+    def fetch(self, key: str | None, wanted: Mapping[str, Known]) -> list[Listed] | None:
+        """Add what the disk has to each setting in `wanted`, and give the kernels of the entry, if any."""
+        entry = _read(self._path(key))
         for setting, known in wanted.items():
             _decode(entry.get("settings", {}).get(setting), known)
+        return [Listed(*listed) for listed in entry["kernels"]] if entry else None
 
-    def store(self, file: KernelFile, changed: Mapping[str, Known]) -> None:
-        if not (self._writable and changed and (path := self._path(file))):
+    def store(self, key: str | None, kernels: Sequence[Listed], changed: Mapping[str, Known]) -> None:
+        if not (self._writable and changed and (path := self._path(key))):
             return
         # A setting stays text until it is wanted, since an entry may hold hundreds.
-        settings = self._read(file).get("settings", {})
+        settings = _read(path).get("settings", {})
         for setting, known in changed.items():
             _decode(settings.get(setting), known)
             settings[setting] = json.dumps([(at, list(outcomes.values())) for at, outcomes in known.items()])
-        entry = {"key": path.name, "kernels": file.listing, "settings": settings}
+        entry = {"key": path.name, "kernels": kernels, "settings": settings}
         try:
             if not path.parents[1].exists():
                 _drop_old_versions()
@@ -67,20 +66,21 @@ class DiskCache:
                 stacklevel=2,
             )
 
-    def _path(self, file: KernelFile) -> Path | None:
-        if file.cache_key is None:
+    def _path(self, key: str | None) -> Path | None:
+        if key is None:
             return None
-        name = hashlib.sha256(f"{file.cache_key} {self._family}".encode()).hexdigest()[:40]
+        name = hashlib.sha256(f"{key} {self._family}".encode(errors="surrogatepass")).hexdigest()[:40]
         return cache_folder() / f"sweeps-{code_digest()}" / name[:2] / name
 
-    def _read(self, file: KernelFile) -> dict[str, Any]:
-        if (path := self._path(file)) is None:
-            return {}
-        try:
-            entry: dict[str, Any] = json.loads(gzip.decompress(path.read_bytes()))
-            return entry if entry["key"] == path.name else {}
-        except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError):
-            return {}
+
+def _read(path: Path | None) -> dict[str, Any]:
+    if path is None:
+        return {}
+    try:
+        entry: dict[str, Any] = json.loads(gzip.decompress(path.read_bytes()))
+        return entry if entry["key"] == path.name else {}
+    except (OSError, EOFError, zlib.error, ValueError, LookupError, TypeError):
+        return {}
 
 
 def _drop_old_versions() -> None:

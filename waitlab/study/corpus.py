@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, SupportsIndex
 
@@ -64,12 +65,13 @@ class Corpus:
     @cached_property
     def kernels(self) -> tuple[Kernel, ...]:
         found = tuple(
-            Kernel(file, position, _row(file, listed))
+            Kernel(file, position, _row(file, listing[position]))
             for file, positions in self.parts
-            for position, listed in enumerate(file.listed())
-            if positions is None or position in positions
+            if (listing := file.listed())
+            for position in (range(len(listing)) if positions is None else positions)
+            if position < len(listing)
         )
-        unread = [file.error for file, _ in self.parts if file.error]
+        unread = self._unread()
         if unread and not found:
             raise unread[0]
         warn_of(unread)
@@ -77,11 +79,23 @@ class Corpus:
             file.drop_stray_labels()
         return found
 
+    def _unread(self) -> list[InputError]:
+        return [
+            error
+            for file, _ in self.parts
+            for error in (file.unread_parts if file.listed() else [file.error])
+            if error
+        ]
+
     @property
     def errors(self) -> list[InputError]:
         """Why each file or kernel that was asked for is not here."""
-        unread = (file.error for file, _ in self.parts if not file.listed() and file.error)
-        return list({str(error): error for error in (*self._known_errors, *unread)}.values())
+        return list({str(error): error for error in (*self._known_errors, *self._unread())}.values())
+
+    @property
+    def has_final_code(self) -> bool:
+        """Whether any kernel was read from assembly or a binary."""
+        return any(kernel.file.listed()[kernel.position].final for kernel in self.kernels)
 
     @cached_property
     def _manifest(self) -> pd.DataFrame:
@@ -91,15 +105,23 @@ class Corpus:
 
     @property
     def manifest(self) -> pd.DataFrame:
-        """A row a kernel."""
+        """A row a kernel. To count the instructions of a binary it reads them, unless a sweep has."""
         table = self._manifest.copy()
+        if self.kernels:
+            table["instructions"] = self.column("instructions")
         table.attrs = {"provenance": self.provenance, "caption": f"The corpus: {self.provenance['corpus']}."}
         return table
 
     def column(self, name: str) -> "pd.Series[Any]":
         if name not in self._manifest:
             raise WaitlabError(f"the manifest has no column '{name}'{suggest(name, self._manifest.columns)}")
+        if name == "instructions":
+            return pd.Series([size for file, some in self._by_file() for size in file.sizes(some)], name=name)
         return self._manifest[name]
+
+    def _by_file(self) -> Iterator[tuple[KernelFile, list[int]]]:
+        for file, kernels in groupby(self.kernels, lambda kernel: kernel.file):
+            yield file, [kernel.position for kernel in kernels]
 
     @cached_property
     def sha256(self) -> str:
@@ -139,7 +161,7 @@ class Corpus:
             names = dict.fromkeys(row["kernel"] for row in rows)
             hint = suggest(kernel, [name for name in names if kernel in name][:8] or names)
             raise WaitlabError(f"the corpus has no kernel '{kernel}'{hint if len(hint) < 400 else ''}")
-        matches = [at for at in named if target in (None, rows[at]["target"])]
+        matches = [at for at in named if target in (None, *_spellings("target", rows[at]["target"]))]
         if len(matches) == 1:
             return matches[0]
         targets = list(dict.fromkeys(rows[at]["target"] for at in matches or named))
@@ -155,10 +177,10 @@ class Corpus:
 
     def __getitem__(self, key: SupportsIndex | str | tuple[str, str]) -> Function:
         kernel = self.kernels[self.index(*key) if isinstance(key, tuple) else self.index(key)]
-        return kernel.file.functions()[kernel.position]
+        return next(kernel.file.functions_at([kernel.position]))
 
     def __iter__(self) -> Iterator[Function]:
-        return (kernel.file.functions()[kernel.position] for kernel in self.kernels)
+        return (function for file, positions in self._by_file() for function in file.functions_at(positions))
 
     def __contains__(self, kernel: object) -> bool:
         name = kernel.name if isinstance(kernel, Function) else kernel
@@ -197,7 +219,7 @@ def load(
             raise WaitlabError(f"load takes files and folders, as in load(*paths), not {path!r}")
     corpus = from_paths(paths, formats.ReadOptions(mcpu, mattr, alias))
     if len(corpus.parts) == 1:
-        corpus.parts[0].file.functions()
+        corpus.parts[0].file.open()
     return corpus
 
 
@@ -231,33 +253,51 @@ def _bundled(options: formats.ReadOptions) -> Corpus:
     parts = []
     for name, labels in manifests.read(bundled.CORPUS / manifests.NAME).items():
         file = KernelFile(Origin(name, replace(options, mcpu=None), bundled.CORPUS / name), labels)
-        file.listing = tuple(Listed(k, row["target"], int(row["instructions"])) for k, row in labels.items())
+        file.listing = [Listed(k, row["target"], int(row["instructions"])) for k, row in labels.items()]
         parts.append(Part(file))
     corpus = Corpus(parts)
     return corpus.filter(target=isa.target(options.mcpu).name) if options.mcpu else corpus
 
 
 def _row(file: KernelFile, listed: Listed) -> dict[str, Any]:
-    defaults = {"family": Path(plain_name(file.name)).stem, "kind": "user"}
+    name = file.name + listed.member
+    innermost = listed.member.removesuffix(")").rpartition("(")[2] or file.name
+    defaults = {"family": listed.family or Path(plain_name(innermost)).stem, "kind": "user"}
+    defaults |= {"package": Path(file.name).name} if listed.final else {}
     labels = {**file.labels.get("", {}), **file.labels.get(listed.kernel, {})}
-    return defaults | labels | {"file": file.name} | listed._asdict()
+    own = {
+        "file": name,
+        "kernel": listed.kernel,
+        "target": listed.target,
+        "instructions": listed.instructions,
+    }
+    return defaults | labels | own
 
 
 def _merged(parts: Iterable[Part]) -> tuple[Part, ...]:
     """Each kernel once, with those of a file together."""
-    merged: dict[object, Part] = {}
+    by_file: dict[object, list[Part]] = {}
     for part in parts:
-        file, had = merged.setdefault(part.file.identity, part)
-        both = None if had is None or part.positions is None else tuple(sorted({*had, *part.positions}))
-        merged[file.identity] = Part(file, both)
-    return tuple(merged.values())
+        by_file.setdefault(part.file.identity, []).append(part)
+    return tuple(
+        Part(same[0].file, tuple(sorted({at for _, positions in same for at in positions or ()})))
+        if all(positions is not None for _, positions in same)
+        else Part(same[0].file)
+        for same in by_file.values()
+    )
 
 
 def _one_of(column: str, accepted: Any, cells: list[Any]) -> Callable[[Any], bool]:
     several = isinstance(accepted, Iterable) and not isinstance(accepted, str)
     values = list(map(str, accepted)) if several else [str(accepted)]
-    present = dict.fromkeys(map(str, cells))
+    present = dict.fromkeys(spelling for cell in cells for spelling in _spellings(column, cell))
     if cells and values and not any(value in present for value in values):
         hint = suggest(values[0], present)
         raise WaitlabError(f"no kernel has {column} '{values[0]}'{hint if len(hint) < 600 else ''}")
-    return lambda cell: str(cell) in values
+    wanted = set(values)
+    return lambda cell: not wanted.isdisjoint(_spellings(column, cell))
+
+
+def _spellings(column: str, cell: object) -> tuple[str, ...]:
+    """A variant such as gfx90a:xnack- also answers to its processor."""
+    return (str(cell), str(cell).partition(":")[0]) if column == "target" else (str(cell),)

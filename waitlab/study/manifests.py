@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Iterable
 from pathlib import Path
 
-from waitlab import bundled
 from waitlab.errors import InputError
 from waitlab.study.sheets import read_rows
 
@@ -34,17 +33,32 @@ def _header(name: str) -> str:
 
 
 def labels_for(paths: Iterable[Path]) -> dict[Path, Labels]:
-    """By resolved path: from the manifest of each folder given, and the bundled one for its own files."""
-    folders: dict[Path, None] = {}
-    for path in map(Path.resolve, paths):
-        folder = bundled.CORPUS.resolve() if path.is_relative_to(bundled.CORPUS.resolve()) else path
-        if (folder / NAME).is_file():
-            folders[folder] = None
+    """By resolved path: from the manifest of each folder given, and from those above each path given.
+
+    So a file has the same labels whether it or its folder is named. The nearest manifest that has it counts.
+    """
+    given = [path.parent.resolve() / path.name if path.is_file() else path.resolve() for path in paths]
+    own = {path for path in given if (path / NAME).is_file()}
+    above = {folder for path in given for folder in path.parents} - own
     found: dict[Path, Labels] = {}
-    for folder in folders:
-        by_file = read(folder / NAME)
-        if absent := [file for file in by_file if not (folder / file).is_file()]:
-            more = f" and {len(absent) - 1} more" if absent[1:] else ""
-            warnings.warn(f"{folder / NAME} labels {absent[0]}{more}, which the folder lacks", stacklevel=2)
+    for folder in sorted(own | above):  # a folder sorts after those that hold it
+        by_file = _read_own(folder) if folder in own else _read_above(folder)
         found |= {(folder / file).resolve(): labels for file, labels in by_file.items()}
     return found
+
+
+def _read_own(folder: Path) -> dict[str, Labels]:
+    by_file = read(folder / NAME)
+    if absent := [file for file in by_file if not (folder / file).is_file()]:
+        more = f" and {len(absent) - 1} more" if absent[1:] else ""
+        warnings.warn(f"{folder / NAME} labels {absent[0]}{more}, which the folder lacks", stacklevel=3)
+    return by_file
+
+
+def _read_above(folder: Path) -> dict[str, Labels]:
+    """It was not asked for and may be another program's, so a fault in it stops nothing."""
+    try:
+        return read(folder / NAME) if (folder / NAME).is_file() else {}
+    except (InputError, OSError) as error:
+        warnings.warn(f"no labels were taken from {error}", stacklevel=3)
+        return {}

@@ -1,7 +1,8 @@
 """The outcome of every kernel at every point: from memory, else from disk, else by running it."""
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,16 +13,17 @@ from numpy.typing import NDArray
 from waitlab.analysis import workers
 from waitlab.errors import InputError, WaitlabError
 from waitlab.study import identity
-from waitlab.study.cache import DiskCache
-from waitlab.study.corpus import Corpus, Part, warn_of
-from waitlab.study.files import KernelFile
+from waitlab.study.corpus import Corpus, warn_of
+from waitlab.study.files import KernelFile, can_keep
 from waitlab.study.grid import Grid
-from waitlab.study.outcomes import Cover, Detail, Known, Outcome, learn
-from waitlab.study.work import Done, Task, perform, perform_elsewhere
+from waitlab.study.outcomes import Cover, Detail, Outcome
+from waitlab.study.units import FileUnit, Ledger, Twins, Unit, in_batches
+from waitlab.study.work import Done, perform, perform_elsewhere
 
 MAX_CELLS = 200_000_000  # points times kernels; each takes four bytes
 _INTERACTIVE_POINTS = 64  # up to here another sweep is likely to follow, so parsed files are kept for it
 _WORTH_A_PROCESS = 30_000  # instructions to run for each process, to repay starting it
+_CLUSTER_SIZE = 32  # about as many workers as one process can keep busy with disassembly
 
 
 @dataclass(frozen=True)
@@ -46,20 +48,19 @@ class Solved(NamedTuple):
 
 def solve(corpus: Corpus, grid: Grid, means: Means, detail: Detail | None = None) -> Solved:
     check_size(grid, sum(len(positions or file.listing or "1") for file, positions in corpus.parts))
-    solver = _Solver(grid, means, detail)
-    if pending := [part for part in corpus.parts if not solver.recall(part)]:
-        with workers.progress_bar(len(pending), means.progress) as advance:
-            for part, done in solver.run(pending):
-                solver.absorb(part, done)
-                advance()
+    ledger = Ledger(grid, detail, means.cache)
+    _run_missing(corpus, grid, means, ledger)
     corpus = _without_refused(corpus)
     check_size(grid, len(corpus))
     outcomes: list[Outcome] = []
     index = np.empty((len(corpus), grid.size), np.int32)
+    starts: dict[Cover, int] = {}  # identical kernels share a cover, and so their outcomes
     for row, kernel in zip(index, corpus.kernels, strict=True):
-        cover = solver.covers.pop((kernel.file, kernel.position))
-        row[:] = len(outcomes) + (0 if cover.places is None else cover.places.reshape(-1)[grid.order])
-        outcomes += cover.outcomes
+        cover = ledger.covers[kernel.file, kernel.position]
+        if cover not in starts:
+            starts[cover] = len(outcomes)
+            outcomes += cover.outcomes
+        row[:] = starts[cover] + (0 if cover.places is None else cover.places.reshape(-1)[grid.order])
     return Solved(corpus, outcomes, index)
 
 
@@ -73,7 +74,7 @@ def check_size(grid: Grid, kernels: int) -> None:
 def _without_refused(corpus: Corpus) -> Corpus:
     if not any(file.refusals or file.error for file, _ in corpus.parts) and len(corpus):
         return corpus
-    faults = [each.file.error or each.file.refusals.get(each.row["kernel"]) for each in corpus.kernels]
+    faults = [each.file.error or each.file.refusals.get(each.position) for each in corpus.kernels]
     kept = [kernel for kernel, fault in zip(corpus.kernels, faults, strict=True) if fault is None]
     errors = list({str(fault): fault for fault in faults if fault}.values())
     if not kept:
@@ -82,100 +83,70 @@ def _without_refused(corpus: Corpus) -> Corpus:
     return corpus.subset(kept, errors)
 
 
-class _Solver:
-    def __init__(self, grid: Grid, means: Means, detail: Detail | None) -> None:
-        self._grid, self._plan, self._means, self._detail = grid, grid.plan, means, detail
-        self._family = identity.family_of(grid.baseline, grid.candidate) if means.cache else None
-        self._disk = DiskCache(self._family) if self._family else None
-        self._known: dict[KernelFile, list[Known]] = {}  # for each setting
-        self.covers: dict[tuple[KernelFile, int], Cover] = {}
+def _run_missing(corpus: Corpus, grid: Grid, means: Means, ledger: Ledger) -> None:
+    files, kernels = ledger.missing(corpus.parts)
+    if not (files or kernels):
+        return
+    check_size(grid, sum(each.kernels for each in files) + sum(len(twins.places) for twins in kernels))
+    keep = grid.size <= _INTERACTIVE_POINTS and can_keep(sum(twins.size for twins in kernels))
+    jobs = means.jobs or _jobs(grid, means, files, kernels, keep)
+    batches = in_batches(kernels, jobs if means.scheduler is None else _CLUSTER_SIZE, len(grid.plan.settings))
+    units: list[Unit] = [*files, *batches]
+    jobs = min(jobs, len(units))
+    if means.scheduler is None and jobs == 1:
+        results = _here(units, grid, keep)
+    else:
+        results = _elsewhere(units, grid, jobs, means.scheduler)
 
-    def recall(self, part: Part) -> bool:
-        """Whether all is known of these kernels without running any."""
-        file = part.file
-        if file.error:
-            return True
-        kept = file.known if self._family else {}
-        known = [kept.setdefault((self._family or "", setting.key), {}) for setting in self._plan.settings]
-        self._known[file] = known
-        if self._cover(part):
-            return True
-        try:
-            if file.origin and self._disk:
-                self._disk.fetch(
-                    file, {s.key: each for s, each in zip(self._plan.settings, known, strict=True)}
-                )
-        except InputError as error:
-            file.error = error
-            return True
-        return self._cover(part)
+    def counted(unit: Unit) -> int:
+        """A user's function is promised a total that stays the same, so for it a file of text is one."""
+        return 1 if callable(means.progress) and isinstance(unit, FileUnit) else unit.kernels
 
-    def _cover(self, part: Part) -> bool:
-        file = part.file
-        if file.listing is None:
-            return False
-        for position in part.positions or range(len(file.listing)):
-            if file.listing[position].kernel not in file.refusals:
-                cover = Cover(
-                    self._plan, (known.get(position, {}) for known in self._known[file]), self._detail
-                )
-                if not cover.complete:
-                    return False
-                self.covers[file, position] = cover
-        return True
+    with workers.progress_bar(sum(map(counted, units)), means.progress) as advance, closing(results):
+        for unit, done in results:
+            expected = counted(unit)
+            unit.absorb(done)
+            advance(counted(unit), counted(unit) - expected)
 
-    def absorb(self, part: Part, done: Done) -> None:
-        file, known = part.file, self._known[part.file]
-        file.listing, file.error = done.listing or file.listing, done.error
-        file.refusals |= done.refusals
-        for (setting, position), outcomes in done.found.items():
-            learn(known[setting].setdefault(position, {}), outcomes)
-        if self._disk:
-            self._disk.store(
-                file, {self._plan.settings[number].key: known[number] for number, _ in done.found}
-            )
-        self._cover(part)
 
-    def run(self, parts: list[Part]) -> Iterator[tuple[Part, Done]]:
-        jobs, scheduler = self._jobs(parts), self._means.scheduler
-        if scheduler is None and jobs == 1:
-            keep = self._grid.size <= _INTERACTIVE_POINTS
-            for part in parts:
-                yield (
-                    part,
-                    perform(partial(part.file.functions, keep=keep), self._plan, self._task(part), keep=keep),
-                )
-            return
-        try:
-            plan = identity.pickled(self._plan, (self._grid.baseline, self._grid.candidate))
-        except (pickle.PicklingError, TypeError) as error:
-            raise WaitlabError(f"a policy cannot be sent to other processes ({error}); use jobs=1") from None
-        largest_first = sorted(parts, key=lambda part: -part.file.size)
-        with workers.pool(jobs, scheduler) as executor:
-            yield from workers.as_finished(
-                executor, ((part, self._call(part, plan)) for part in largest_first)
-            )
+def _jobs(grid: Grid, means: Means, files: list[FileUnit], kernels: list[Twins], keep: bool) -> int:
+    """How many local processes the work repays."""
+    policies = identity.users_policies(grid.baseline, grid.candidate)
+    if keep and means.cache and any(policy.defined_in is None for policy in policies):
+        return 1  # only parsed files can make the next move of a cell policy's slider quick
+    runs = len(grid.plan.settings)
+    size = sum(each.file.size for each in files if runs > 1 or not each.file.is_parsed())
+    size += sum(each.size for each in kernels if runs > 1 or not KernelFile.is_parsed(*each.places[0]))
+    wanted = size * runs // _WORTH_A_PROCESS
+    return min(wanted, workers.cores()) if wanted > 1 else 1
 
-    def _jobs(self, parts: list[Part]) -> int:
-        if self._means.jobs is not None:
-            return min(self._means.jobs, len(parts))
-        if self._grid.size <= _INTERACTIVE_POINTS and self._means.cache and not self._family:
-            return 1  # only parsed files can make the next move of a cell policy's slider quick
-        size = sum(
-            part.file.size for part in parts if not part.file.is_parsed or len(self._plan.settings) > 1
-        )
-        wanted = min(size * len(self._plan.settings) // _WORTH_A_PROCESS, len(parts))
-        return min(wanted, workers.cores()) if wanted > 1 else 1
 
-    def _task(self, part: Part) -> Task:
-        return Task(part.positions, self._known[part.file], self._detail)
+def _here(units: list[Unit], grid: Grid, keep: bool) -> Generator[tuple[Unit, Done], None, None]:
+    for unit in units:
+        yield unit, perform(partial(unit.read, keep), grid.plan, unit.task, keep=keep)
 
-    def _call(self, part: Part, plan: bytes) -> Callable[[], Done]:
-        if self._means.scheduler is None:
-            return partial(perform_elsewhere, part.file.origin, plan, self._task(part), None)
+
+def _elsewhere(
+    units: list[Unit], grid: Grid, jobs: int, scheduler: Any
+) -> Generator[tuple[Unit, Done], None, None]:
+    try:
+        plan = identity.pickled(grid.plan, (grid.baseline, grid.candidate))
+    except (pickle.PicklingError, TypeError) as error:
+        raise WaitlabError(f"a policy cannot be sent to other processes ({error}); use jobs=1") from None
+
+    def call(unit: Unit) -> Callable[[], Done]:
+        if scheduler is None:
+            return partial(perform_elsewhere, unit.source.read, plan, unit.task, None)
         try:
             return partial(
-                perform_elsewhere, part.file.origin.portable(), plan, self._task(part), identity.code_digest()
+                perform_elsewhere, unit.source.portable().read, plan, unit.task, identity.code_digest()
             )
         except InputError as error:
             return partial(Done, error=error)
+
+    # The largest files go first. Batches keep their order, in which a process unpacks each library once.
+    ordered = sorted(units, key=lambda unit: -unit.file.size if isinstance(unit, FileUnit) else 0)
+    sends_disassembly = scheduler is not None and not isinstance(ordered[-1], FileUnit)
+    in_flight = 2 * _CLUSTER_SIZE if sends_disassembly else workers.IN_FLIGHT
+    with workers.pool(jobs, scheduler) as executor:
+        yield from workers.as_finished(executor, ((unit, call(unit)) for unit in ordered), in_flight)

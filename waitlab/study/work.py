@@ -1,8 +1,8 @@
-"""The work on one file, the same in this process, in another, or on another machine."""
+"""The work on a file or a batch of kernels, the same in this process, in another, or on another machine."""
 
 import gc
 import pickle
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,12 +13,13 @@ from waitlab.analysis import Comparison, Result
 from waitlab.engine import Pipeline
 from waitlab.errors import InputError, WaitlabError
 from waitlab.program import Function
-from waitlab.study.files import Listed, Origin, listing_of
+from waitlab.study.files import Listed, listing_of
 from waitlab.study.grid import Plan, Setting
 from waitlab.study.identity import code_digest
 from waitlab.study.outcomes import Cover, Detail, Known, Outcome, loop_rows, numbers_of, with_decisions
 
 T = TypeVar("T")
+Reading = Callable[[], Iterable[Function | InputError]]  # each kernel in turn, or why it cannot be read
 
 _RUNS_BETWEEN_COLLECTIONS = 100
 
@@ -32,13 +33,13 @@ class Task:
 
 @dataclass
 class Done:
-    listing: tuple[Listed, ...] | None = None
+    listing: list[Listed] = field(default_factory=list)
     error: InputError | None = None
-    refusals: dict[str, InputError] = field(default_factory=dict)
+    refusals: dict[int, InputError] = field(default_factory=dict)  # by kernel
     found: dict[tuple[int, int], list[Outcome]] = field(default_factory=dict)  # by setting and kernel
 
 
-def perform(read: Callable[[], tuple[Function, ...]], plan: Plan, task: Task, *, keep: bool = False) -> Done:
+def perform(read: Reading, plan: Plan, task: Task, *, keep: bool = False) -> Done:
     """Find the outcomes that are not known. Without `keep`, nothing worked out stays on the functions."""
     with collector.paused():
         try:
@@ -47,16 +48,21 @@ def perform(read: Callable[[], tuple[Function, ...]], plan: Plan, task: Task, *,
             return Done(error=error.with_traceback(None))
 
 
-def perform_elsewhere(origin: Origin, plan: bytes, task: Task, code: str | None) -> Done:
+def perform_elsewhere(read: Reading, plan: bytes, task: Task, code: str | None) -> Done:
     """In a worker. `code` is the digest that its waitlab must have, if it may be another installation."""
     if code not in (None, code_digest()):
         raise WaitlabError("a Dask worker has another version of waitlab; install the same one everywhere")
-    return perform(origin.read, pickle.loads(plan), task)
+    return perform(read, pickle.loads(plan), task)
 
 
-def _perform(functions: tuple[Function, ...], plan: Plan, task: Task, keep: bool) -> Done:
-    done = Done(listing_of(functions))
+def _perform(functions: Iterable[Function | InputError], plan: Plan, task: Task, keep: bool) -> Done:
+    done = Done()
     for position, function in enumerate(functions):
+        if isinstance(function, InputError):
+            done.listing.append(Listed("", "", None))
+            done.refusals[position] = function
+            continue
+        done.listing += listing_of([function])
         if task.positions is None or position in task.positions:
             cover = Cover(plan, (known.get(position, {}) for known in task.known), task.detail)
             try:
@@ -64,7 +70,7 @@ def _perform(functions: tuple[Function, ...], plan: Plan, task: Task, keep: bool
                     found = _Runs(kernel, plan, task.detail).fill(cover)
                 done.found |= {(setting, position): new for setting, new in found.items()}
             except InputError as error:
-                done.refusals[function.name] = error.with_traceback(None)
+                done.refusals[position] = error.with_traceback(None)
     return done
 
 
@@ -104,8 +110,8 @@ class _Runs:
         if self._detail == "loops" or not comparison.changed:
             rows = self._once(("loops", *model), partial(loop_rows, comparison, setting))
             loops = with_decisions(rows, result.insertion.blank_decisions)
-        if self._detail == "waits" or not comparison.changed:
-            waits = comparison.changes
+        if self._detail or not comparison.changed:
+            waits = comparison.changes  # at hand already, and saving a study asks for them after its loops
         region = tuple(_range(result.insertion.region, name, value) for name, value in point.items())
         return Outcome(region, numbers, loops, waits)
 

@@ -41,6 +41,7 @@ class Entry(NamedTuple):
     place: Place
     stretch: Stretch  # for a member of a zip file that is text, only its digest counts
     position: int  # among the functions of its stretch
+    final: bool = True  # false for MIR and IR in a zip file
 
     @property
     def estimated_instructions(self) -> int:
@@ -153,7 +154,9 @@ class Library:
                 content, self._container.file + place.inner_name, self._options
             ).functions
             return [
-                _entry(each.name, each.target, each.size * _BYTES_AN_INSTRUCTION, place, every[0], at)
+                _entry(
+                    each.name, each.target, each.size * _BYTES_AN_INSTRUCTION, place, every[0], at
+                )._replace(final=each.final)
                 for at, each in enumerate(functions)
             ]
         found = []
