@@ -15,9 +15,8 @@ from waitlab.analysis.shipped import idle_policies
 from waitlab.analysis.workers import Progress
 from waitlab.engine import Pipeline, Policy
 from waitlab.errors import InputError, WaitlabError
-from waitlab.formats import folders
 from waitlab.policies import LLVM22, baseline_for, describe
-from waitlab.study import tables
+from waitlab.study import identity, tables
 from waitlab.study.corpus import Corpus, Kernels
 from waitlab.study.grid import (
     MODEL_AXES,
@@ -102,7 +101,7 @@ class Study:
         corpus, outcomes, index = solve(corpus, grid, means, detail)
         study = cls(corpus, grid, np.array([outcome.numbers for outcome in outcomes], float), index, means)
         study._outcomes = outcomes
-        if (idle := idle_policies(grid.candidate, grid.axes)) and study._has_final_code:
+        if (idle := idle_policies(grid.candidate, grid.axes)) and corpus.has_final_code:
             warnings.warn("; ".join(idle), stacklevel=3)
         return study
 
@@ -138,12 +137,6 @@ class Study:
         return self._grid.shipped
 
     @property
-    def _has_final_code(self) -> bool:
-        return any(
-            folders.suffix(file.name) not in (*folders.MIR, *folders.IR) for file, _ in self.corpus.parts
-        )
-
-    @property
     def errors(self) -> list[InputError]:
         """Why each file or kernel that is not in the tables was left out."""
         return self.corpus.errors
@@ -168,6 +161,7 @@ class Study:
             **self.corpus.provenance,
             "baseline": "the waits as shipped" if self.shipped else describe(self.baseline),
             "candidate": spelt + (f", varying {', '.join(varied)}" if varied else ""),
+            **identity.policy_files(self.baseline, self.candidate),
             **{name: ", ".join(map(str, self._grid.values(name))) for name in MODEL_AXES},
         }
         about["profile"] += "".join(

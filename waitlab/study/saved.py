@@ -146,13 +146,13 @@ def _read_afresh(corpus: Corpus) -> Corpus:
     )
 
 
-def _keys(kernel: Kernel) -> list[tuple[str, ...]]:
+def _keys(kernel: Kernel) -> list[tuple[object, ...]]:
     """Ways to know a kernel again, the surest first."""
     file = kernel.file
-    return [
-        (where, kernel.row["kernel"], kernel.row["target"])
-        for where in (file.name, file.origin.sha256, Path(file.name).name)
-    ]
+    # A library may hold several kernels of one name, which only their positions tell apart.
+    exactly = file.name, file.origin.sha256, kernel.position
+    places = exactly, exactly[1:], kernel.row["file"], file.origin.sha256, Path(kernel.row["file"]).name
+    return [(where, kernel.row["kernel"], kernel.row["target"]) for where in places]
 
 
 def _pipeline_record(pipeline: Pipeline) -> dict[str, Any]:
@@ -366,5 +366,5 @@ def _part(record: Mapping[str, Any], folder: Path) -> Part:
     file = KernelFile(
         Origin(record["name"], options, path, record.get("text"), sha256=record["sha256"]), record["manifest"]
     )
-    file.listing = tuple(Listed(**listed) for listed in record["kernels"])
+    file.listing = [Listed(**listed) for listed in record["kernels"]]
     return Part(file, tuple(record["chosen"]))

@@ -40,7 +40,7 @@ class Status:
         if monotonic() - self._updated >= _SECONDS_BETWEEN_UPDATES:
             self._updated = monotonic()
             self._bar.max, self._bar.value = total, done
-            self._count.value = f"Inserting, verifying and timing: {done:,} of {total:,} files"
+            self._count.value = f"Inserting, verifying and timing: {done:,} of {total:,}"
             reveal(self._progress, True)
             if self._is_alone and not self._stand_in:
                 self._stand_in = display(self._progress, display_id=True)  # type: ignore[no-untyped-call]
