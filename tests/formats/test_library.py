@@ -22,7 +22,7 @@ from tests.formats.support import RACE, assemble, kernel_text, run
 from waitlab import formats
 from waitlab.errors import InputError
 from waitlab.formats import ReadOptions
-from waitlab.formats.binary.library import Library
+from waitlab.formats.binary.library import Library, functions_of
 
 pytestmark = pytest.mark.needs("llvm-mc-22", "llvm-objdump-22", "llvm-ar-22", "ld.lld-22")
 
@@ -91,7 +91,7 @@ def test_an_excerpt_needs_neither_the_file_nor_llvm(objects, request):
     with Library(objects["gfx1030"]) as opened:
         sent = pickle.dumps(list(opened.excerpts(opened.entries())))
     request.getfixturevalue("no_llvm")
-    assert verdicts(excerpt.function(entry) for entry, excerpt in pickle.loads(sent)) == VERDICTS
+    assert verdicts(functions_of(pickle.loads(sent))) == VERDICTS
 
 
 def test_functions_share_a_digest_only_if_they_read_the_same(tmp_path):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from waitlab.errors import InputError
 from waitlab.formats import ReadOptions, storage
-from waitlab.formats.binary.library import Entry, Excerpt, Library
+from waitlab.formats.binary.library import Entry, Excerpt, Library, functions_of
 from waitlab.program import Function
 
 
@@ -19,11 +19,7 @@ class Disassembled(NamedTuple):
     excerpts: Sequence[tuple[Entry, Excerpt]]
 
     def read(self) -> Iterator[Function | InputError]:
-        for entry, excerpt in self.excerpts:
-            try:
-                yield excerpt.function(entry)
-            except InputError as error:
-                yield error.with_traceback(None)
+        return functions_of(self.excerpts)
 
 
 class Batch(NamedTuple):

@@ -35,7 +35,9 @@ class Extent(NamedTuple):
         return stream.read(self.size)
 
 
-class Entry(NamedTuple):
+class TargetCode(NamedTuple):
+    """An entry of a bundle."""
+
     target: TargetId
     extent: Extent
     stream: IO[bytes]  # the file, or the bundle as it was expanded
@@ -44,7 +46,7 @@ class Entry(NamedTuple):
         return self.extent._replace(compressed=None).read(self.stream, limit)
 
 
-def within(stream: IO[bytes], start: int, end: int, limit: int) -> Iterator[list[Entry]]:
+def within(stream: IO[bytes], start: int, end: int, limit: int) -> Iterator[list[TargetCode]]:
     """The GPU code of each bundle. They lie, with zeros between them, from `start` to `end`."""
     while (start := _skip_zeros(stream, start, end)) < end:
         if _magic(stream, start) == COMPRESSED:
@@ -79,7 +81,7 @@ def _unpack(stream: IO[bytes], layout: str) -> tuple[int, ...]:
 
 def _plain(
     stream: IO[bytes], start: int, end: int, compressed: tuple[int, int] | None
-) -> tuple[list[Entry], int]:
+) -> tuple[list[TargetCode], int]:
     """The entries of one bundle, and where it ends."""
     stream.seek(start)
     if stream.read(len(PLAIN)) != PLAIN:
@@ -91,7 +93,7 @@ def _plain(
             raise WaitlabError(_CUT_OFF)
         target = TargetId.within(stream.read(length).decode(errors="replace"))
         if target and size:
-            found.append(Entry(target, Extent(start + offset, size, compressed), stream))
+            found.append(TargetCode(target, Extent(start + offset, size, compressed), stream))
         last = max(last, start + offset + size)
     return found, max(last, stream.tell())
 

@@ -135,12 +135,12 @@ class Container:
             if not place.inner_name:
                 raise
 
-    def _bundles(self, stream: IO[bytes], start: int, size: int) -> Iterator[list[bundles.Entry]]:
+    def _bundles(self, stream: IO[bytes], start: int, size: int) -> Iterator[list[bundles.TargetCode]]:
         end = start + size
         if _magic(stream, start).startswith(elf.MAGIC):
             file = elf.Elf(stream, start, size)
             if file.is_code_object:
-                return iter([[bundles.Entry(file.target, bundles.Extent(start, size), stream)]])
+                return iter([[bundles.TargetCode(file.target, bundles.Extent(start, size), stream)]])
             start, end = file.bundled_range()
         return bundles.within(stream, start, end, self.options.max_bytes)
 

@@ -36,7 +36,7 @@ class Entry(NamedTuple):
 
     name: str
     target: Target
-    size: int  # bytes of code
+    size: int  # bytes of code; an estimate where no symbol bounds it
     digest: str  # equal for two functions only if they differ in nothing but name and address
     place: Place
     stretch: Stretch  # for a member of a zip file that is text, only its digest counts
@@ -65,12 +65,17 @@ class Excerpt(NamedTuple):
         found = reader.functions_in(lines, self.file, self.code, self.target)
         return [_apart(function, start, self.text) for function in found]
 
-    def function(self, entry: Entry) -> Function:
-        found = self.functions()
-        if entry.position >= len(found) or (entry.stretch.function and len(found) != 1):
-            cause = f"'{entry.name}' holds {len(found)} functions where its symbol declares one"
-            raise InputError(self.file, 0, cause)
-        return found[entry.position]
+
+def functions_of(excerpts: Iterable[tuple[Entry, Excerpt]]) -> Iterator[Function | InputError]:
+    """The function of each entry, or why there is none. Neighbours from one stretch share its parsing."""
+    for excerpt, group in groupby(excerpts, lambda pair: pair[1]):
+        found = excerpt.functions()
+        for entry, _ in group:
+            if entry.position < len(found) and (len(found) == 1 or not entry.stretch.function):
+                yield found[entry.position]
+            else:
+                cause = f"'{entry.name}' holds {len(found)} functions where its symbol declares one"
+                yield InputError(excerpt.file, 0, cause)
 
 
 def _apart(function: Function, start: int, text: str) -> Function:
@@ -125,7 +130,10 @@ class Library:
 
     def read(self, entries: Iterable[Entry]) -> Iterator[Function]:
         """The functions of `entries`, one at a time and in their order."""
-        return (excerpt.function(entry) for entry, excerpt in self.excerpts(entries))
+        for function in functions_of(self.excerpts(entries)):
+            if isinstance(function, InputError):
+                raise function
+            yield function
 
     def excerpts(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Excerpt]]:
         for run in _runs(entries):
@@ -162,10 +170,11 @@ class Library:
         found = []
         for stretch in every:
             kernel = next((name for name in stretch.names if name in content.descriptors), "")
-            target, names = content.target_of(kernel, self._options.mattr), [stretch.function]
+            target, sizes = content.target_of(kernel, self._options.mattr), [(stretch.function, stretch.size)]
             if not stretch.function:
-                names = [each.name for each in self._excerpts(place, target, {stretch})[stretch].functions()]
-            found += [_entry(name, target, stretch.size, place, stretch, at) for at, name in enumerate(names)]
+                held = self._excerpts(place, target, {stretch})[stretch].functions()
+                sizes = [(each.name, each.size * _BYTES_AN_INSTRUCTION) for each in held]
+            found += [_entry(name, target, size, place, stretch, at) for at, (name, size) in enumerate(sizes)]
         return found
 
     def _excerpts(self, place: Place, target: Target, wanted: set[Stretch]) -> dict[Stretch, Excerpt]:
