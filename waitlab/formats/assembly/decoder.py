@@ -1,13 +1,23 @@
 """One assembly instruction as MIR would hold it: the opcode, and the operands in the descriptor's order."""
 
+from dataclasses import replace
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from waitlab.formats.assembly import immediates
-from waitlab.formats.assembly.syntax import Modifier, Word, classify, integer, join, read_words
+from waitlab.formats.assembly.syntax import (
+    Modifier,
+    Word,
+    classify,
+    integer,
+    join,
+    names_in,
+    plain_names,
+    read_words,
+)
 from waitlab.formats.faults import BadSyntax
 from waitlab.isa import Opcode, Target, mnemonics, opcode, waits
-from waitlab.isa.mnemonics import Form
+from waitlab.isa.mnemonics import Form, Slot
 from waitlab.program import Instruction, Operand, register
 from waitlab.program.instruction import defs_and_uses
 
@@ -25,6 +35,9 @@ _DPP = frozenset({
     "quad_perm", "row_shl", "row_shr", "row_ror", "row_bcast", "row_newbcast", "row_share", "row_xmask",
     "row_mirror", "row_half_mirror", "wave_shl", "wave_shr", "wave_rol", "wave_ror", "dpp8",
 })  # fmt: skip
+_ANY_WIDTH = ("src_", "sgpr_null", "lds_direct")
+_FIELDS = ("S_DELAY_ALU", "S_VERSION")  # their operand is fields joined by `|`
+_WITH_MASK = ("V_CNDMASK", "V_ADDC", "V_SUBB", "V_DUAL_CNDMASK")  # their last source has a bit for each lane
 _SDWA = frozenset({"dst_sel", "dst_unused", "src0_sel", "src1_sel"})
 
 
@@ -37,11 +50,16 @@ class _Plan(NamedTuple):
     needs_values: bool
     data: int  # the position of the register that a 16-bit load or store moves half of, or -1
     half: str
+    misfits: tuple[int, ...]  # which of the words are registers of another width than the form has
 
 
 class Decoder:
-    def __init__(self, target: Target) -> None:
+    """A wary one is for text that no assembler has passed: it refuses what it might take wrongly."""
+
+    def __init__(self, target: Target, is_wary: bool = False) -> None:
         self.target = target
+        self.is_wary = is_wary
+        self.names: dict[str, str] = {}  # the symbols in operands, each with an instruction that has it
         self._seen: dict[str, Decoded] = {}
         self._plans: dict[object, _Plan] = {}
         self._look_up = cache(partial(_look_up, target=target))
@@ -68,12 +86,30 @@ class Decoder:
         plan = self._plans.get(key)
         if plan is None:
             plan = self._plans[key] = _plan(mnemonic, signature, frozenset(modifiers), returns, self.target)
-        return _build(plan, words, modifiers, banks) or unknown(text, "in an unknown VGPR bank")
+        if self.is_wary:
+            self._vet(text, plan, words, modifiers)
+        elif first.salu and not _has_label(first):
+            self.names |= {name: text for word in words if word.kind == "i" for name in names_in(word.text)}
+        return _build(plan, words, modifiers, banks) or unknown(
+            text, "uses a VGPR whose bank depends on the path"
+        )
+
+    def _vet(self, text: str, plan: _Plan, words: list[Word], modifiers: dict[str, str]) -> None:
+        for at in plan.misfits:
+            if not words[at].bank.startswith(_ANY_WIDTH):
+                raise BadSyntax(f"{words[at].text} has the wrong width for {text.split()[0]}")
+        if _has_label(plan.opcode) or plan.opcode.name in _FIELDS:
+            return
+        values = (value for name, value in modifiers.items() if name != "dim")  # which may be `2D`
+        for constant in (*(word.text for word in words if word.kind == "i"), *values):
+            if not constant.isdigit():
+                for name in plain_names(constant):
+                    self.names.setdefault(name, text)
 
 
 def _mnemonic(text: str) -> tuple[str, str]:
     """The mnemonic and what follows it. A pair that issues together is taken as one instruction."""
-    if "::" in text:
+    if "::" in text and '"' not in text:
         names, rests = zip(*(_mnemonic(half.strip()) for half in text.split("::")), strict=True)
         return "::".join(names), " ".join(rests)
     parts = text.split(None, 1)
@@ -91,22 +127,32 @@ def _look_up(written: str, target: Target) -> tuple[str, Opcode | None]:
 
 def unknown(text: str, why: str = "") -> Decoded:
     """An instruction that cannot be judged. Its name is no opcode's, since those are in capitals."""
-    return opcode(f"{text.split(None, 1)[0].lower()} {why}".strip()), (), 0, 0
+    return opcode(f"{(text.split(None, 1) or ['::'])[0].lower()} {why}".strip()), (), 0, 0
 
 
 def unknown_instruction(text: str, line: int, why: str = "") -> Instruction:
     return Instruction(unknown(text, why)[0], (), (), text, line, 0, 0)
 
 
+def unchecked(instruction: Instruction, why: str) -> Instruction:
+    """`instruction` as one that cannot be judged."""
+    return replace(instruction, opcode=unknown(instruction.text, why)[0], operands=(), defs=0, uses=0)
+
+
+def _has_label(op: Opcode) -> bool:
+    return (op.branch or op.call) and "simm16" in op.operand_names
+
+
 def _read(op: Opcode, text: str, target: Target) -> tuple[list[Word], dict[str, str]]:
     """The operands and the modifiers in what follows a mnemonic, of which `op` is one meaning."""
     if op.name in ("S_WAITCNT", "S_WAITCNT_DEPCTR"):
         return [Word(str(immediates.wait(op.name, text, target)), "i")], {}
-    if op.branch and not op.indirect_branch:
-        before, _, label = text.rpartition(",")  # a label may be spelt like a modifier, as `done` is
+    if _has_label(op):
+        # A label may be spelt like a modifier, as `done` is.
+        before, _, label = text.partition(",") if len(op.operand_names) > 1 else ("", "", text)
         return [*_words(before, False)[0], Word(label.strip(), "i")], {}
-    if op.name in ("S_DELAY_ALU", "S_VERSION"):
-        return [Word(text, "i")], {}  # fields joined by `|`
+    if op.name in _FIELDS:
+        return [Word(text, "i")], {}
     words, modifiers = _words(text, op.image)
     if op.export and words:
         words[0] = Word(words[0].text, "i")  # `null` is a target here
@@ -171,7 +217,24 @@ def _plan(
     # From gfx11 compilers allocate halves apart, but print the whole register in a load or store.
     half = mnemonics.half(op.name) if target.generation >= 11 else ""
     data = next((at for at, name in enumerate(op.operand_names) if half and name in _DATA), -1)
-    return _Plan(op, form, tuple(blank), op.name in waits.ALL or op.name == "S_SET_VGPR_MSB", data, half)
+    needs_values = op.name in waits.ALL or op.name == "S_SET_VGPR_MSB"
+    return _Plan(op, form, tuple(blank), needs_values, data, half, _misfits(op, form, signature))
+
+
+def _misfits(op: Opcode, form: Form, signature: Signature) -> tuple[int, ...]:
+    """A 16-bit operand may be written as a whole VGPR, and a mask has the width of the wave."""
+
+    def fits(at: int, slot: Slot, kind: str, width: int) -> bool:
+        if width in (0, slot.width) or slot.position < 0:
+            return True
+        if kind in "va":
+            return width + slot.width == 3
+        is_last = at == len(form.slots) - 1 and op.name.startswith(_WITH_MASK)
+        is_mask = op.valu and (is_last or op.operand_names[slot.position] == "sdst")
+        return max(width, slot.width) <= (4 if is_mask else 2)
+
+    pairs = enumerate(zip(form.slots, signature, strict=False))
+    return tuple(at for at, (slot, written) in pairs if not fits(at, slot, *written))
 
 
 def _fit(form: Form, signature: Signature) -> Form | None:
@@ -188,13 +251,13 @@ def _fit(form: Form, signature: Signature) -> Form | None:
 
 
 def _build(plan: _Plan, words: list[Word], modifiers: dict[str, str], banks: Banks) -> Decoded | None:
-    op, form, blank, needs_values, data, half = plan
+    op, form, blank, needs_values, data, half, _ = plan
     operands = list(blank)
     for (position, _, _, field), word in zip(form.slots, words, strict=False):
         if position < 0:
             continue
         if word.kind == "i":
-            value = immediates.number(word.text) if needs_values else immediates.constant(op, word.text)
+            value = immediates.count(word.text) if needs_values else immediates.constant(op, word.text)
             operands[position] = Operand(word.text, value=value)
             continue
         bank = banks[field] if word.kind == "v" and field >= 0 and word.first < 256 else 0

@@ -14,7 +14,9 @@ _ENCODING = re.compile(r"([0-9a-fA-F]{8,16}):(?: [0-9a-fA-F]{4}([0-9a-fA-F]{4}))
 _WORD = re.compile(r" [0-9a-fA-F]{8}\b")
 _SECTION = re.compile(r"disassembly of section (.*):", re.IGNORECASE)
 _RELOCATION = re.compile(r"[0-9a-fA-F]+: +R_AMDGPU_REL16\s+(\S+)")
-_MNEMONIC = re.compile(r"[a-z]+_\w+(?:\s|$)", re.IGNORECASE)
+_ADDED = re.compile(
+    r"\.\.\.$|(?:[\w.$]+:\s*)?(?!r_amdgpu)(?:[a-z]+_\w+|exp|export|\.\w+)(?:\s|$)", re.IGNORECASE
+)
 _BANK_NOTE = re.compile(r" ?/\*[^*]*\*/")
 _DATA_SECTION = re.compile(r"\.(?!text)", re.IGNORECASE)
 _SOURCE_LINE = re.compile(r"^[ \t]*+(?:[\w.$]++:[ \t]*(?:$|//|;)|\.(?:globl|amdgcn_target)\b)", re.MULTILINE)
@@ -41,7 +43,7 @@ def listings(
                 yield from _finished(listing, last)
                 listing, end = Listing(file), 0
             instruction, last = _instruction(text, number, decoder), encoding
-            if instruction.opcode.branch and not instruction.opcode.indirect_branch:
+            if (instruction.opcode.branch or instruction.opcode.call) and instruction.named("simm16"):
                 distance = (int(encoding[2] or "0", 16) ^ 0x8000) - 0x8000
                 listing.branches[len(listing.instructions)] = address + 4 + 4 * distance
             listing.instructions.append(instruction)
@@ -61,9 +63,12 @@ def listings(
         elif relocation := _RELOCATION.fullmatch(text):
             if (branch := len(listing.instructions) - 1) in listing.branches:
                 listing.branches[branch] = relocation[1]
-        elif (listing.addresses or listing.labels) and (text == "..." or _MNEMONIC.match(text)):
+        elif _ADDED.match(text) and (text != "..." or listing.addresses or listing.labels):
             # Zeros that were not printed, or a line that someone has added.
-            listing.instructions.append(_instruction(text, number, decoder))
+            instruction = _instruction(text.partition(";")[0].strip(), number, decoder)
+            if instruction.opcode.branch and not instruction.opcode.indirect_branch:
+                listing.branches[len(listing.instructions)] = text.split()[-1]
+            listing.instructions.append(instruction)
             listing.addresses.append(address)
     yield from _finished(listing, last)
 

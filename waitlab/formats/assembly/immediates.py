@@ -27,33 +27,32 @@ COUNTERS = {"vmcnt": Counter.LOAD, "expcnt": Counter.EXP, "lgkmcnt": Counter.DS}
 
 def wait(name: str, text: str, target: Target) -> int:
     """The immediate of `s_waitcnt` or `s_wait_alu`, given as a number or as fields such as `vmcnt(1)`."""
-    value = integer(text)
-    if value is not None:
-        return value & 0xFFFF
+    if integer(text) is not None:
+        return count(text)
     text = text.lower()
     if _FIELD.sub("", text).strip(" \t&,") or not _FIELD.search(text):
         raise BadSyntax(f"cannot read the wait '{text[:60]}'" if text else "the wait has no count")
-    fields = {field: number(count.strip()) for field, count in _FIELD.findall(text)}
+    fields = {field: number(value.strip()) for field, value in _FIELD.findall(text)}
     if name == "S_WAITCNT_DEPCTR":
         return _depctr(fields)
     limits = waits.decode(name, -1, target)
     counts = {}
-    for field, count in fields.items():
+    for field, value in fields.items():
         counter = COUNTERS.get(field.removesuffix("_sat"))
         if counter is None:
             raise BadSyntax(f"s_waitcnt has no counter '{field}'")
-        if count < 0 or (count > limits[counter] and not field.endswith("_sat")):
+        if value < 0 or (value > limits[counter] and not field.endswith("_sat")):
             raise BadSyntax(f"{field} goes from 0 to {limits[counter]} on {target.name}")
-        counts[counter] = min(count, limits[counter])
+        counts[counter] = min(value, limits[counter])
     return waits.encode(name, counts, target)
 
 
 def _depctr(fields: dict[str, int]) -> int:
-    counts = {field.removeprefix("depctr_"): count for field, count in fields.items()}
+    counts = {field.removeprefix("depctr_"): value for field, value in fields.items()}
     idle = waits.decode_depctr(-1)
-    for field, count in counts.items():
-        if not 0 <= count <= idle.get(field, -1):
-            raise BadSyntax(f"s_wait_alu cannot wait for depctr_{field}({count})")
+    for field, value in counts.items():
+        if not 0 <= value <= idle.get(field, -1):
+            raise BadSyntax(f"s_wait_alu cannot wait for depctr_{field}({value})")
     return waits.encode_depctr(counts)
 
 
@@ -63,6 +62,14 @@ def number(text: str) -> int:
     if value is None:
         raise BadSyntax(f"expected a number, found '{text[:60]}'")
     return value
+
+
+def count(text: str) -> int:
+    """The 16-bit operand of a wait."""
+    value = number(text)
+    if not -0x8000 <= value <= 0xFFFF:
+        raise BadSyntax(f"{text} does not fit in 16 bits")
+    return value & 0xFFFF
 
 
 def constant(op: Opcode, text: str) -> int | None:
@@ -82,6 +89,8 @@ def constant(op: Opcode, text: str) -> int | None:
     register = _HARDWARE_REGISTERS.get(name, integer(name))
     if register is None or len(rest) not in (0, 2):
         return None
+    if rest and not (number(rest[0]) in range(32) and number(rest[1]) in range(1, 33)):
+        raise BadSyntax(f"{text[:60]} is not within the register")
     offset, size = map(number, rest) if rest else (0, 32)
     return register | offset << 6 | (size - 1) << 11
 

@@ -1,48 +1,74 @@
-"""Instructions and labels in the order they are laid out, and where each jump among them goes."""
+"""Instructions and labels in the order they are laid out, and the addresses that they have."""
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from waitlab.isa import registers
+from waitlab.formats.assembly.syntax import SYMBOL, integer
 from waitlab.program import Instruction
 
-SYMBOL = r'"[^"\n]*"|(?!\d)[\w.$]+'
+LABEL = rf"(?:{SYMBOL}|\d+)\s*:(?!:)\s*"
 
-_SYMBOL = re.compile(rf"(?<![\w.$])(?:{SYMBOL})")
-_WORD = 0xFFFFFFFF
-_REACH = 64  # how many instructions back the address of a long branch may be formed
-_ARITHMETIC: dict[str, Callable[..., int]] = {
-    "S_ADD_U32": int.__add__,
-    "S_ADD_I32": int.__add__,
-    "S_ADD_U64": int.__add__,
-    "S_SUB_U32": int.__sub__,
-    "S_SUB_I32": int.__sub__,
-    "S_SUB_U64": int.__sub__,
-    "S_MOV_B32": int,
-    "S_MOV_B64": int,
-    "S_ABS_I32": lambda value: min(value, -value & _WORD),
-}
+PRELOAD_OFFSET = 256  # bytes into a kernel, where firmware that has preloaded its arguments enters
+PRELOAD_ENTRY = "preload-entry"  # the attribute that names the block there
+UNKNOWN_SIZE = 1 << 20  # taken for what has no known size: no distance that is a number reaches across it
+
+_NAME = re.compile(r"(?!\d)[\w.$]+")
+_INLINE_FLOATS = range(0x3E000000, 1 << 32)  # holds the bit patterns of all that need no literal
 
 
 class Label(NamedTuple):
     position: int  # of the instruction that follows it
     line: int
+    pads: int = 0  # how many of the pads before that instruction come before the label too
+
+
+class Pad(NamedTuple):
+    """No-ops that a directive makes."""
+
+    size: int = 0
+    alignment: int = 1
+
+    def after(self, address: int) -> int:
+        return address + self.size + -address % self.alignment
+
+
+def is_label_name(name: str) -> bool:
+    """Whether a block goes by a label that needs no quotes, rather than by its line or address."""
+    return _NAME.fullmatch(name) is not None
+
+
+def evident_size(instruction: Instruction) -> int:
+    """The bytes of a scalar instruction, if they can be told without the assembler, and else 0."""
+    op = instruction.opcode
+    if not op.salu:
+        return 8 * op.smem
+    if "simm16" in op.operand_names:
+        return 8 if "IMM32" in op.name else 4
+    constants = [each for each in instruction.operands if each.text and not each.register]
+    if all(each.value in range(-16, 65) and "(" not in each.text for each in constants):
+        return 4
+    doubtful = (not c.text[0].isalpha() if c.value is None else c.value in _INLINE_FLOATS for c in constants)
+    return 0 if "64" in op.name or any(doubtful) else 8
 
 
 @dataclass
 class Listing:
-    """A file of assembly, or a stretch of disassembly."""
+    """A section of a file of assembly, or a stretch of disassembly."""
 
     file: str
     instructions: list[Instruction] = field(default_factory=list)
     labels: dict[str, Label] = field(default_factory=dict)
-    addresses: list[int] = field(default_factory=list)  # if known: of each instruction, then of the end
-    branches: dict[int, str | int] = field(default_factory=dict)  # by position: a label, or an address
+    addresses: list[int] = field(default_factory=list)  # in a dump: of each instruction, then of the end
+    # By position: a label or a number of words as written, or an address. `s_call` counts as a branch here.
+    branches: dict[int, str | int] = field(default_factory=dict)
     is_complete: bool = True  # false for a dump from which someone may have taken lines
+    pads: dict[int, list[Pad]] = field(default_factory=dict)  # by the position that follows them
+    sizes: dict[int, int] = field(default_factory=dict)  # by id, if the assembler has told them
+    ends: set[int] = field(default_factory=set)  # the positions at which a `.size` ends a function
 
     @cached_property
     def _label_at(self) -> dict[int, str]:
@@ -57,85 +83,63 @@ class Listing:
         line = self.instructions[min(position, len(self.instructions) - 1)].line
         return f"{self.addresses[position]:#x}" if self.addresses else f"line {line}", line
 
-    def jumps(self) -> dict[int, int | None]:
-        """The position that each jump goes to. None if it is elsewhere or cannot be told."""
-        direct = {position: self._position(to) for position, to in self.branches.items()}
-        joins = set(direct.values())
-        indirect = {
-            position: self._long_branch(position, joins)
-            for position, instruction in enumerate(self.instructions)
-            if instruction.opcode.indirect_branch
-        }
-        return direct | indirect
+    @cached_property
+    def places(self) -> list[int]:
+        """The address of each instruction, then of the end. In text only distances of known size are true."""
+        return self.addresses or list(self._laid_out(Label(0, 0)))
 
-    def _position(self, to: str | int) -> int | None:
+    def _laid_out(self, start: Label) -> Iterator[int]:
+        address = 0
+        for position in range(start.position, len(self.instructions) + 1):
+            for pad in self.pads.get(position, [])[start.pads if position == start.position else 0 :]:
+                address = pad.after(address)
+            yield address
+            if position < len(self.instructions):
+                address += self._size(position)
+
+    def _size(self, position: int) -> int:
+        instruction = self.instructions[position]
+        return self.sizes.get(instruction.id) or evident_size(instruction) or UNKNOWN_SIZE
+
+    def address_of(self, name: str) -> int:
+        position, _, pads = self.labels[name]
+        if position not in self.pads:
+            return self.places[position]
+        address = self.places[position - 1] + self._size(position - 1) if position else 0
+        for pad in self.pads[position][:pads]:
+            address = pad.after(address)
+        return address
+
+    def position_at(self, address: int) -> int | None:
+        """The first instruction to run from `address`. None if that is elsewhere or within an instruction."""
+        places = self.places
+        at = bisect_left(places, address)
+        if not (places[0] if self.addresses else 0) <= address <= places[-1]:
+            return None
+        in_pad = at in self.pads and (at == 0 or address >= places[at - 1] + self._size(at - 1))
+        return at if places[at] == address or in_pad or not self.is_complete else None
+
+    def destination(self, position: int) -> int | None:
+        """Where the direct branch at `position` goes. None if that is elsewhere."""
+        to = self.branches[position]
         if isinstance(to, int):
-            at = bisect_left(self.addresses, to)
-            inside = self.addresses[0] <= to <= self.addresses[-1]
-            return at if inside and (self.addresses[at] == to or not self.is_complete) else None
-        return self.labels[to].position if to in self.labels else None
-
-    def _long_branch(self, position: int, joins: set[int | None]) -> int | None:
-        """Where an `s_setpc` or `s_add_pc` goes, if scalar code just before it adds a constant to the PC."""
-        steps = self._feeding(position, joins)
-        if steps is None:
+            return self.position_at(to)
+        if to in self.labels:
+            return self.labels[to].position
+        words = integer(to)
+        if words is None:
             return None
-        # Compilers write the distance as the target less a label just after the instruction that reads PC.
-        origins = {
-            at + 1 for at in steps if self.instructions[at].opcode.name in ("S_GETPC_B64", "S_ADD_PC_I64")
-        }
-        if not origins:
-            return None
-        named = {
-            self.labels[name].position
-            for at in steps
-            for operand in self.instructions[at].operands
-            if not operand.register
-            for name in _SYMBOL.findall(operand.text)
-            if name in self.labels
-        }
-        if targets := named - origins or named:
-            return targets.pop() if len(targets) == 1 else None
-        address = self._evaluate(steps) if self.addresses else None
-        found = None if address is None else self._position(self.addresses[0] & ~_WORD | address)
-        return None if found in origins else found  # a distance of 0 awaits the linker
+        return self.position_at(self.places[position] + 4 + 4 * ((words & 0xFFFF ^ 0x8000) - 0x8000))
 
-    def _feeding(self, position: int, joins: set[int | None]) -> list[int] | None:
-        """The positions of a jump and of all that computes its operand, if that is plain scalar code."""
-        steps, wanted = [position], self.instructions[position].uses & registers.SCALAR
-        for at in range(position - 1, max(position - _REACH, -1), -1):
-            if not wanted:
-                break
-            instruction = self.instructions[at]
-            op = instruction.opcode
-            if at + 1 in joins or op.terminator or op.call or not op.known:
-                return None
-            if instruction.defs & wanted:
-                if not op.salu:
-                    return None
-                steps.append(at)
-                wanted = wanted & ~instruction.defs | instruction.uses & registers.SCALAR
-        return None if wanted else steps[::-1]
-
-    def _evaluate(self, steps: list[int]) -> int | None:
-        """The low 32 bits of the address that `steps` jump to."""
-        values: dict[int, int] = {}  # by a register's lowest unit
-        for at in steps:
-            instruction = self.instructions[at]
-            op, result = instruction.opcode, None
-            sources = [
-                values.get(operand.units & -operand.units) if operand.units else operand.value
-                for operand in instruction.operands[op.def_count : len(op.operand_names)]
-            ]
-            known = [value & _WORD for value in sources if value is not None]
-            if op.name == "S_GETPC_B64":
-                result = self.addresses[at] + 4
-            elif op.indirect_branch and known:
-                return (known[0] + (self.addresses[at + 1] if op.name == "S_ADD_PC_I64" else 0)) & _WORD
-            elif op.name in _ARITHMETIC and len(known) == len(sources):
-                result = _ARITHMETIC[op.name](*known)
-            values = {unit: value for unit, value in values.items() if not unit & instruction.defs}
-            if result is not None:
-                written = instruction.operands[0].units
-                values[written & -written] = result
+    def preload_entry(self, kernel: str) -> int | None:
+        """The position of a kernel's second entry. None if it cannot be told."""
+        start = self.labels[kernel]
+        if self.addresses:
+            return self.position_at(self.addresses[start.position] + PRELOAD_OFFSET)
+        end = 0
+        for position, address in enumerate(self._laid_out(start), start.position):
+            if address >= PRELOAD_OFFSET:
+                return position if end <= PRELOAD_OFFSET and position < len(self.instructions) else None
+            if position < len(self.instructions):
+                end = address + self._size(position)
         return None

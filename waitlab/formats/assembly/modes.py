@@ -85,7 +85,7 @@ def _rebank(block: Block, banks: Banks, decoder: Decoder) -> Block:
             try:
                 op, operands, defs, uses = decoder.decode(instruction.text, banks)
             except BadSyntax:
-                op, operands, defs, uses = unknown(instruction.text, "beyond the last VGPR")
+                op, operands, defs, uses = unknown(instruction.text, "uses a VGPR beyond the last")
             instruction = replace(instruction, opcode=op, operands=operands, defs=defs, uses=uses)
         instructions.append(instruction)
         banks = _after(instruction, banks, decoder.target)

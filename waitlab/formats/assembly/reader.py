@@ -2,34 +2,37 @@
 
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import run_lines
-from waitlab.formats.assembly import assembler, dump, functions
+from waitlab.formats.assembly import descriptors, dump, expansion, functions
+from waitlab.formats.assembly.comments import quote_demangled, without_comments
 from waitlab.formats.assembly.decoder import Decoder
-from waitlab.formats.assembly.functions import DATA, Symbols
-from waitlab.formats.assembly.listing import SYMBOL, Listing
-from waitlab.formats.assembly.syntax import integer
-from waitlab.formats.assembly.text import DATA_DIRECTIVES, Scan, without_comments
+from waitlab.formats.assembly.functions import Symbols
+from waitlab.formats.assembly.syntax import SYMBOL, integer
+from waitlab.formats.assembly.text import Scan
 from waitlab.formats.options import ReadOptions
 from waitlab.formats.storage import plain_name
 from waitlab.formats.target_ids import TargetId
+from waitlab.isa import Target
 from waitlab.program import Function, Instruction
+
+TargetFor = Callable[[str], Target]  # by the name of a function
 
 _FLAGS = re.MULTILINE | re.IGNORECASE
 _TARGET = re.compile(r"^[ \t]*(?:\.amdgcn_target|\.amd_amdgpu_isa|amdhsa\.target:)[ \t]+(.*)", _FLAGS)
+_VERSION_2_TARGET = re.compile(r"^[ \t]*\.hsa_code_object_isa[ \t]+(\d\d?) *, *(\d) *, *(\d\d?)", _FLAGS)
 _DESCRIPTOR = re.compile(rf"\.amdhsa_kernel[ \t]+({SYMBOL})|\.amdhsa_wavefront_size32[ \t]+(\w+)", _FLAGS)
 _WAVE_SIZE = re.compile(r"\.wavefront_size: *(\w+)", _FLAGS)
 _PART = re.compile(r"^.{0,4}__CLANG_OFFLOAD_BUNDLE____START__ (.*)", re.MULTILINE)
 _INSTRUCTION = re.compile(
-    r"(?<![\w.])(?:[sv]|ds|flat|global|scratch|t?buffer|image|tensor)_\w|\bexp|\.include", _FLAGS
+    r"(?<![\w.])(?:[sv]|ds|flat|global|scratch|t?buffer|image|tensor)_\w|\bexp|\.include|\.long", _FLAGS
 )
-_FAR = 1 << 20  # bytes; beyond the reach of any branch
 
 
 def parse_assembly(text: str, file: str, options: ReadOptions) -> tuple[Function, ...]:
@@ -64,10 +67,17 @@ def _parts(text: str, options: ReadOptions) -> Iterator[str]:
             yield "\n" * text.count("\n", 0, start) + text[start:end]
 
 
-def _decoders(text: str, file: str, options: ReadOptions) -> Callable[[str], Decoder]:
-    """The decoder for each function of `text`, by name."""
+def part_lines(text: str) -> list[range]:
+    """The numbers of the lines of each part of `text`, which has one for each target."""
+    starts = [text.count("\n", 0, start.start()) + 2 for start in _PART.finditer(text)] or [1]
+    return [range(start, end - 1) for start, end in pairwise([*starts, text.count("\n") + 3])]
+
+
+def _targets(text: str, file: str, options: ReadOptions) -> TargetFor:
     directive = _TARGET.search(text)
     declared = TargetId.within(directive[1]) if directive else None
+    if declared is None and (numbers := _VERSION_2_TARGET.search(text)):
+        declared = TargetId(f"gfx{numbers[1]}{numbers[2]}{int(numbers[3]):x}")
     wanted = TargetId.parse(options.mcpu) if options.mcpu else None
     named = wanted or declared
     command = run_lines.choose(run_lines.commands(text), named.processor if named else None, options.mattr)
@@ -86,29 +96,52 @@ def _decoders(text: str, file: str, options: ReadOptions) -> Callable[[str], Dec
             wave64[kernel] = integer(is_32) == 0
     size = _WAVE_SIZE.search(text)
     usual = next(iter(wave64.values()), size is not None and integer(size[1]) == 64)
-    by_size = cache(lambda is_64: Decoder(target_id.target(mattr, is_64)))
+    by_size = cache(lambda is_64: target_id.target(mattr, is_64))
     return lambda name: by_size(wave64.get(name, usual))
 
 
 def _functions(text: str, file: str, options: ReadOptions) -> Iterator[Function]:
-    decoder_for = _decoders(text, file, options)
-    stem = Path(plain_name(file)).stem
-    if dump.is_dump(text):
-        for listing in dump.listings(zip(text.split("\n"), count(1)), file, decoder_for(""), {}):
-            listing.is_complete = False
-            yield from functions.of(listing, Symbols(), decoder_for, stem)
+    target_for = _targets(text, file, options)
+    if not dump.is_dump(text):
+        yield from read_part(text, file, target_for, options.max_bytes)
         return
-    text = without_comments(text, file)
-    scan = _scan(text, file, decoder_for, options.max_bytes)
-    found = list(functions.of(scan.listing, scan.symbols, decoder_for, stem))
-    if found and found[-1].name in scan.symbols.functions and not scan.is_closed and _runs_off(found[-1]):
-        line = scan.listing.instructions[-1].line
-        raise InputError(file, line, f"'{found[-1].name}' stops before its end; is the file cut off?")
-    for position, to in scan.listing.branches.items():
-        if isinstance(to, str) and to not in scan.listing.labels:
-            raise InputError(file, scan.listing.instructions[position].line, f"unknown label '{to[:60]}'")
-    written = text.split("\n") if scan.is_expanded else None
-    yield from (_as_written(function, written) if written else function for function in found)
+    decoder = Decoder(target_for(""))
+    for listing in dump.listings(zip(text.split("\n"), count(1)), file, decoder, {}):
+        listing.is_complete = False
+        yield from functions.of(listing, Symbols(), lambda _: decoder, Path(plain_name(file)).stem)
+
+
+def read_part(text: str, file: str, target_for: TargetFor, limit: int) -> list[Function]:
+    """The functions of the code for one target."""
+    scan, found = scanned(text, file, target_for, limit), list[Function]()
+    for listing in scan.listings:
+        for position, to in listing.branches.items():
+            is_label = integer(str(to)) is None and not listing.instructions[position].opcode.call
+            if is_label and not scan.has_label(str(to)):
+                raise InputError(file, listing.instructions[position].line, f"unknown label '{str(to)[:60]}'")
+        own = list(
+            functions.of(
+                listing, scan.symbols, scan.decoder_for, "" if found else Path(plain_name(file)).stem
+            )
+        )
+        if (
+            listing is scan.open_listing
+            and own
+            and own[-1].name in scan.symbols.functions
+            and _runs_off(own[-1])
+        ):
+            line = listing.instructions[-1].line
+            raise InputError(file, line, f"'{own[-1].name}' stops before its end; is the file cut off?")
+        found += own
+    counts = descriptors.metadata(text) if scan.descriptors else {}
+    written = without_comments(text, file).split("\n") if scan.expansion else []
+    for at, function in enumerate(found):
+        if function.name in scan.descriptors:
+            function = descriptors.described(
+                function, scan.descriptors[function.name], counts.get(function.name, {})
+            )
+        found[at] = _as_written(function, written) if written else function
+    return sorted(found, key=lambda function: function.line)
 
 
 def _runs_off(function: Function) -> bool:
@@ -116,45 +149,25 @@ def _runs_off(function: Function) -> bool:
     return len(function.blocks) - 1 in function.cfg.rank and bool(last) and not last[-1].opcode.no_fallthrough
 
 
-def _scan(text: str, file: str, decoder_for: Callable[[str], Decoder], limit: int) -> Scan:
+def scanned(text: str, file: str, target_for: TargetFor, limit: int) -> Scan:
     """Read `text` as it stands if that settles everything, and else as the assembler rewrites it."""
-    scan = Scan(Listing(file), decoder_for)
-    if line := assembler.has_macros(text):
-        scan.fault = InputError(file, line, "macros take the assembler")
-    else:
-        scan.read(enumerate(text.split("\n"), 1))
-    if scan.fault is None and (branch := scan.numbered_branch()):
-        scan.fault = InputError(file, branch.line, "a branch by a number of words takes the assembler")
-    names = (each.opcode.name for each in scan.listing.instructions if not each.opcode.known)
-    if scan.fault is None and all(name.endswith(DATA) for name in names):
+    text = quote_demangled(without_comments(text, file))
+    scan = Scan(file, target_for)
+    scan.read(enumerate(text.split("\n"), 1))
+    fault = scan.fault or expansion.unsettled_branch(scan)
+    if fault is None and not expansion.may_settle_more(scan):
         return scan
     try:
-        lines = assembler.expand(text, file, decoder_for("").target, limit)
+        return expansion.scan_expanded(text, file, target_for, limit)
     except WaitlabError as error:
-        if scan.fault is None:
-            return scan  # its unknown mnemonics are not the assembler's aliases either
+        if fault is None:
+            return scan  # what it could not make out is reported as not checked
         if not isinstance(error, InputError):
-            raise InputError(file, scan.fault.line, f"{scan.fault.cause} ({error})") from None
+            raise InputError(file, fault.line, f"{fault.cause} ({error})") from None
         raise
-    return _rescan(lines, Scan(Listing(file), decoder_for))
 
 
-def _rescan(lines: list[assembler.Line], scan: Scan) -> Scan:
-    """Scan the assembler's output, under its own numbers first so that each instruction's size is at hand."""
-    scan.read(enumerate(line.text for line in lines))
-    listing = scan.listing
-    if scan.fault:
-        raise InputError(listing.file, lines[scan.fault.line].number, scan.fault.cause)
-    if scan.numbered_branch():
-        _place(listing, lines)
-    for name, label in listing.labels.items():
-        listing.labels[name] = label._replace(line=lines[label.line].number)
-    listing.instructions = [replace(each, line=lines[each.line].number) for each in listing.instructions]
-    scan.is_expanded = True
-    return scan
-
-
-def _as_written(function: Function, written: list[str]) -> Function:
+def _as_written(function: Function, written: Sequence[str]) -> Function:
     """`function` in the user's words, but for what macros made."""
 
     def respelt(instruction: Instruction) -> Instruction:
@@ -165,17 +178,3 @@ def _as_written(function: Function, written: list[str]) -> Function:
     return function.with_blocks(
         block.with_instructions(map(respelt, block.instructions)) for block in function.blocks
     )
-
-
-def _place(listing: Listing, lines: list[assembler.Line]) -> None:
-    """Give the instructions addresses. Data and alignment leave a gap that no branch can cross."""
-    address, addresses = 0, []
-    for line in lines:
-        addresses.append(address)
-        address += line.size or _FAR * line.text.strip().startswith((".p2align", *DATA_DIRECTIVES))
-    listing.addresses = [*(addresses[each.line] for each in listing.instructions), address]
-    for position, to in listing.branches.items():
-        if (words := integer(str(to))) is not None:
-            listing.branches[position] = (
-                listing.addresses[position] + 4 + 4 * ((words & 0xFFFF ^ 0x8000) - 0x8000)
-            )

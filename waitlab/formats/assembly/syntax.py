@@ -15,12 +15,24 @@ KEYWORDS = frozenset({
     "clamp", "high", "row_mirror", "row_half_mirror", "matrix_a_reuse", "matrix_b_reuse",
 })  # fmt: skip
 
-_WORD = re.compile(r"(?:[^\s,()\[\]]++|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]|\((?:[^()]|\([^()]*+\))*+\))++")
-_SIMPLE = re.compile(r"(?:[^()\[\]]++|\[[\d:]++\])*+")  # no bracket holds a comma or a blank
+SYMBOL = r'"[^"\n]*"|(?!\d)[\w.$]+'
+
+_WORD = re.compile(
+    r"(?:\"[^\"]*+\"|[^\s,()\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\]|\((?:[^()]|\([^()]*+\))*+\))++"
+)
+_SIMPLE = re.compile(r'(?:[^()\[\]"]++|\[[\d:]++\])*+')  # no bracket or quote holds a comma or a blank
 _MODIFIER = re.compile(r"(\w+):(.*)")
 _SOURCE_MODIFIERS = re.compile(r"(?:[-|]|(?:abs|neg|sext)\(\s*)*+(.*?)[|)]*")
-_NUMBERED = re.compile(r"(v|s|a|acc|ttmp)(?:(\d{1,9})|\[\s*(\d{1,9})\s*(?::\s*(\d{1,9})\s*)?\])(?:\.([lh]))?")
-_INTEGER = re.compile(r"[-+]?(?:0x[0-9a-f]{1,16}|0b[01]{1,64}|(0[0-7]{1,22})|0|[1-9]\d{0,19})", re.IGNORECASE)
+_INDEX = r"\s*(0|[1-9]\d{0,8})\s*"  # within brackets it is an expression, where 010 is eight
+_NUMBERED = re.compile(rf"(v|s|a|acc|ttmp)(?:(\d{{1,9}})|\[{_INDEX}(?::{_INDEX})?\])(?:\.([lh]))?", re.ASCII)
+_INTEGER = re.compile(
+    r"[-+]?(?:0x[0-9a-f]{1,16}|0b[01]{1,64}|(0[0-7]{1,22})|0|[1-9][0-9]{0,19})", re.IGNORECASE
+)
+_FLOAT = re.compile(r"-?\d+\.\d*(?:e[-+]?\d+)?")
+_NAME = re.compile(rf"(?<![\w.$@])(?:{SYMBOL})")
+_QUOTED = re.compile(r'"[^"]*"')
+_PLAIN_LIST = re.compile(r'(?:hwreg|sendmsg|gpr_idx|swizzle|lit|lit64)\([-\w\s,".]*\)|\[[\w\s,]*\]')
+_ADDRESS = re.compile(r"(?:lit(?:64)?)?\(*[a-z_.$](?:[\w.$@)+&>-]|(?<=[-+(])\()*")
 
 _BANKS = {"v": "vgpr", "s": "sgpr", "a": "agpr", "acc": "agpr", "ttmp": "ttmp"}
 _INLINE = ("scc", "vccz", "execz", "shared_base", "shared_limit", "private_base", "private_limit")
@@ -72,7 +84,8 @@ def integer(text: str) -> int | None:
 
 def split(text: str) -> list[str]:
     """The words of `text`. Commas and blanks part them alike, except within brackets."""
-    if text.count("[") != text.count("]") or text.count("(") != text.count(")"):
+    bare = _QUOTED.sub("", text)
+    if bare.count("[") != bare.count("]") or bare.count("(") != bare.count(")"):
         raise BadSyntax("brackets do not match")
     return _WORD.findall(text)
 
@@ -96,9 +109,37 @@ def classify(text: str) -> Word | Modifier | tuple[Word, ...]:
         return Modifier(modifier[1], modifier[2])
     if name.startswith("["):
         return _members(name)
-    if "[" in name:
+    if "[" in name and '"' not in name:
         raise BadSyntax(f"cannot read the register '{text[:60]}'")
     return Word(text, "i")
+
+
+def names_in(text: str) -> list[str]:
+    """The symbols in an expression."""
+    return [name.strip('"') for name in _NAME.findall(text)]
+
+
+def is_reserved(name: str) -> bool:
+    """Whether an operand of this name would be read as a register or a modifier."""
+    lower = name.lower()
+    return lower in _SPECIAL or lower in KEYWORDS or lower == "off" or _NUMBERED.fullmatch(lower) is not None
+
+
+@lru_cache(maxsize=1 << 12)
+def plain_names(text: str) -> tuple[str, ...]:
+    """The symbols in a constant. Raises BadSyntax unless it is spelt as compilers spell one.
+
+    Anything else may be part of an expression that blanks have split, or may hide a register.
+    """
+    lower = text.lower()
+    bare = found[1] if (found := _SOURCE_MODIFIERS.fullmatch(lower)) else lower
+    if _INTEGER.fullmatch(bare) or _FLOAT.fullmatch(bare):
+        return ()
+    names = names_in(text)
+    is_address = _ADDRESS.fullmatch(_QUOTED.sub("x", lower)) and not any(map(_NUMBERED.fullmatch, names))
+    if not (is_address or _PLAIN_LIST.fullmatch(lower)):
+        raise BadSyntax(f"cannot read the operand '{text[:60]}'")
+    return tuple(names)
 
 
 def read_words(text: str) -> list[Word | Modifier | tuple[Word, ...]]:

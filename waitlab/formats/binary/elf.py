@@ -192,6 +192,7 @@ def code_object(data: bytes) -> CodeObject:
         part.labels.sort()
     sizes = dict.fromkeys(kernels, 0) | sizes
     symbols.kernels.update(kernels)
+    symbols.preloading.update(name for name, each in kernels.items() if each.preloads_arguments)
     symbols.functions.update(sizes)
     return CodeObject(data, elf.target, symbols, sizes, kernels, list(code.values()))
 
