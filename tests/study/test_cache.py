@@ -14,6 +14,7 @@ from tests.support import EXAMPLES
 from waitlab import analysis, formats
 from waitlab.engine import Policy, parameter
 from waitlab.errors import WaitlabError
+from waitlab.formats import tools
 from waitlab.isa import Counter
 from waitlab.policies import LLVM22
 from waitlab.study import cache, identity, load, sweep
@@ -157,6 +158,15 @@ def test_assembly_that_includes_another_file_is_not_cached(tmp_path):
         (tmp_path / "body.inc").write_text("v_mov_b32 v0, v1\n" * count)
         cycles.append(sweep(load(tmp_path / "k.s", mcpu="gfx942")).kernels["cycles"][0])
     assert cycles[0] < cycles[1]
+
+
+@pytest.mark.needs("llc-22")
+def test_what_a_users_own_llc_compiles_is_not_cached(tmp_path, entries):
+    (tmp_path / "k.ll").write_text("define amdgpu_kernel void @k() { ret void }")
+    assert len(sweep(load(tmp_path / "k.ll", mcpu="gfx942", llc=tools.find_tool("llc"))).kernels) == 1
+    assert not entries()
+    sweep(load(tmp_path / "k.ll", mcpu="gfx942"))
+    assert entries()
 
 
 @dataclass(frozen=True)

@@ -208,16 +208,21 @@ Kernels = Corpus | Function | str | Path | Iterable[Corpus | Function | str | Pa
 
 
 def load(
-    *paths: str | Path, mcpu: str | None = None, mattr: str | None = None, alias: str = "scopes"
+    *paths: str | Path,
+    mcpu: str | None = None,
+    mattr: str | None = None,
+    alias: str = "scopes",
+    llc: str | Path | None = None,
 ) -> Corpus:
     """The kernels in files and folders. With no path, the bundled corpus, from which `mcpu` selects.
 
     A file that cannot be read is listed in `errors` and the rest go on. If it is the only one, it raises.
+    `llc` is your own build of it, to compile LLVM IR with.
     """
     for path in paths:
         if not isinstance(path, str | os.PathLike):
             raise WaitlabError(f"load takes files and folders, as in load(*paths), not {path!r}")
-    corpus = from_paths(paths, formats.ReadOptions(mcpu, mattr, alias))
+    corpus = from_paths(paths, formats.ReadOptions(mcpu, mattr, alias, llc=None if llc is None else str(llc)))
     if len(corpus.parts) == 1:
         corpus.parts[0].file.open()
     return corpus

@@ -140,13 +140,19 @@ class KernelFile:
 
     @cached_property
     def cache_key(self) -> str | None:
-        """All that reading text depends on. None for a function, and for text that includes other files."""
+        """All that reading a file of text depends on. None where that cannot be told.
+
+        That is so for a function, for text that includes other files, and under a user's own llc, whose
+        libraries may be rebuilt at any time.
+        """
         origin = self.origin
         if origin.function is not None:
             return None
         suffix = folders.suffix(origin.path or origin.name)
         parts = [origin.sha256, suffix, repr(origin.options.mcpu), self.reading_key]
         if suffix not in folders.MIR:
+            if origin.options.llc:
+                return None
             text = (origin.text or "").encode(errors="replace")
             if _INCLUDE.search(
                 storage.read_bytes(origin.path, origin.options.max_bytes) if origin.path else text

@@ -59,7 +59,9 @@ class Ledger:
                 if not self._code_decides:
                     key += f" {file.name} {position} {entry.name}"
                 if key not in distinct:
-                    distinct[key] = Twins(self, key, [{0: {}} for _ in known])
+                    distinct[key] = Twins(
+                        self, None if file.origin.options.llc else key, [{0: {}} for _ in known]
+                    )
                 distinct[key].add(file, position, known)
 
     def known_of(self, file: KernelFile) -> list[Known]:
@@ -138,7 +140,7 @@ class Twins:
     """Kernels of binaries that differ only in name and address. The first is run, and stands for all."""
 
     ledger: Ledger
-    key: str
+    key: str | None  # in the disk cache; None as for `KernelFile.cache_key`
     known: list[Known]  # for each setting, as of a file that holds this kernel alone
     places: list[tuple[KernelFile, int]] = field(default_factory=list)
 
