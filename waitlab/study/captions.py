@@ -1,0 +1,159 @@
+"""Captions that say which kernels and which model a table's rows are of.
+
+Users filter a table after it is made, and pandas carries its `attrs` along unchanged. So `label` records what
+the rows were drawn from, as plain data, and `current` works the caption out again from the rows that remain.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from waitlab.timing import OWN_OCCUPANCY
+from waitlab.words import counted
+
+MODEL_SETTINGS = ("profile", "trips", "waves")
+PROBE = "probe"
+_NAMED_KINDS = ("typical", PROBE)
+_IDENTITIES = (["kernel"], ["kernel", "target"], ["kernel", "target", "file"])
+_LONGEST_NAME = 60  # characters of a lone kernel's name that a caption can take
+
+Tally = Counter[tuple[str, str]]  # kernels by kind and target; "" where that is not known
+
+
+class Caption(NamedTuple):
+    text: str
+    provenance: dict[str, str]
+
+
+def label(
+    table: pd.DataFrame,
+    subject: str,
+    about: Mapping[str, str],
+    manifest: pd.DataFrame,
+    axes: Iterable[str] = (),
+) -> pd.DataFrame:
+    """`table`, whose rows are of the kernels in `manifest`, with a caption that starts with `subject`."""
+    per_kernel = "kernel" in table
+    groups = [] if per_kernel else [name for name in manifest if _groups_by(table, manifest, name)]
+    sizes = Counter(_cells(manifest, ["kind", "target", *groups]))
+    identity = next((names for names in _IDENTITIES if not manifest.duplicated(names).any()), [])
+    source = {
+        "keys": identity if per_kernel else groups,
+        "per_kernel": per_kernel,
+        "sizes": [[*cells, size] for cells, size in sizes.items()],
+        "name": str(manifest["kernel"].iloc[0]) if len(manifest) == 1 else "",
+    }
+    kernels = _held(table, source)
+    table.attrs = {
+        "provenance": {**about, "corpus": _size(_tally(source["sizes"]))},
+        "caption": (
+            f"{subject}: {about['candidate']}, where the baseline is {about['baseline']}; {kernels}. "
+            f"Cycles are modelled ({model_words(about)})."
+        ),
+        "axes": [name for name in axes if name in table],
+        "source": source | {"said": kernels},
+    }
+    return table
+
+
+def current(table: pd.DataFrame) -> Caption:
+    """The caption and provenance of the rows that `table` has now."""
+    text = str(table.attrs.get("caption", ""))
+    about = {str(key): str(value) for key, value in table.attrs.get("provenance", {}).items()}
+    if table.columns.has_duplicates:
+        table = table.loc[:, ~table.columns.duplicated()]
+    if source := table.attrs.get("source"):
+        about["corpus"] = _held(table, source)
+        text = text.replace(f"; {source['said']}.", f"; {about['corpus']}.")
+    elif about and "corpus" not in about and len(table) and {"kernel", "target"} <= set(table):
+        about["corpus"] = kernels_words(table)
+    model = model_words(about)
+    for name in MODEL_SETTINGS:
+        if name in table and name in about and len(table):
+            _, varying, figures = about[name].partition(", varying ")
+            about[name] = ", ".join(map(str, table[name].unique())) + varying + figures
+    return Caption(text.replace(f"({model})", f"({model_words(about)})") if model else text, about)
+
+
+def kernels_words(rows: pd.DataFrame) -> str:
+    """Such as "160 kernels (138 typical, 22 probe) on gfx1201 and gfx1250", for rows that name kernels."""
+    distinct = rows.drop_duplicates([name for name in _IDENTITIES[-1] if name in rows])
+    name = str(distinct["kernel"].iloc[0]) if len(distinct) == 1 else ""
+    return _words(Counter(_cells(distinct, ["kind", "target"])), name)
+
+
+def model_words(about: Mapping[str, Any], separator: str = "; ") -> str:
+    """The model of a provenance, such as "profile typical; 16 trips a loop; 2 waves a SIMD"."""
+    profile, trips, waves = (str(about.get(name) or "") for name in MODEL_SETTINGS)
+    residents = f"{waves.replace(OWN_OCCUPANCY, 'its own number of')} wave{'s' * (waves != '1')} a SIMD"
+    parts = (
+        profile and f"profile {profile}",
+        trips and f"{trips} trip{'s' * (trips != '1')} a loop",
+        waves and ("each kernel's own occupancy" if waves == OWN_OCCUPANCY else residents),
+    )
+    return separator.join(filter(None, parts))
+
+
+def listed(words: Iterable[object]) -> str:
+    """Such as "a, b and c"."""
+    *most, last = [str(word) for word in words] or [""]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def _groups_by(table: pd.DataFrame, manifest: pd.DataFrame, name: Any) -> bool:
+    return name in table and bool(table[name].isin(manifest[name]).all())
+
+
+def _held(table: pd.DataFrame, source: Mapping[str, Any]) -> str:
+    """In words, the kernels that the rows hold."""
+    keys, everything = source["keys"], _tally(source["sizes"])
+    whole = _words(everything, source["name"])
+    if source["name"] and len(table):
+        return whole
+    if not set(keys) <= set(table) or (source["per_kernel"] and not keys):
+        return f"{counted(len(table), 'row')} drawn from {whole}"
+    if source["per_kernel"]:
+        rows = table.drop_duplicates(keys)
+        if len(rows) == everything.total():
+            return whole
+        # A column that was dropped is still known if all the kernels agree in it.
+        for place, column in enumerate(("kind", "target")):
+            if len(values := {cells[place] for cells in everything}) == 1:
+                rows = rows.assign(**{column: values.pop()})
+        return f"{kernels_words(rows)}, out of {whole}"
+    present = set(_cells(table, keys))
+    tally = _tally([each for each in source["sizes"] if not keys or tuple(each[2:-1]) in present])
+    kinds = {kind for kind, _ in tally}
+    pooled = PROBE in kinds and len(kinds) > 1 and "kind" not in keys and "speedup" in table
+    return _words(tally) + ", pooled" * pooled
+
+
+def _cells(table: pd.DataFrame, names: Sequence[Any]) -> Iterable[tuple[Any, ...]]:
+    columns = (map(str, table[name].tolist()) if name in table else [""] * len(table) for name in names)
+    return zip(*columns, strict=True)
+
+
+def _tally(sizes: Any) -> Tally:
+    tally: Tally = Counter()
+    for kind, target, *_, size in sizes:
+        tally[kind, target] += size
+    return tally
+
+
+def _size(tally: Tally) -> str:
+    kinds = {kind for kind, _ in tally}
+    kind = f"{kinds.pop()} " if len(kinds) == 1 and kinds <= set(_NAMED_KINDS) else ""
+    return counted(tally.total(), f"{kind}kernel")
+
+
+def _words(tally: Tally, name: Any = "") -> str:
+    kinds: Counter[str] = Counter()
+    for (kind, _), size in tally.items():
+        kinds[kind] += size
+    in_order = sorted(kinds, key=lambda kind: (kind == PROBE, kind))
+    detail = ", ".join(f"{kinds[kind]:,} {kind}" for kind in in_order) if len(kinds) > 1 else ""
+    detail = name if 0 < len(name) <= _LONGEST_NAME else detail
+    targets = sorted({target for _, target in tally if target}, key=lambda target: (len(target), target))
+    return _size(tally) + (f" ({detail})" if detail else "") + (f" on {listed(targets)}" if targets else "")
