@@ -55,24 +55,25 @@ POLICIES = {
         LlvmFixes(),
     )
 }
-CHOSEN = (BEST.profile, BEST.trips)
+CHOSEN = BEST.model
 SETTINGS = [
-    *((profile, BEST.trips) for profile in timing.PROFILES),
-    *((BEST.profile, n) for n in (1, 4, 256)),
+    *(timing.Model(profile) for profile in timing.PROFILES),
+    *(timing.Model(trips=trips) for trips in (1, 4, 256)),
+    timing.Model(waves=1),
 ]
 
 
 class Outcome(NamedTuple):
     safe: bool
-    cycles: dict[tuple[str, int], float]  # by profile and trips
+    cycles: dict[timing.Model, float]
 
 
 def judge(result: Function, original: Function) -> Outcome:
-    cycles = {setting: timing.model(result, *setting).cycles for setting in SETTINGS}
+    cycles = {setting: timing.model(result, setting).cycles for setting in SETTINGS}
     return Outcome(verifier.check(result, original).verdict == "safe", cycles)
 
 
-def speed_ups(pairs: list[tuple[Outcome, Outcome]], setting: tuple[str, int]) -> list[float]:
+def speed_ups(pairs: list[tuple[Outcome, Outcome]], setting: timing.Model) -> list[float]:
     """A kernel that the policy breaks counts as unchanged, so that all means are over the same kernels."""
     return [base.cycles[setting] / new.cycles[setting] if new.safe else 1.0 for base, new in pairs]
 
@@ -95,7 +96,7 @@ def main() -> int:
         base = judge(baseline, function)
         if not base.safe:
             continue
-        floors.append(base.cycles[CHOSEN] / timing.floor(baseline, *CHOSEN))
+        floors.append(base.cycles[CHOSEN] / timing.floor(baseline, CHOSEN))
         known = {baseline.content: base}
         for name, policy in POLICIES.items():
             start = time.process_time()
@@ -108,7 +109,7 @@ def main() -> int:
         raise SystemExit("LLVM 22's result is not proved safe on any of these kernels")
 
     print(f"{len(floors)} of {kernels} kernels are safe under LLVM 22; best took {seconds:.0f} s of CPU")
-    print(f"Modelled, {BEST.profile}, {BEST.trips} trips. With no wait: {geometric_mean(floors) - 1:+.1%}\n")
+    print(f"Modelled with {CHOSEN}. With no wait: {geometric_mean(floors) - 1:+.1%}\n")
     print("| Added to LLVM 22 | Speed-up | Helped | Hurt | Worst | Broken |" + "\n" + "|---" * 6 + "|")
     means = {name: geometric_mean(speed_ups(pairs[name], CHOSEN)) for name in POLICIES}
     broken = {name: sum(not new.safe for _, new in pairs[name]) for name in POLICIES}
@@ -117,15 +118,16 @@ def main() -> int:
 
     others = POLICIES.keys() - {"best"}
     print(
-        "\n| Profile | Trips | Speed-up | Helped | Hurt | Worst | Next best policy |"
+        "\n| Profile | Trips | Waves | Speed-up | Helped | Hurt | Worst | Next best policy |"
         + "\n"
-        + "|---" * 7
+        + "|---" * 8
         + "|"
     )
     for setting in SETTINGS:
         own = summary(speed_ups(pairs["best"], setting))
         rival = max(geometric_mean(speed_ups(pairs[name], setting)) for name in others)
-        print(f"| {setting[0]} | {setting[1]} | {own} | {rival - 1:+.2%} |")
+        waves = setting.waves or timing.OWN_OCCUPANCY
+        print(f"| {setting.profile} | {setting.trips} | {waves} | {own} | {rival - 1:+.2%} |")
     leads = means["best"] > max(1, *(means[name] for name in others))
     return not (leads and not broken["best"] and min(speed_ups(pairs["best"], CHOSEN)) >= 1)
 

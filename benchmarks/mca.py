@@ -70,7 +70,7 @@ def loop_bodies(path: Path) -> Iterator[Body]:
 def by_model(body: Body) -> float:
     text = "\n".join(["f:", ".Lloop:", *body, "s_cbranch_scc1 .Lloop", "s_endpgm"])
     (function,) = formats.parse(text, "loop.s", formats.ReadOptions(mcpu="gfx942")).functions
-    (loop,) = timing.model(function, PROFILE).loops.values()
+    (loop,) = timing.model(function, PROFILE, waves=1).loops.values()
     return loop.cycles_per_trip
 
 

@@ -48,8 +48,7 @@ def chosen(function, best=None, baseline=LLVM22):
     best = best or Best()
     result = engine.insert(function, baseline + best)
     assert verifier.check(result.function, function).verdict == "safe"
-    setting = best.profile, best.trips
-    assert timing.model(result.function, *setting).cycles <= cycles(function, baseline, *setting)
+    assert timing.model(result.function, best.model).cycles <= cycles(function, baseline, best.model)
     return result.function, {each.block: each.reason.split(";")[0] for each in result.decisions if each.taken}
 
 
@@ -69,8 +68,10 @@ def test_the_choice_depends_on_the_trip_count():
     function = function_of(
         ([1], [load(20)]), ([1, 2], [*[WORK] * 200, use(20), branch(1)]), END, mcpu="gfx1200"
     )
-    assert chosen(function, Best(trips=16))[1] == {}
-    assert chosen(function, Best(trips=1000))[1] == {"bb.1": "loadcnt(0) on entry"}
+    assert chosen(function, Best(trips=16, waves=1))[1] == {}
+    assert chosen(function, Best(trips=1000, waves=1))[1] == {"bb.1": "loadcnt(0) on entry"}
+    # Sixteen waves fill the vector unit whatever the waits.
+    assert chosen(function, Best(trips=1000, waves=16))[1] == {}
 
 
 def test_it_flushes_to_an_exact_count_in_place_of_llvms_zero():

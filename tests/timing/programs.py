@@ -52,11 +52,11 @@ def program(*blocks, mcpu="gfx1200", mattr=""):
 
 
 def cycles(function, trips=1):
-    return timing.model(function, ROUND, trips).cycles
+    return timing.model(function, ROUND, trips, waves=1).cycles
 
 
 def stalls(function, trips=1):
-    return list(timing.model(function, ROUND, trips).stalls.values())
+    return list(timing.model(function, ROUND, trips, waves=1).stalls.values())
 
 
 def random_block(rng):

@@ -18,7 +18,7 @@ def alu(count):
 def test_prologue_steady_state_and_exit():
     # The first trip stalls from 1 until 100. Later ones reach the wait 12 after their load issued.
     function = loop([LOAD], [vm(0), LOAD, *alu(10)], [vm(0)])
-    result = timing.model(function, ROUND, 5)
+    result = timing.model(function, ROUND, 5, waves=1)
     assert result.loops == {"bb.1": timing.LoopTiming(101, 88, first_trip=112, settles_after=1)}
     assert list(result.stalls.values()) == [99 + 4 * 88, 88]
     assert result.cycles == 1 + 112 + 4 * 101 + 89
@@ -27,7 +27,9 @@ def test_prologue_steady_state_and_exit():
 
 def test_the_steady_state_does_not_depend_on_the_trip_count():
     function = loop([LOAD], [vm(0), LOAD, *alu(10)])
-    assert timing.model(function, ROUND, 1).loops == timing.model(function, ROUND, 1000).loops
+    assert (
+        timing.model(function, ROUND, 1, waves=1).loops == timing.model(function, ROUND, 1000, waves=1).loops
+    )
 
 
 def test_a_state_that_repeats_every_other_trip():
@@ -35,7 +37,7 @@ def test_a_state_that_repeats_every_other_trip():
     function = loop([], [vm(1), LOAD])
     assert [cycles(function, trips) for trips in (1, 2, 3, 4, 5)] == [3, 6, 104, 107, 205]
     assert cycles(function, 10**9 + 1) == 3 + 101 * 10**9 // 2
-    assert timing.model(function, ROUND, 16).loops["bb.1"].cycles_per_trip == 50.5
+    assert timing.model(function, ROUND, 16, waves=1).loops["bb.1"].cycles_per_trip == 50.5
 
 
 def test_equal_trips_are_not_extrapolated_while_a_queue_fills():
@@ -62,7 +64,7 @@ def test_a_wait_at_a_join_sees_each_path():
 
 def test_nested_loops_multiply():
     function = program(([], [1]), (alu(2), [2]), (alu(3), [2, 3]), (alu(5), [1, 4]), [])
-    result = timing.model(function, ROUND, 10)
+    result = timing.model(function, ROUND, 10, waves=1)
     assert result.cycles == 10 * (2 + 10 * 3 + 5)
     assert {name: each.cycles_per_trip for name, each in result.loops.items()} == {"bb.1": 37, "bb.2": 3}
 
@@ -92,7 +94,7 @@ def test_a_loop_with_no_exit_stops_after_its_trips():
 def test_a_cycle_with_two_ways_in_is_a_loop():
     function = program(([], [1, 2]), (alu(2), [2]), (alu(3), [1, 3]), [])
     assert not function.cfg.loops
-    assert (cycles(function, 10), list(timing.model(function, ROUND, 10).loops)) == (50, ["bb.1"])
+    assert (cycles(function, 10), list(timing.model(function, ROUND, 10, waves=1).loops)) == (50, ["bb.1"])
 
 
 def test_unreachable_blocks_and_empty_functions_cost_nothing():

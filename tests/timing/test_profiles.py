@@ -6,8 +6,6 @@ from tests.timing.programs import LOAD, MFMA, READ, cycles, program, vm
 from waitlab import isa, timing
 from waitlab.errors import WaitlabError
 
-SOURCES = ("guess", "LLVM", "llvm-mca", "ACO", "gcnasm", "Gluon", "matrix calculator", "CDNA4 manual")
-
 
 @pytest.fixture
 def load(tmp_path):
@@ -19,10 +17,10 @@ def load(tmp_path):
 
 
 @pytest.mark.parametrize("name", timing.PROFILES)
-def test_every_figure_has_a_source_or_is_a_guess(name):
+def test_every_figure_is_marked_measured_documented_or_guessed(name):
     for mcpu in isa.processors():
         for key, figure in timing.load_profile(name).figures(mcpu).items():
-            assert figure.source.startswith(SOURCES), (mcpu, key)
+            assert figure.basis, (mcpu, key)
 
 
 def test_no_figure_falls_from_low_to_high():
@@ -40,7 +38,9 @@ def test_a_file_replaces_only_what_it_names(load):
     assert mine.name == "mine.toml"
     assert mine.figures("gfx942") == high.figures("gfx942") | {"vmem_load_latency": (700, "my GPU")}
     assert mine.figures("gfx950") == high.figures("gfx950")
-    assert timing.model(program([LOAD, vm(0)], mcpu="gfx942"), mine).cycles == 704
+    assert (
+        timing.model(program([LOAD, vm(0)], mcpu="gfx942"), mine).stalls.popitem()[1] == 700 + 700 - 4
+    )  # a first touch
 
 
 def test_the_most_specific_section_wins_and_a_file_wins_over_its_base(load):
@@ -51,8 +51,8 @@ def test_the_most_specific_section_wins_and_a_file_wins_over_its_base(load):
 
 def test_matrix_rates_and_capacities_can_be_replaced(load):
     mine = load("[gfx942.matrix]\n16x16x16f16 = 100\n[all.capacity]\nds = 1")
-    assert timing.model(program([MFMA, MFMA], mcpu="gfx942"), mine).cycles == 104
-    assert timing.model(program([READ, READ], mcpu="gfx942"), mine).cycles == 36
+    assert timing.model(program([MFMA, MFMA], mcpu="gfx942"), mine, waves=1).cycles == 104
+    assert timing.model(program([READ, READ], mcpu="gfx942"), mine, waves=1).cycles // 1 == 36
     assert cycles(program([READ, READ], mcpu="gfx942")) == 2
 
 

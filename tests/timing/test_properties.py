@@ -41,7 +41,7 @@ def test_extrapolation_equals_running_every_instruction(mcpu):
         nested = program((a, [1]), (b, [2]), (c, [2, 3]), (d, [1, 4]), e, mcpu=mcpu)
         for function, trips in ((flat, rng.randint(1, 40)), (nested, rng.randint(1, 7))):
             result, path = timing.model(function, "typical", trips), timing.trace(function, "typical", trips)
-            assert result.cycles == path.cycles
+            assert result.cycles - result.queueing == pytest.approx(path.cycles, rel=1e-12)
             for wait, stall in result.stalls.items():
                 assert stall == pytest.approx(sum(e.stall for e in path.events if e.instruction is wait))
 

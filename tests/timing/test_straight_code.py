@@ -99,7 +99,7 @@ def test_other_work_overlaps_an_mfma_but_not_a_wmma():
 def test_a_stall_behind_a_busy_matrix_unit_is_free():
     waiting = program([WRITE, MFMA, ds(0), MFMA], mcpu="gfx942")
     assert stalls(waiting) == [8]
-    assert cycles(waiting) == timing.floor(waiting, ROUND, 1) == 18
+    assert cycles(waiting) == timing.floor(waiting, ROUND, 1, waves=1) == 18
 
 
 def test_a_barrier_costs_its_time_and_waits_for_no_counter():
@@ -126,7 +126,7 @@ def test_wave64_doubles_vector_issue_on_rdna():
 
 
 def test_the_floor_has_neither_stalls_nor_waits():
-    assert timing.floor(program([LOAD, vm(0), ALU]), ROUND, 1) == 2
+    assert timing.floor(program([LOAD, vm(0), ALU]), ROUND, 1, waves=1) == 2
 
 
 def test_mir_with_a_combined_wait():

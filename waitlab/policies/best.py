@@ -24,6 +24,13 @@ from waitlab.words import counted
 _LEAST_GAIN = 1.0  # cycles
 _ROUNDS = 3
 _COUNTS_AT_ONCE = 6  # of a flush's possible counts; the search then narrows around the fastest
+_RELEASED_FIXES = (
+    *("loop_fence", "partial_fence", "lds_dma_counter", "cache_operations", "lds_dma_joins"),
+    *("lds_dma_size", "lds_dma_same_scope", "lds_dma_no_scope", "xcnt_joins", "xcnt_lds_flat"),
+    *("xcnt_fence", "xcnt_liveness", "xcnt_prefetch", "xcnt_overwrite", "xcnt_call"),
+    *("full_expcnt", "message_replies", "flat_partial_wait", "flat_overwrite", "tgsplit_flat"),
+    *("late_additions",),
+)
 
 
 @dataclass(frozen=True)
@@ -59,8 +66,12 @@ class Best(Policy):
     def model(self) -> timing.Model:
         return timing.Model(self.profile, self.trips, self.waves or None)
 
+    def fixes(self) -> LlvmFixes:
+        """LLVM 22's missing waits are often covered by another wait, which a choice could move or remove."""
+        return LlvmFixes()
+
     def prepare(self, run: Run, function: Function) -> Function | None:
-        search = _Search(run, function, self.model)
+        search = _Search(run, function, self.model, self.fixes())
         untouched = timing.model(run.trial(function).function, search.model).cycles
         search.improve()
         if search.choice == _Choice() or search.best.cycles > untouched - _LEAST_GAIN:
@@ -87,6 +98,9 @@ class ReleasedBest(Best):
     def model(self) -> timing.Model:
         return timing.Model(self.profile + timing.RELEASED, self.trips, waves=1)
 
+    def fixes(self) -> LlvmFixes:
+        return LlvmFixes(**{name: name in _RELEASED_FIXES for name in LlvmFixes.parameters()})
+
 
 class _Flush(NamedTuple):
     place: str  # the loop's header, or the arm
@@ -110,8 +124,8 @@ class _Outcome(NamedTuple):
 
 
 class _Search:
-    def __init__(self, run: Run, function: Function, model: timing.Model) -> None:
-        self.run, self.function, self.model = run, function, model
+    def __init__(self, run: Run, function: Function, model: timing.Model, fixes: LlvmFixes) -> None:
+        self.run, self.function, self.model, self._fixes = run, function, model, fixes
         self.choice = _Choice()
         steps = () if why_not(function) else plan(function, ignore_idle_waits=True)
         self._joins = [step for step in steps if isinstance(step, Join)]
@@ -120,8 +134,7 @@ class _Search:
     # From a choice to its cycles
 
     def rules(self, choice: _Choice) -> dict[str, Any]:
-        # LLVM 22's missing waits are often covered by another wait, which a change here could move or remove.
-        rules = LlvmFixes().rules(self.run)
+        rules = self._fixes.rules(self.run)
         if choice.timelines:
             rules["timelines"] = True
         if choice.unflushed:
@@ -145,11 +158,11 @@ class _Search:
 
     def _with_waits_of(self, function: Function, block: int, choice: _Choice) -> Function:
         waits = waits_by_site(self.outcome(choice).solution.function, [block])
-        counts = {site.line: wait.value for site, wait in waits.items() if site.counter is Counter.DS}
+        counts = {site.id: wait.value for site, wait in waits.items() if site.counter is Counter.DS}
         instructions: list[Instruction] = []
         for instruction in function.blocks[block].instructions:
-            if instruction.line in counts and not instruction.inserted:
-                instructions += self.run.waits({Counter.DS: counts[instruction.line]}, instruction)
+            if instruction.id in counts and not instruction.inserted:
+                instructions += self.run.waits({Counter.DS: counts[instruction.id]}, instruction)
             instructions.append(instruction)
         return function.with_instructions(block, instructions)
 

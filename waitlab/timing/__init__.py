@@ -1,4 +1,4 @@
-"""Modelled cycles and stalls of one wave. None of it has been checked on a GPU."""
+"""Modelled cycles and stalls of a wave among others. docs/cycle-model.md holds them against GPUs."""
 
 from waitlab.timing.costs import issue_cycles
 from waitlab.timing.cycles import LoopTiming, Timing, floor, model

@@ -3,14 +3,23 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from waitlab.isa import Counter, Opcode, Target, waits
 from waitlab.program import Instruction
 from waitlab.timing import wave
-from waitlab.timing.profile import Profile, load_profile, matches
-from waitlab.timing.wave import NO_SLOT, TICKS, Code, Multiply, Raise, Wait
+from waitlab.timing.profile import ZERO_IF_ABSENT, Profile, load_profile, matches
+from waitlab.timing.sharing import LDS_UNIT, MATRIX_UNIT, SCALAR_UNIT, UNITS, VECTOR_UNIT, VMEM_UNIT
+from waitlab.timing.touches import Touch, Touches
+from waitlab.timing.wave import NO_SLOT, TICKS, Code, Multiply, Operation, Wait
 
+BARRIERS = ("S_BARRIER", "S_BARRIER_WAIT")
+
+_FIRST_TOUCH = {
+    Touch.ARGUMENTS: "argument_first_touch",
+    Touch.MORE_ARGUMENTS: "smem_first_touch",
+    Touch.NEW: "smem_first_touch",
+}
 _SLEEP_CLOCKS = 64  # for each unit of S_SLEEP's operand
 _DWORDS = re.compile(r"DWORDX(\d+)")
 _BITS = re.compile(r"_[BUIF](64|96|128|256|512)(?:_|$)")
@@ -19,8 +28,10 @@ _TWO_ADDRESSES = re.compile(r"DS_[A-Z]+2")
 
 class Cost(NamedTuple):
     issue: int  # ticks until the next instruction can issue
-    steps: tuple[Raise | Wait, ...] = ()
+    steps: tuple[Operation | Wait, ...] = ()
     matrix: int = 0  # ticks in the matrix unit, where other instructions can issue meanwhile
+    unit: int = SCALAR_UNIT  # the unit that it keeps other waves from
+    busy: int = 0  # for how many ticks
 
 
 class Costs:
@@ -28,55 +39,51 @@ class Costs:
 
     def __init__(self, target: Target, profile: Profile) -> None:
         self._target = target
-        self._figures = {key: figure.value for key, figure in profile.figures(target).items()}
+        self._figures: dict[str, Any] = dict.fromkeys(ZERO_IF_ABSENT, 0)
+        self._figures |= {key: figure.value for key, figure in profile.figures(target).items()}
         self._everything = tuple((int(counter), 0) for counter in target.limits)
-        # Issue ticks alone for most opcodes; None where the operands matter.
-        self._by_opcode: dict[Opcode, int | Cost | None] = {}
+        self._by_opcode: dict[Opcode, Cost | None] = {}  # None where the opcode does not settle the cost
+        self._scalar_loads: dict[tuple[Opcode, Touch], Cost] = {}
         self._counts: dict[str, tuple[tuple[int, int], ...]] = {}
         self._wait = self._ticks("wait")
 
-    def of(self, instruction: Instruction, *, with_waits: bool = True) -> Cost:
-        cost = self._of_opcode(instruction.opcode)
-        if cost is None:
-            return self._of_operands(instruction, with_waits)
-        return Cost(cost) if isinstance(cost, int) else cost
-
-    def compile(self, instructions: Iterable[Instruction], *, with_waits: bool = True) -> Code:
-        steps: list[tuple[int, Raise | Wait | Multiply]] = []
-        known = self._by_opcode.get
-        gap = 0
-        for instruction in instructions:
-            cost = known(instruction.opcode)
-            if type(cost) is int:
-                gap += cost
-                continue
-            issue, effects, matrix = (
-                cost if type(cost) is Cost else self.of(instruction, with_waits=with_waits)
-            )
-            if matrix and steps and type(run := steps[-1][1]) is Multiply:
-                gap = max(gap, run.busy)
-                steps[-1] = steps[-1][0], Multiply(gap + matrix)
-            elif matrix:
-                steps.append((gap, Multiply(matrix)))
-                gap = 0
-            for effect in effects:
-                steps.append((gap, effect))
-                gap = 0
-            gap += issue
-        return Code(tuple(steps), gap)
-
-    def _of_opcode(self, opcode: Opcode) -> int | Cost | None:
+    def of(self, instruction: Instruction, touch: Touch = Touch.NEW, *, with_waits: bool = True) -> Cost:
+        opcode = instruction.opcode
+        if opcode.smem:
+            if (opcode, touch) not in self._scalar_loads:
+                self._scalar_loads[opcode, touch] = self._describe(opcode, touch)
+            return self._scalar_loads[opcode, touch]
         if opcode not in self._by_opcode:
-            if (
-                opcode.name in waits.ALL
-                or opcode.vinterp
-                or opcode.name in ("S_NOP", "S_SLEEP", "S_WAIT_IDLE")
-            ):
-                self._by_opcode[opcode] = None
-            else:
-                cost = self._describe(opcode)
-                self._by_opcode[opcode] = cost if cost.steps or cost.matrix else cost.issue
-        return self._by_opcode[opcode]
+            varies = opcode.name in waits.ALL or opcode.name in ("S_NOP", "S_SLEEP", "S_WAIT_IDLE")
+            self._by_opcode[opcode] = None if varies or opcode.vinterp else self._describe(opcode)
+        return self._by_opcode[opcode] or self._of_operands(instruction, with_waits)
+
+    def compile(
+        self, instructions: Iterable[Instruction], touches: Touches, *, with_waits: bool = True
+    ) -> Code:
+        steps: list[tuple[int, Operation | Wait | Multiply]] = []
+        known = self._by_opcode.get
+        gap, busy = 0, [0] * len(UNITS)
+        for instruction in instructions:
+            issue, effects, matrix, unit, ticks = known(instruction.opcode) or self.of(
+                instruction, touches.get(instruction.id, Touch.NEW), with_waits=with_waits
+            )
+            busy[unit] += ticks
+            if effects:
+                for effect in effects:
+                    steps.append((gap, effect))
+                    gap = 0
+            elif matrix:
+                busy[MATRIX_UNIT] += matrix
+                if steps and type(run := steps[-1][1]) is Multiply:
+                    gap = max(gap, run.busy)
+                    steps[-1] = steps[-1][0], Multiply(gap + matrix)
+                else:
+                    steps.append((gap, Multiply(matrix)))
+                    gap = 0
+            gap += issue
+        has_first_touch = any(type(step) is Operation and step.first_touch for _, step in steps)
+        return Code(tuple(steps), gap, tuple(busy), has_first_touch)
 
     def _of_operands(self, instruction: Instruction, with_waits: bool) -> Cost:
         opcode = instruction.opcode
@@ -98,7 +105,7 @@ class Costs:
             self._counts[instruction.text] = counts
         return Cost(issue if opcode.vinterp else self._wait, (Wait(counts, instruction),))
 
-    def _describe(self, opcode: Opcode) -> Cost:
+    def _describe(self, opcode: Opcode, touch: Touch = Touch.NEW) -> Cost:
         name, issue = opcode.name, self._ticks("issue")
         if opcode.meta or name == "BUNDLE":
             return Cost(0)
@@ -109,15 +116,23 @@ class Costs:
             return Cost(self._ticks("call"), (Wait(drained, None),))
         if name == "S_BARRIER" and "auto-waitcnt-before-barrier" in self._target.features:
             return Cost(self._ticks("barrier"), (Wait(self._everything, None),))
-        if name in ("S_BARRIER", "S_BARRIER_WAIT"):
+        if name in BARRIERS:
             return Cost(self._ticks("barrier"))
         if opcode.branch or opcode.returns:
             return Cost(self._ticks("branch"))
         if opcode.matrix:
             return self._matrix(name)
-        if raised := self._raised(opcode):
-            return Cost(issue, tuple(step for step in raised if step.counter in self._target.limits))
-        return Cost(self._vector_issue(opcode) if opcode.valu else issue)
+        if raised := self._raised(opcode, touch):
+            steps = tuple(step for step in raised if step.counter in self._target.limits)
+            if opcode.vmem:
+                return Cost(issue, steps, unit=VMEM_UNIT, busy=self._ticks("vmem_busy", _width(name)))
+            if opcode.ds:
+                return Cost(issue, steps, unit=LDS_UNIT, busy=self._ticks("lds_busy", _lds_width(name)))
+            return Cost(issue, steps, busy=issue)
+        if opcode.valu:
+            return _vector(self._vector_issue(opcode))
+        # Hints such as S_DELAY_ALU and S_CLAUSE write nothing, and never reach the scalar unit.
+        return Cost(issue, busy=issue if opcode.def_count or opcode.implicit_defs else 0)
 
     def _vector_issue(self, opcode: Opcode) -> int:
         passes = 2 if self._target.generation >= 10 and not self._target.wave32 else 1
@@ -127,10 +142,10 @@ class Costs:
         patterns = (key for key in reversed(self._figures) if key.startswith("matrix."))
         ticks = self._ticks(next(key for key in patterns if matches(key.removeprefix("matrix."), name)))
         if self._figures["matrix_overlap"]:
-            return Cost(self._ticks("valu"), matrix=ticks)
-        return Cost(ticks)
+            return _vector(self._ticks("valu"))._replace(matrix=ticks)
+        return _vector(ticks)
 
-    def _raised(self, opcode: Opcode) -> list[Raise]:
+    def _raised(self, opcode: Opcode, touch: Touch) -> list[Operation]:
         name, scalar = opcode.name, self._target.scalar_counter
         if "PREFETCH" in name:
             return []
@@ -143,6 +158,8 @@ class Costs:
             return [self._lds(counter, opcode)] if opcode.lgkm_cnt or opcode.async_cnt else []
         if opcode.smem:
             load = self._raise(scalar, "smem_latency", wave.SMEM_PIPE, "smem_interval", order=NO_SLOT)
+            if opcode.may_load and touch in _FIRST_TOUCH:
+                load = load._replace(first_touch=self._ticks(_FIRST_TOUCH[touch]))
             # A load of more than one dword counts twice. Its second count comes back with the first.
             twin = [load._replace(interval=0)] if _width(name) else []
             return [*twin, load, self._raise(Counter.X, "scalar_translation", order=NO_SLOT)]
@@ -154,7 +171,7 @@ class Costs:
             return [self._raise(scalar, "message_latency", order=NO_SLOT)]
         return []
 
-    def _vector_memory(self, opcode: Opcode) -> list[Raise]:
+    def _vector_memory(self, opcode: Opcode) -> list[Operation]:
         name, target = opcode.name, self._target
         stores = Counter.STORE if Counter.STORE in target.limits else Counter.LOAD
         if name in ("BUFFER_INV", "GLOBAL_INV"):
@@ -173,17 +190,19 @@ class Costs:
         else:
             counter, latency = Counter.LOAD, "vmem_load_latency"
         raised = [self._raise(counter, latency, wave.VMEM_PIPE, "vmem_interval", width=_width(name))]
+        if latency != "vmem_store_latency" and not opcode.flat_scratch:
+            raised[0] = raised[0]._replace(first_touch=self._ticks("vmem_first_touch"))
         if opcode.flat and not (opcode.flat_global or opcode.flat_scratch or opcode.async_cnt):
             raised.append(self._lds(Counter.DS, opcode))
         if not opcode.async_cnt:
             raised.append(self._raise(Counter.X, "vector_translation"))
         return raised
 
-    def _lds(self, counter: Counter, opcode: Opcode) -> Raise:
+    def _lds(self, counter: Counter, opcode: Opcode) -> Operation:
         latency = "lds_write_latency" if opcode.may_store and not opcode.def_count else "lds_read_latency"
         # Where scalar loads share the counter, its latest time may be one of theirs.
         order = None if self._target.split_counters else wave.LDS_ORDER
-        width = min(_width(opcode.name) + bool(_TWO_ADDRESSES.match(opcode.name)), 2)
+        width = _lds_width(opcode.name)
         return self._raise(counter, latency, wave.LDS_PIPE, "lds_interval", width=width, order=order)
 
     def _raise(
@@ -195,9 +214,9 @@ class Costs:
         *,
         width: int = 0,
         order: int | None = None,
-    ) -> Raise:
+    ) -> Operation:
         limit = self._target.limits.get(counter, 1)
-        return Raise(
+        return Operation(
             int(counter),
             min(limit, self._figures.get(f"capacity.{counter.name.lower()}", limit)),
             self._ticks(latency, width),
@@ -209,6 +228,14 @@ class Costs:
     def _ticks(self, key: str, width: int = 0) -> int:
         clocks: float | tuple[float, ...] = self._figures[key]
         return round((clocks[width] if isinstance(clocks, tuple) else clocks) * TICKS)
+
+
+def _vector(ticks: int) -> Cost:
+    return Cost(ticks, unit=VECTOR_UNIT, busy=ticks)
+
+
+def _lds_width(name: str) -> int:
+    return min(_width(name) + bool(_TWO_ADDRESSES.match(name)), 2)
 
 
 def _width(name: str) -> int:

@@ -1,4 +1,4 @@
-"""Control flow as nested acyclic plans: one for the function, and two for each loop.
+"""Control flow as nested acyclic regions: one for the function, and two for each loop.
 
 The trip count decides when a loop ends, so the probabilities of its exits cannot. Every trip but the last is
 weighted on condition that it returns to the header, and the last on condition that it leaves.
@@ -25,29 +25,29 @@ class Node(NamedTuple):
     """A block, or a whole inner loop under its header's number."""
 
     block: int
-    loop: "LoopPlan | None"
-    weight: float  # how likely the plan is to pass through it
+    loop: "LoopPaths | None"
+    weight: float  # how likely the region's paths are to pass through it
     inputs: Inputs
     branches: Mapping[int, float]  # how likely each block is to come next
 
 
-class Plan(NamedTuple):
+class Paths(NamedTuple):
     nodes: tuple[Node, ...]  # each after all that lead to it
-    outputs: Mapping[int, Inputs]  # by the block that comes after the plan
+    outputs: Mapping[int, Inputs]  # by the block that comes after the region
     chances: Mapping[int, float]  # of each of those
 
 
 @dataclass(frozen=True, eq=False)
-class LoopPlan:
+class LoopPaths:
     header: int
     blocks: frozenset[int]
-    again: Plan
-    last: Plan
+    again: Paths
+    last: Paths
 
 
 class Flow(NamedTuple):
-    plan: Plan
-    loops: tuple[LoopPlan, ...]  # outer before inner
+    paths: Paths
+    loops: tuple[LoopPaths, ...]  # outer before inner
 
 
 def flow_of(function: Function) -> Flow:
@@ -61,7 +61,7 @@ def _flow(function: Function) -> Flow:
         block: _branches(function.blocks[block].successors, function.blocks[block].probabilities)
         for block in order
     }
-    loops: dict[int, LoopPlan] = {}
+    loops: dict[int, LoopPaths] = {}
     node_of = {block: block for block in order}  # the outermost loop so far that holds it, or itself
     for header in reversed(order):
         if not (body := _body(function, header)):
@@ -69,16 +69,16 @@ def _flow(function: Function) -> Flow:
         nodes = sorted({node_of[block] for block in body}, key=function.cfg.rank.__getitem__)
         inside = {block: node_of[block] for block in body if block != header}
         exits = {target for node in nodes for target in branches[node]} - body
-        again = _plan(nodes, inside, branches, loops, {header})
+        again = _paths(nodes, inside, branches, loops, {header})
         if exits:
-            last = _plan(nodes, inside, branches, loops, exits)
+            last = _paths(nodes, inside, branches, loops, exits)
         else:
-            last = Plan(again.nodes, {END: again.outputs[header]}, {END: 1.0})
-        loops[header] = LoopPlan(header, frozenset(body), again, last)
+            last = Paths(again.nodes, {END: again.outputs[header]}, {END: 1.0})
+        loops[header] = LoopPaths(header, frozenset(body), again, last)
         branches[header] = dict(last.chances)
         node_of.update(dict.fromkeys(body, header))
     outermost = [block for block in order if node_of[block] == block]
-    return Flow(_plan(outermost, node_of, branches, loops, {END}), tuple(reversed(loops.values())))
+    return Flow(_paths(outermost, node_of, branches, loops, {END}), tuple(reversed(loops.values())))
 
 
 def _branches(successors: Sequence[int], probabilities: Sequence[float]) -> dict[int, float]:
@@ -105,13 +105,13 @@ def _body(function: Function, header: int) -> set[int]:
     return body
 
 
-def _plan(
+def _paths(
     nodes: Sequence[int],
     inside: Mapping[int, int],
     branches: Mapping[int, Mapping[int, float]],
-    loops: Mapping[int, LoopPlan],
+    loops: Mapping[int, LoopPaths],
     goals: Collection[int],
-) -> Plan:
+) -> Paths:
     """The paths from the first of `nodes` to `goals`. `inside` gives the node that each block belongs to."""
     reach: dict[int, float] = {}  # how likely each node is to end at a goal
     onward: dict[int, dict[int, float]] = {}
@@ -139,7 +139,7 @@ def _plan(
                 else leaving.setdefault(target, {})
             )
             edges[node, target] = max(weight * chance, _TINY)
-    return Plan(
+    return Paths(
         tuple(planned),
         {target: _shares(edges) for target, edges in leaving.items()},
         {target: sum(edges.values()) for target, edges in leaving.items()},

@@ -4,8 +4,8 @@ from bisect import bisect_left
 
 from waitlab.errors import WaitlabError
 from waitlab.program import Function
-from waitlab.timing.cycles import LoopTiming, Run
-from waitlab.timing.flow import LoopPlan, flow_of
+from waitlab.timing.cycles import Evaluation, LoopTiming
+from waitlab.timing.flow import LoopPaths, flow_of
 from waitlab.timing.settings import DEFAULT_TRIPS, Model, ModelChoice
 
 _MOST_TRIPS = 1 << 20
@@ -27,10 +27,10 @@ def break_even(
     model = Model(profile, 1, waves)
     functions = base, _only_this_loop(base, candidate, header_name)
 
-    def run(function: Function, trips: int) -> Run:
+    def run(function: Function, trips: int) -> Evaluation:
         loop = _loop(function, header_name)
         trips_of = dict.fromkeys(loop.blocks, DEFAULT_TRIPS) | {loop.header: trips}
-        return Run(function, model, trips_of=trips_of)
+        return Evaluation(function, model, trips_of=trips_of)
 
     def steady(function: Function) -> LoopTiming:
         once = run(function, 1)
@@ -38,7 +38,7 @@ def break_even(
         return {loop: once.steady(loop) for loop in once.flow.loops}[_loop(function, header_name)]
 
     def pays(trips: int) -> bool:
-        before, after = (run(function, trips).total()[0] for function in functions)
+        before, after = (run(function, trips).total().ticks for function in functions)
         return after <= before
 
     before, after = map(steady, functions)
@@ -59,7 +59,7 @@ def break_even(
     return bisect_left(range(enough), True, lo=enough // 2, key=pays)
 
 
-def _loop(function: Function, header_name: str) -> LoopPlan:
+def _loop(function: Function, header_name: str) -> LoopPaths:
     loops = {function.blocks[loop.header].name: loop for loop in flow_of(function).loops}
     if header_name not in loops:
         known = f"its loops start at {', '.join(loops)}" if loops else "it has no loop"

@@ -33,13 +33,18 @@ FIGURES = {
     "call": "A call",
     "lds_read_latency": "An LDS read",
     "lds_write_latency": "An LDS write",
-    "lds_interval": "Between the starts of two LDS accesses",
+    "lds_interval": "Between the starts of two LDS accesses of one wave",
+    "lds_busy": "How long an LDS access keeps the CU's other waves from the LDS",
     "vmem_load_latency": "A vector load",
     "vmem_store_latency": "A vector store",
     "sample_latency": "An image sample",
-    "vmem_interval": "Between the starts of two vector memory accesses",
+    "vmem_interval": "Between the starts of two vector memory accesses of one wave",
+    "vmem_busy": "How long a vector memory access keeps the CU's other waves from the memory pipe",
+    "vmem_first_touch": "Added to a vector load the first time that a wave runs it",
     "pad_latency": "A pad or another cache invalidate",
     "smem_latency": "A scalar load",
+    "smem_first_touch": "Added to a scalar load that is the first to touch its cache line",
+    "argument_first_touch": "Added to the first load of the kernel's arguments",
     "smem_interval": "Between the starts of two scalar loads",
     "message_latency": "A message",
     "export_latency": "An export",
@@ -48,10 +53,20 @@ FIGURES = {
     "vector_translation": "Until a vector access leaves XCNT",
     "scalar_translation": "Until a scalar load leaves XCNT",
 }
+# The profiles of release 0.1.0 lack these. At 0, and at one wave, the model is the one that it had.
+ZERO_IF_ABSENT = ("lds_busy", "vmem_busy", "vmem_first_touch", "smem_first_touch", "argument_first_touch")
+BASES = ("measured", "documented", "guessed")
 
 _SHIPPED = Path(__file__).with_name("profiles")
 _MOST_CLOCKS = 1_000_000
-_BY_WIDTH = ("lds_read_latency", "lds_write_latency", "lds_interval", "vmem_interval")
+_BY_WIDTH = (
+    "lds_read_latency",
+    "lds_write_latency",
+    "lds_interval",
+    "lds_busy",
+    "vmem_interval",
+    "vmem_busy",
+)
 _KEYS = (*FIGURES, "matrix_overlap", "matrix", "capacity")
 _CHANGED = re.compile(r"(.+)\+([^+=/]+)=([^+=/]+)")  # typical+smem_latency=60
 _QUEUES = tuple(c.name.lower() for c in Counter if c not in (Counter.VA_VDST, Counter.VM_VSRC))
@@ -72,7 +87,13 @@ _FAMILIES = {
 
 class Figure(NamedTuple):
     value: Any  # clocks; three of them by access width; a count; or a switch
-    source: str
+    source: str  # may begin with one of BASES and a colon, as every bundled one does
+
+    @property
+    def basis(self) -> str:
+        """Whether it is `measured`, `documented` or `guessed`; empty if its source does not say."""
+        mark = self.source.partition(":")[0]
+        return mark if mark in BASES else ""
 
 
 _Sections = Mapping[str, Mapping[str, Figure]]
@@ -159,6 +180,8 @@ def _read(path: Path, default_base: str | None, release: str) -> tuple[_Sections
                 "the file is empty; a profile needs a section such as [all], with a figure in it"
             )
         base = document.pop("extends", default_base)
+        if str(base).endswith(RELEASED):
+            base, release = base.removesuffix(RELEASED), RELEASED
         if base is not None and base not in PROFILES:
             raise ValueError(f"extends: {_unknown('profile', str(base), PROFILES)}")
         sections = {section: dict(_section(section, table, path.name)) for section, table in document.items()}
@@ -195,7 +218,8 @@ def _section(section: str, table: object, file: str) -> Iterator[tuple[str, Figu
         raise ValueError(f"'{section}' belongs in a section for some targets, such as [all] or [gfx942]")
     if not isinstance(table, dict):
         raise ValueError(_unknown("key outside a section", section, ["extends"]))
-    known = dict.fromkeys(name for each in isa.processors() for name in _sections_of(isa.target(each)))
+    processors = (each for llvm in opcodes.VERSIONS for each in isa.processors(llvm))
+    known = dict.fromkeys(name for each in processors for name in _sections_of(isa.target(each)))
     if section not in known:
         raise ValueError(_unknown("section", section, sorted(known)))
     for key, entry in table.items():
@@ -245,7 +269,12 @@ def _clocks(place: str, value: object) -> float:
 def _check_patterns(sections: _Sections) -> None:
     for section, figures in sections.items():
         for pattern in (key.removeprefix("matrix.") for key in figures if key.startswith("matrix.")):
-            names = (name for name in opcodes.descriptors() if "MFMA" in name or "WMMA" in name)
+            names = (
+                name
+                for llvm in opcodes.VERSIONS
+                for name in opcodes.descriptors(llvm)
+                if "MFMA" in name or "WMMA" in name
+            )
             if not any(matches(pattern, name) for name in names):
                 raise ValueError(f"[{section}.matrix]: no matrix opcode has '{pattern}' in its name")
 

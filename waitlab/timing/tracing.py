@@ -8,9 +8,10 @@ from typing import NamedTuple
 from waitlab.isa import Counter
 from waitlab.program import Function, Instruction
 from waitlab.timing.costs import costs_of
-from waitlab.timing.flow import Plan, flow_of
+from waitlab.timing.flow import Paths, flow_of
 from waitlab.timing.settings import Model, ModelChoice
-from waitlab.timing.wave import TICKS, Raise, State, advance
+from waitlab.timing.touches import touches_of
+from waitlab.timing.wave import TICKS, Operation, State, advance
 
 
 class Event(NamedTuple):
@@ -59,31 +60,32 @@ def trace(
     function: Function,
     profile: ModelChoice = None,
     trips: int | None = None,
-    waves: int | None = None,
     *,
     limit: int = 50_000,
 ) -> Trace:
     """Times the first `limit` instructions of the path that takes the likelier side of every branch.
 
-    Loops make 3 trips unless `trips` or a whole `Model` says otherwise.
+    Loops make 3 trips unless `trips` or a whole `Model` says otherwise. The wave runs alone.
     """
-    model = Model(profile, 3 if trips is None and not isinstance(profile, Model) else trips, waves)
+    model = Model(profile, 3 if trips is None and not isinstance(profile, Model) else trips)
     profile, trips = model.profile, model.trips
     costs = costs_of(function.target, profile)
     path = (
         (instruction, function.blocks[block].name, trip)
-        for block, trip in _likeliest(flow_of(function).plan, trips, 0)
+        for block, trip in _likeliest(flow_of(function).paths, trips, 0)
         for instruction in function.blocks[block].instructions
         if not instruction.opcode.meta
     )
-    events = []
+    events, touches = [], touches_of(function)
+    seen: set[Instruction] = set()
     state: State = 0, {}
     for instruction, name, trip in islice(path, limit):
-        code, reached = costs.compile([instruction]), state[0]
+        code, reached = costs.compile([instruction], touches), state[0]
         done: list[int] = []
-        state = advance(code, state, {}, 1.0, done)
+        state = advance(code, state, {}, 1.0, done, first=instruction not in seen)
+        seen.add(instruction)
         issue = state[0] - code.tail
-        counters = (Counter(step.counter) for _, step in code.steps if type(step) is Raise)
+        counters = (Counter(step.counter) for _, step in code.steps if type(step) is Operation)
         completions = tuple(
             (counter, max(end, issue) / TICKS) for counter, end in zip(counters, done, strict=True)
         )
@@ -91,23 +93,23 @@ def trace(
     return Trace(tuple(events), state[0] / TICKS, next(path, None) is not None, profile.name, trips)
 
 
-def _likeliest(plan: Plan, trips: int, trip: int, goal: int | None = None) -> Iterator[tuple[int, int]]:
+def _likeliest(paths: Paths, trips: int, trip: int, goal: int | None = None) -> Iterator[tuple[int, int]]:
     """Blocks with their trip numbers, ending with a branch to `goal` if there is one."""
     leads: set[int] = set()  # the blocks and loops from which the goal can be reached
     choices: dict[int, int] = {}
-    entered = {edge: node.block for node in plan.nodes for edge, _ in node.inputs}
-    for node in reversed(plan.nodes):
+    entered = {edge: node.block for node in paths.nodes for edge, _ in node.inputs}
+    for node in reversed(paths.nodes):
         ways = [
             target
             for target in sorted(node.branches)  # a tie goes to the earlier block, which skips no code
             if entered.get((node.block, target)) in leads
-            or (target in plan.outputs and goal in (None, target))
+            or (target in paths.outputs and goal in (None, target))
         ]
         if ways:
             leads.add(node.block)
             choices[node.block] = max(ways, key=node.branches.__getitem__)
-    current = plan.nodes[0].block if plan.nodes else None
-    for node in plan.nodes:
+    current = paths.nodes[0].block if paths.nodes else None
+    for node in paths.nodes:
         if node.block != current:
             continue
         target = choices.get(node.block)

@@ -28,7 +28,7 @@ Pending = frozenset[tuple[int, tuple[int, ...]]]  # slots with times counted fro
 Stalls = dict[Instruction, float]  # in ticks
 
 
-class Raise(NamedTuple):
+class Operation(NamedTuple):
     """An operation joins a counter's queue."""
 
     counter: int
@@ -37,6 +37,7 @@ class Raise(NamedTuple):
     pipe: int  # the unit that it keeps busy, or NO_SLOT
     interval: int  # for how long
     order: int  # the slot whose latest time it cannot complete before, or NO_SLOT
+    first_touch: int = 0  # added to the latency the first time that a wave runs the instruction
 
 
 class Wait(NamedTuple):
@@ -53,22 +54,35 @@ class Multiply(NamedTuple):
 class Code(NamedTuple):
     """Straight-line code, with each run of ALU instructions reduced to its issue time."""
 
-    steps: tuple[tuple[int, Raise | Wait | Multiply], ...]  # each with the issue time that precedes it
-    tail: int
+    steps: tuple[tuple[int, Operation | Wait | Multiply], ...]  # each with the issue time that precedes it
+    tail: int  # the issue time after the last step
+    busy: tuple[int, ...]  # how long it keeps each of the units that waves share
+    has_first_touch: bool
 
 
-def advance(code: Code, state: State, stalls: Stalls, weight: float, done: list[int] | None = None) -> State:
-    """The state after `code`. Adds to `stalls` with `weight`, and each completion time to `done`."""
+def advance(
+    code: Code,
+    state: State,
+    stalls: Stalls,
+    weight: float,
+    done: list[int] | None = None,
+    *,
+    first: bool = False,
+) -> State:
+    """The state after `code`. Adds to `stalls` with `weight`, and each completion time to `done`.
+
+    `first` says that the wave has not run this code before.
+    """
     now, slots = state
-    steps, tail = code
+    steps, tail, _, _ = code
     if not steps:
         return now + tail, slots
     slots = slots.copy()
     get = slots.get
     for gap, step in steps:
         now += gap
-        if type(step) is Raise:
-            counter, capacity, latency, pipe, interval, order = step
+        if type(step) is Operation:
+            counter, capacity, latency, pipe, interval, order, first_touch = step
             queue = get(counter, ())
             previous = queue if order == counter else get(order)
             if len(queue) >= capacity:
@@ -81,7 +95,7 @@ def advance(code: Code, state: State, stalls: Stalls, weight: float, done: list[
                 if free and free[0] > now:
                     start = free[0]
                 slots[pipe] = (start + interval,)
-            end = start + latency
+            end = start + latency + first_touch if first else start + latency
             if previous and previous[-1] > end:
                 end = previous[-1]
             if order != counter:

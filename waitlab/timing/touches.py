@@ -1,0 +1,48 @@
+"""Which scalar loads are the first to touch their cache line, as far as their address registers tell."""
+
+from collections.abc import Mapping
+from enum import Enum, auto
+
+from waitlab.program import Function
+
+_LINE_BYTES = 64
+
+
+class Touch(Enum):
+    """What a scalar load finds the first time that a wave runs it."""
+
+    ARGUMENTS = auto()  # the kernel's arguments, which the host has only just written
+    MORE_ARGUMENTS = auto()  # another line of them
+    NEW = auto()  # a line behind a pointer that the wave worked out
+    KNOWN = auto()  # a line that an earlier load has brought in
+
+
+Touches = Mapping[int, Touch]  # by an instruction's id, which every result of a function keeps
+
+
+def touches_of(function: Function) -> Touches:
+    return function.memo((Touch,), lambda: _touches(function))
+
+
+def _touches(function: Function) -> Touches:
+    touches: dict[int, Touch] = {}
+    lines: dict[int, set[int]] = {}  # those read through each set of address registers since it was written
+    written = addresses = 0
+    for block in function.cfg.order:
+        for instruction in function.blocks[block].instructions:
+            if instruction.opcode.smem and instruction.opcode.may_load and instruction.id:
+                line = (instruction.value("offset") or 0) // _LINE_BYTES
+                if line in lines.setdefault(instruction.uses, set()):
+                    touch = Touch.KNOWN
+                elif instruction.uses & written or not function.is_entry:
+                    touch = Touch.NEW
+                else:
+                    touch = Touch.MORE_ARGUMENTS if touches else Touch.ARGUMENTS
+                touches[instruction.id] = touch
+                lines[instruction.uses].add(line)
+                addresses |= instruction.uses
+            written |= instruction.defs
+            if instruction.defs & addresses:
+                lines = {base: read for base, read in lines.items() if not base & instruction.defs}
+                addresses &= ~instruction.defs
+    return touches
