@@ -81,3 +81,48 @@ def test_an_ambiguous_comma_is_asked_about(join):
 def test_bad_files_name_the_line_and_the_cause(join, text, message):
     with pytest.raises(wl.WaitlabError, match=message):
         join(text)
+
+
+def stats(**times):
+    rows = (f'"{name}",9,0,{time},1.0' for name, time in times.items())
+    return "\n".join(['"Name","Calls","TotalDurationNs","AverageNs","Percentage"', *rows])
+
+
+def dispatches(**times):
+    rows = (
+        f'"KERNEL_DISPATCH","{name}",2016988682735847,{2016988682735847 + each}'
+        for name, time in times.items()
+        for each in (9 * time, time, time - 1)
+    )
+    return "\n".join(['"Kind","Kernel_Name","Start_Timestamp","End_Timestamp"', *rows])
+
+
+@pytest.mark.parametrize("layout", [stats, dispatches])
+def test_two_runs_of_rocprof_give_what_one_table_does(join, tmp_path, layout):
+    (tmp_path / "base.csv").write_text(layout(one_wmma_short=20, tile_loop=1000, one_load_short=40))
+    after = {"tile_loop.kd": 800, "one_load_short": 42, "one_wmma_short": 22, "void fill<int, 4>(int*)": 5}
+    with pytest.warns(UserWarning, match=r"no row for void fill<int, 4>"):
+        measured = join(layout(**after), base=tmp_path / "base.csv")
+    own = join("kernel,time_base,time\ntile_loop,1000,800\none_load_short,40,42\none_wmma_short,20,22\n")
+    assert measured.table.equals(own.table)
+    assert measured.correlation == own.correlation
+
+
+def test_one_run_of_rocprof_ranks_times_against_cycles(study, join):
+    kernels = study.at(min_gain=4).kernels
+    measured = join(stats(**dict(zip(kernels["kernel"], kernels["cycles"] * 3, strict=True))))
+    assert (measured.has_baseline, measured.correlation) == (False, pytest.approx(1))
+    assert "time of a launch" in measured._repr_html_()
+
+
+def test_rounded_timestamps_are_refused(join):
+    with pytest.raises(wl.WaitlabError, match=r"times.csv:2: .*spreadsheet"):
+        join("Kernel_Name,Start_Timestamp,End_Timestamp\ntile_loop,2.01699E+15,2.01699E+15\n")
+
+
+@pytest.mark.needs("llvm-cxxfilt-22")
+def test_demangled_names_find_their_kernels(tmp_path):
+    (tmp_path / "k.mir").write_text(FILES[0].read_text().replace("tile_loop", "_Z4tileIfLi4EEvPT_"))
+    (tmp_path / "stats.csv").write_text(stats(**{"void tile<float, 4>(float*)": 5}))
+    measured = wl.join_measured(wl.sweep([tmp_path / "k.mir"], DsRelax), tmp_path / "stats.csv")
+    assert measured.table["kernel"].tolist() == ["_Z4tileIfLi4EEvPT_"]

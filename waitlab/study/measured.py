@@ -1,18 +1,22 @@
 """Modelled changes beside those that a user measured on a GPU."""
 
+import math
 import warnings
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from waitlab.errors import InputError, WaitlabError
+from waitlab.formats.symbols import demangled
 from waitlab.study import yardsticks
 from waitlab.study.grid import shown
 from waitlab.study.results import Study
-from waitlab.study.timings import TIMES, read_timings
+from waitlab.study.timings import TIMES, is_from_rocprof, read_rocprof, read_timings
 
 _LEAST_FOR_CORRELATION = 3
+_LONGEST_NAME = 200  # in a message; a template's instance can run to thousands of characters
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,25 +25,38 @@ class Measured:
     correlation: float  # Spearman's, over the rows that are safe on both sides; NaN if it has no meaning
     unmatched: tuple[str, ...]  # each line of the CSV that is not in the table, with the reason
 
+    @property
+    def has_baseline(self) -> bool:
+        """Whether the baseline was timed too. If not, times are ranked against cycles, and not changes."""
+        return bool(self.table["time_base"].notna().any())
+
     def __repr__(self) -> str:
         return f"{self.table.to_string(index=False)}\n{self.table.attrs['caption']}"
 
     def _repr_html_(self) -> str:
-        from waitlab.report.views import measured_html
+        from waitlab.report.views import measured_html, table_html
 
-        return measured_html(self)
+        return measured_html(self) if self.has_baseline else table_html(self.table)
 
 
-def join_measured(study: Study, path: str | Path, *, decimal: str | None = None) -> Measured:
+def join_measured(
+    study: Study, path: str | Path, *, base: str | Path | None = None, decimal: str | None = None
+) -> Measured:
     """Join a CSV of timings to a study.
 
     Its columns are `kernel`, `time_base` and `time` in any one unit; `target` or `file` if a name is not
     enough; and one for each axis of the study. Of rows that repeat, the medians are taken.
+
+    Or `path` is rocprofv3's kernel_trace.csv or kernel_stats.csv for the candidate, at one point of the
+    study, and `base` the same for the baseline.
     """
     if decimal not in (None, ".", ","):
         raise WaitlabError(f"decimal must be '.' or ',', not {decimal!r}")
     study = yardsticks.require_one_model(study, "joining measured times")
-    timings = read_timings(path, decimal)
+    if base is None and not is_from_rocprof(path):
+        timings = read_timings(path, decimal)
+    else:
+        timings = _profiled(path, base, decimal, set(study.kernels["kernel"]))
     axes = {name: values for name, values in study.axes.items() if name in timings or len(values) > 1}
     if absent := [name for name in axes if name not in timings]:
         raise InputError(str(path), 0, f"it needs a column {absent[0]}, or fix that axis with .at(...)")
@@ -53,12 +70,17 @@ def join_measured(study: Study, path: str | Path, *, decimal: str | None = None)
         found = [int(at) for at in rows_of.get(key if len(key) > 1 else key[0], ())]
         if len(found) > 1:
             column = "target" if kernels["target"].iloc[found].nunique() > 1 else "file"
-            cause = f"several kernels are called {row['kernel']}; add a column {column}"
+            mend = "sweep only the one that was run" if is_from_rocprof(path) else f"add a column {column}"
+            cause = f"several kernels are called {row['kernel']}; {mend}"
             raise InputError(str(path), line, cause)
-        if found:
-            matched[line] = found[0]
+        if not found:
+            name = ", ".join(map(str, key))
+            name = name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
+            unmatched.append(f"{path}:{line}: the study has no row for {name}")
+        elif base is not None and math.isnan(row["time_base"]):
+            unmatched.append(f"{path}:{line}: {base} has no time for {row['kernel']}")
         else:
-            unmatched.append(f"{path}:{line}: the study has no row for {', '.join(map(str, key))}")
+            matched[line] = found[0]
     if not matched:
         raise WaitlabError(f"no line matches the study; {unmatched[0]}")
     if unmatched:
@@ -73,11 +95,29 @@ def join_measured(study: Study, path: str | Path, *, decimal: str | None = None)
         **{name: rows[name] for name in ("verdict_base", "verdict", "unsafe")},
     )
     safe = table[rows["speedup"].notna()]
-    correlation = _spearman(safe[["modelled_change", "measured_change"]])
-    subject = (
-        f"Modelled against measured change (rank correlation {correlation:.2f} over {len(safe)} safe rows)"
-    )
+    if table["time_base"].notna().any():
+        subject, pair = "Modelled against measured change", ["modelled_change", "measured_change"]
+    else:
+        subject, pair = "Modelled cycles of a wave against measured time of a launch", ["cycles", "time"]
+    correlation = _spearman(safe[pair])
+    subject += f" (rank correlation {correlation:.2f} over {len(safe)} safe rows)"
     return Measured(study.labelled(table.reset_index(drop=True), subject), correlation, tuple(unmatched))
+
+
+def _profiled(
+    path: str | Path, base: str | Path | None, decimal: str | None, names: Collection[str]
+) -> pd.DataFrame:
+    """rocprofv3's times as `read_timings` would give them. It demangles names, so they are turned back."""
+    timings = read_rocprof(path, decimal)
+    before = timings[:0] if base is None else read_rocprof(base, decimal)
+    mangled = {}
+    if any("(" in name for each in (timings, before) for name in each["kernel"]):
+        mangled = {plain.replace(" ", ""): name for name, plain in demangled(names).items()}
+    kernels, kernels_before = (
+        [mangled.get(name.replace(" ", ""), name) for name in each["kernel"]] for each in (timings, before)
+    )
+    time_base = dict(zip(kernels_before, before["time"], strict=True))
+    return timings.assign(kernel=kernels, time_base=[time_base.get(name, math.nan) for name in kernels])
 
 
 def _axis_value(study: Study, name: str, text: str, file: str, line: int) -> object:
