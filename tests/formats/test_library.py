@@ -122,6 +122,24 @@ def test_a_function_may_claim_more_bytes_than_there_are(tmp_path):
         assert verdicts(opened.read(opened.entries())) == [("k", True, "hazard")]
 
 
+def test_a_kernel_that_preloads_its_arguments_is_checked_from_its_second_entry_too(tmp_path):
+    text = kernel_text(f"s_endpgm\n.p2align 8\n{RACE}").replace("vgpr 32", "vgpr 32\n.amdhsa_accum_offset 4")
+    preload = "vgpr 32\n.amdhsa_user_sgpr_count 4\n.amdhsa_user_sgpr_kernarg_preload_length 2"
+    with Library(path := assemble(text.replace("vgpr 32", preload), tmp_path / "k.o", "gfx942")) as opened:
+        for (function,) in (formats.stream(path), opened.read(opened.entries())):
+            assert verdicts([function]) == [("k", True, "hazard")]
+            assert function.attributes["preload-entry"] in [block.name for block in function.blocks]
+
+
+@pytest.mark.parametrize(
+    "first", ["ds_read_b32 v1, v0", "ds_read_b32 v1, v0\ns_branch next", "s_endpgm\nv_mov_b32 v0, v1"]
+)
+def test_code_that_leaves_its_function_is_judged_alike_alone_and_with_the_rest(first, tmp_path):
+    text = kernel_text(first) + kernel_text("v_mov_b32 v0, v1\ns_endpgm", "next")
+    with Library(path := assemble(text, tmp_path / "k.o")) as opened:
+        assert verdicts(opened.read(opened.entries())) == verdicts(formats.stream(path))
+
+
 def test_an_executable_section_is_code_whatever_its_name(tmp_path):
     text = kernel_text("s_endpgm") + kernel_text(RACE, "racy").replace(".text", '.section .mine,"ax"')
     with Library(path := assemble(text, tmp_path / "k.o")) as opened:

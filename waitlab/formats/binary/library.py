@@ -17,6 +17,7 @@ from typing import NamedTuple, Self
 
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import files, texts
+from waitlab.formats.assembly.listing import PRELOAD_ENTRY
 from waitlab.formats.binary import reader
 from waitlab.formats.binary.containers import Container, Place
 from waitlab.formats.binary.elf import CodeObject
@@ -86,8 +87,12 @@ def _apart(function: Function, start: int, text: str) -> Function:
             return f"+{function.addresses[block.instructions[0].line] - start:#x}"
         return f"+{int(block.name, 16) - start:#x}" if _ADDRESS.fullmatch(block.name) else block.name
 
-    blocks = tuple(replace(block, name=name_of(block)) for block in function.blocks)
-    return replace(function, blocks=blocks, source=text)
+    names = {block.name: name_of(block) for block in function.blocks}
+    blocks = tuple(replace(block, name=names[block.name]) for block in function.blocks)
+    attributes = {
+        key: names[value] if key == PRELOAD_ENTRY else value for key, value in function.attributes.items()
+    }
+    return replace(function, blocks=blocks, attributes=attributes, source=text)
 
 
 class Library:
@@ -188,8 +193,7 @@ class Library:
             return {every[0]: Excerpt(file, source.text, options, target, None)}
         tables = replace(content, data=b"", sections=[])
         addresses = range(min(each.start for each in wanted), max(each.stop for each in wanted))
-        with reader.on_disk(content) as path:
-            pieces = dict(cut(reader.disassemble(path, target, addresses), every, wanted))
+        pieces = dict(cut(reader.disassemble(content, target, addresses), every, wanted))
         if missing := wanted - pieces.keys():
             raise WaitlabError(f"llvm-objdump shows no code for '{missing.pop().names[0]}'")
         return {stretch: Excerpt(file, text, options, target, tables) for stretch, text in pieces.items()}

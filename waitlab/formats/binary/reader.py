@@ -1,10 +1,9 @@
 """The functions of a binary, one at a time, from what llvm-objdump prints."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -75,38 +74,34 @@ def _whole_object(
 ) -> Iterator[Function]:
     # The disassembler takes one size of wave at a time.
     for target in dict.fromkeys(code.target_of(name, options.mattr) for name in (*code.descriptors, "")):
-        with on_disk(code) as path:
-            lines = zip(_kept(disassemble(path, target), path, target, keep), numbers, strict=False)
-            for function in functions_in(lines, file, code, target):
-                if code.target_of(function.name, options.mattr) == target:
-                    yield function
+        lines = zip(_kept(disassemble(code, target), keep), numbers, strict=False)
+        for function in functions_in(lines, file, code, target):
+            if code.target_of(function.name, options.mattr) == target:
+                yield function
 
 
-def _kept(
-    lines: Iterator[str], path: Path, target: Target, keep: Callable[[str], None] | None
-) -> Iterator[str]:
+def _kept(lines: Iterator[str], keep: Callable[[str], None] | None) -> Iterator[str]:
     for line in lines:
         if keep is not None:
-            keep(line.replace(str(path), target.name))
+            keep(line)
         yield line
 
 
-@contextmanager
-def on_disk(code: CodeObject) -> Iterator[Path]:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "code.o")
-        path.write_bytes(code.data)
-        yield path
-
-
-def disassemble(path: Path, target: Target, addresses: range | None = None) -> Iterator[str]:
+def disassemble(code: CodeObject, target: Target, addresses: range | None = None) -> Iterator[str]:
     features = [WAVE64] * (target.generation >= 10 and not target.wave32)
     features += ["+real-true16"] * (target.generation >= 11)  # without it, v0.h is taken for v128
     arguments = ["-d", "-r", f"--mcpu={target.name}", *(f"--mattr={each}" for each in features)]
     arguments += ["--show-all-symbols"]  # or a label at the start of a kernel may hide the kernel's name
     if addresses is not None:
         arguments += [f"--start-address={addresses.start}", f"--stop-address={addresses.stop}"]
-    return tools.tool_lines("llvm-objdump", [*arguments, str(path)])
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "code.o")
+        path.write_bytes(code.data)
+        lines = tools.tool_lines("llvm-objdump", [*arguments, str(path)])
+        heading = list(islice(lines, 2))
+    # It has read the file by now. Removing that at once leaves nothing behind if this process is killed.
+    yield from (line.replace(str(path), target.name) for line in heading)
+    yield from lines
 
 
 def functions_in(
