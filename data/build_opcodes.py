@@ -3,7 +3,7 @@
     python data/build_opcodes.py                  # llvm22.json.gz; needs Debian's llvm-22-dev and clang-22
     python data/build_opcodes.py --llvm24 PYTHON  # llvm24.json.gz; PYTHON has the wheel triton==3.9.0
 
-LLVM 24's table holds only what LLVM 22's lacks, and the opcodes whose operands have changed.
+LLVM 24's table holds only the opcodes that LLVM 22's lacks, and those whose operands have changed.
 """
 
 import argparse
@@ -121,7 +121,7 @@ def check(opcodes: dict[str, Record]) -> None:
 
 
 def pack(records: list[Record], version: str, older: Record | None = None) -> Record:
-    """A table of `records`, without what the table `older` already says."""
+    """A table of `records`, without the opcodes that the table `older` describes."""
     opcodes = {record["opcode"]: record for record in records if "opcode" in record}
     check(opcodes)
     named = OPERANDS | (LATER_OPERANDS if older else {})
@@ -129,7 +129,7 @@ def pack(records: list[Record], version: str, older: Record | None = None) -> Re
     processors = {
         record["processor"]: sorted(RENAMED_FEATURES.get(each, each) for each in record["features"])
         for record in records
-        if "processor" in record and not (older and record["processor"] in older["processors"])
+        if "processor" in record
     }
     for descriptor, names in older["descriptors"] if older else ():
         for name in names.split():

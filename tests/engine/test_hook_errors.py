@@ -17,7 +17,7 @@ def test_a_hook_that_fails_or_exits_is_shown_by_its_line(hook, leaves):
     def act(self, *_):
         return sys.exit() if leaves else 1 / 0
 
-    policy = dataclass(frozen=True)(type("Mine", (Policy,), {hook: act}))
+    policy = dataclass(frozen=True)(type("Mine", (Policy,), {hook: act, "adjusts_idle": True}))
     with pytest.raises(PolicyError, match="sys.exit\n" if leaves else "ZeroDivisionError") as caught:
         engine.insert(formats.read(LOOP).functions[0], LLVM22 + policy)
     line = act.__code__.co_firstlineno + 1

@@ -38,7 +38,7 @@ def outcome(text, pipeline):
 def test_what_it_passes_over_makes_no_difference(pipeline, monkeypatch):
     texts = [text for _, text in parity.random_files(400, 9)]
     expected = [outcome(text, pipeline) for text in texts]
-    monkeypatch.setattr(table, "stands_firm", lambda *_: False)
+    monkeypatch.setattr(table, "already_covers", lambda *_: False)
     assert [outcome(text, pipeline + Onlooker) for text in texts] == expected
 
 

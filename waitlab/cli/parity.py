@@ -15,6 +15,7 @@ from waitlab.cli import BAD_INPUT, options
 from waitlab.engine import Pipeline
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import Source, llc
+from waitlab.policies import baseline_for
 
 DIFFERENT = 1
 
@@ -24,6 +25,7 @@ _UNREADABLE, _HAZARD = "unreadable files", "with a hazard despite llvm_fixes"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help="MIR, LLVM IR, or folders")
+    options.add_baseline(parser)
     add_llc(parser)
     parser.add_argument(
         "--verify",
@@ -46,7 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_llc(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--llc", metavar="PATH", help="the llc to compare with (default: LLVM 22's)")
+    parser.add_argument("--llc", metavar="PATH", help="the llc to compare with (default: llc-22, or llc-24)")
     parser.add_argument(
         "--time-limit",
         type=options.count,
@@ -59,8 +61,8 @@ def add_llc(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if bool(args.paths) == bool(args.random):
         raise WaitlabError("give either files to compare or --random N")
-    program = llc.find_llc(args.llc)
-    pipelines = parity.safe_pipelines()[: {None: 0, "fixes": 1, "policies": None}[args.verify]]
+    program, baseline = llc.find_llc(args.llc, args.llvm), baseline_for(args.llvm)
+    pipelines = parity.safe_pipelines(baseline)[: {None: 0, "fixes": 1, "policies": None}[args.verify]]
     tally = Counter({_MATCH: 0, _DIFFER: 0})
     with tqdm(
         total=args.random or math.inf, unit=" functions", delay=1, disable=None, leave=False
@@ -69,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
             try:
                 if isinstance(source, InputError):
                     raise source
-                comparisons = parity.compare(source, program, args.time_limit)
+                comparisons = parity.compare(source, program, args.time_limit, baseline)
             except InputError as error:
                 tally[_UNREADABLE] += 1
                 tqdm.write(f"waitlab: error: {error}", sys.stderr)
@@ -92,7 +94,7 @@ def _sources(args: argparse.Namespace) -> Iterator[Source | InputError]:
     reading = options.read_options(args)
     if args.random:
         for name, text in parity.random_files(
-            args.random, args.seed, without=args.without_feature, mcpu=args.mcpu
+            args.random, args.seed, without=args.without_feature, mcpu=args.mcpu, llvm=args.llvm
         ):
             yield formats.parse(text, name, reading)
         return

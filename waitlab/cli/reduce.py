@@ -10,6 +10,7 @@ from waitlab.cli import note, options
 from waitlab.cli.parity import add_llc
 from waitlab.errors import WaitlabError
 from waitlab.formats import Source, llc
+from waitlab.policies import baseline_for
 from waitlab.program import Function
 from waitlab.words import suggest
 
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     symptoms = [args.symptom] if args.symptom else list(_SYMPTOMS)
     if not (args.symptom or args.llc):
         try:
-            llc.find_llc()
+            llc.find_llc(None, args.llvm)
         except WaitlabError as error:
             note(f"warning: looking for hazards only, since {error}")
             symptoms = ["hazard"]
@@ -56,7 +57,8 @@ def _found(
     source: Source, names: list[str], args: argparse.Namespace
 ) -> Iterator[tuple[Function, parity.Symptom]]:
     _, candidate = options.pipelines(args)
-    comparisons = [] if names == ["hazard"] else parity.compare(source, args.llc, args.time_limit)
+    baseline = baseline_for(candidate)
+    comparisons = [] if names == ["hazard"] else parity.compare(source, args.llc, args.time_limit, baseline)
     comparisons = [each for each in comparisons if args.kernel in (None, each.function.name)]
     for comparison in comparisons:
         if comparison.failure and not comparison.crashed:
@@ -67,5 +69,5 @@ def _found(
                 if args.kernel in (None, function.name) and (hazard := parity.hazard(function, candidate)):
                     yield function, hazard
         else:
-            mismatch = parity.mismatch(name == "crash", args.llc, args.time_limit)
+            mismatch = parity.mismatch(name == "crash", args.llc, args.time_limit, baseline)
             yield from ((each.function, mismatch) for each in comparisons if each.shows(name == "crash"))

@@ -14,6 +14,7 @@ from waitlab.program import Block, Function, Instruction
 _FOLDED = frozenset(
     {"S_WAITCNT", "S_WAIT_LOADCNT_DSCNT", "S_WAIT_STORECNT_DSCNT", waits.LDS_DIRECT, *waits.SOFT}
 ) | {name for counter, name in waits.SINGLE.items() if counter <= Counter.X}
+_ASYNC_WAITS = (waits.SINGLE[Counter.ASYNC], waits.SINGLE[Counter.TENSOR])
 _TEXT, _WHERE = attrgetter("text"), attrgetter("space", "never_private")
 
 
@@ -46,6 +47,8 @@ class Decoder:
         particular: Hashable  # all that decides the step, besides what is named below
         if not op.vmem:
             particular = instruction.value("gds") if op.ds else selector(instruction)
+        elif op.lds_dma:
+            particular = instruction.value("is_async"), *map(_WHERE, memory)
         elif len(memory) == 1:
             particular = _WHERE(memory[0])
         else:
@@ -84,15 +87,28 @@ class Decoder:
                 position = len(steps)
                 if instruction.bundled and position and steps[-1] and not instructions[position - 1].bundled:
                     steps[-1] = self._head(instructions, position - 1)
-                if op.meta or (op.name in waits.ALL and _is_folded(instruction, self._function)):
+                if (op.meta or op.name in waits.ALL) and self._stands_between(instruction):
                     standing[position + 1] = (*standing.pop(position, ()), instruction)
                 else:
                     step = self.step(instruction)
                     # The scoreboard does not watch VALU results, so whatever else may meet one is a stop.
-                    if expert and not op.valu and (instruction.defs | instruction.uses) & registers.VECTOR:
+                    if expert and not step.valu and (instruction.defs | instruction.uses) & registers.VECTOR:
                         stops.add(position)
             steps.append(step)
         return Decoded(steps, standing, frozenset((*standing, *stops)))
+
+    def _stands_between(self, instruction: Instruction) -> bool:
+        """Whether this wait or meta instruction may be in a run of waits. Others get a step, like any."""
+        op, function = instruction.opcode, self._function
+        if op.name in (waits.MARK, waits.MARK_WAIT) and not self._rules.async_marks:
+            raise InputError(function.file, instruction.line, f"LLVM 22 has no {op.name}; choose --llvm 24")
+        if op.meta:
+            return op.name != waits.MARK
+        if waits.SOFT.get(op.name, op.name) == "S_WAITCNT_VSCNT":
+            return instruction.operands[0].units == registers.NULL
+        if op.name == "S_WAITCNT_DEPCTR":
+            return function.expert_scheduling
+        return op.name in _FOLDED or (self._rules.async_marks and op.name in _ASYNC_WAITS)
 
     def _head(self, instructions: Sequence[Instruction], position: int) -> Step:
         end = position + 1
@@ -103,11 +119,3 @@ class Decoder:
 
 def _is_arithmetic(op: Opcode) -> bool:
     return events.starts_nothing(op) and not (op.meta or op.name in INLINE_ASM or op.name in waits.ALL)
-
-
-def _is_folded(instruction: Instruction, function: Function) -> bool:
-    """Whether the solver treats this as a wait of its own kind. Others are ordinary instructions to it."""
-    name = instruction.opcode.name
-    if waits.SOFT.get(name, name) == "S_WAITCNT_VSCNT":
-        return instruction.operands[0].units == registers.NULL
-    return name in _FOLDED or (name == "S_WAITCNT_DEPCTR" and function.expert_scheduling)

@@ -1,6 +1,7 @@
 """What must finish before an instruction. Nothing here changes the scoreboard."""
 
 from collections.abc import Iterator
+from operator import or_
 
 from waitlab.engine import events
 from waitlab.engine.fixups import has_dynamic_vgprs
@@ -42,6 +43,11 @@ def counts_of(reasons: Reasons) -> Counts:
     return counts
 
 
+def stricter(reasons: Reasons, more: Reasons) -> Reasons:
+    """On each counter, the reason for the lower count."""
+    return reasons | {c: new for c, new in more.items() if c not in reasons or new.wanted < reasons[c].wanted}
+
+
 def by_registers(instruction: Instruction, step: Step, board: Scoreboard) -> tuple[Reasons, int]:
     """What an instruction's operands need, and those of them that wait for VMEM loads."""
     defs, uses = step.scan(instruction) if step.inexact else (instruction.defs, instruction.uses)
@@ -50,7 +56,7 @@ def by_registers(instruction: Instruction, step: Step, board: Scoreboard) -> tup
     loaded = uses if in_order else touched  # a load may overwrite one that took the same path
     found: Reasons = {}
     for counter, queue in board.queues.items():
-        if not queue.units & touched:
+        if not queue.units & touched and counter is not VA_VDST:
             continue
         if counter is LOAD or counter is SAMPLE or counter is BVH:
             units = loaded
@@ -59,7 +65,9 @@ def by_registers(instruction: Instruction, step: Step, board: Scoreboard) -> tup
         elif counter is X or counter is VM_VSRC:
             units = defs
         elif counter is VA_VDST:
-            units = 0 if instruction.opcode.valu else touched
+            if not step.valu and (reason := _on_valu(defs, touched, board)):
+                found[counter] = reason
+            continue
         elif counter is KM:
             units = touched ^ touched & registers.VECTOR
         else:
@@ -68,7 +76,15 @@ def by_registers(instruction: Instruction, step: Step, board: Scoreboard) -> tup
             found[counter] = reason
     if board.scc_stamp and defs & registers.SCC and (reason := _scc_on_xcnt(board)):
         found[X] = min(found.get(X, reason), reason, key=lambda each: each.wanted)
+    if step.whole and board.rules.separate_halves:
+        loaded = or_(*step.scan(instruction, widen=False)) & loaded
     return found, loaded
+
+
+def _on_valu(defs: int, touched: int, board: Scoreboard) -> Reason | None:
+    """The wait for VALU instructions that may still write any of `touched`, or read any of `defs`."""
+    reason = board.demand(VA_VDST, touched | defs << events.SOURCES)
+    return reason and reason._replace(units=(reason.units | reason.units >> events.SOURCES) & touched)
 
 
 def with_rules(
@@ -116,7 +132,8 @@ def _by_rules(
         yield KM, board.demand(KM, registers.SCC)  # S_ALLOC_VGPR will go here, and writes it
     elif ends_geometry(instruction, function):
         yield LOAD, Reason(0, "gs-done")
-    if op.name == "S_BARRIER" and target.drains_at_barrier:
+    backs_off = board.rules.gfx1250_backs_off and "gfx1250-insts" in target.features
+    if op.name == "S_BARRIER" and target.drains_at_barrier and not backs_off:
         for counter in drain(function, stores=True):
             yield counter, Reason(0, "barrier")
 

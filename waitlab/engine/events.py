@@ -38,10 +38,20 @@ from waitlab.program.memory import FLAT, LDS, PRIVATE
     SOURCE_FLAT,
     SOURCE_LDS,
     SOURCE_VMEM,
-) = (1 << bit for bit in range(26))
+    ASYNC_COPY,
+    TENSOR_COPY,
+    VM_WRITE,
+    VM_SCRATCH_WRITE,
+    VM_SAMPLER,
+    VM_RAY,
+) = (1 << bit for bit in range(32))
+# Where one vmcnt counts them all, these complete in order with READ.
+LIKE_READ = VM_WRITE | VM_SCRATCH_WRITE | VM_SAMPLER | VM_RAY
 
 # Places that are tracked like registers. Each alias scope of LDS takes a bit from FIRST_SLOT up.
 LAST_FLAT, LAST_GDS, ANY_LDS, FIRST_SLOT = (1 << registers.UNIT_COUNT + bit for bit in range(4))
+# On va_vdst, which has no such places, a source is held as its units shifted this far, apart from results.
+SOURCES = registers.UNIT_COUNT
 
 # The ways into a VGPR. Loads that take the same one land in order.
 PLAIN_PATH, SAMPLER_PATH, RAY_PATH = range(3)
@@ -58,6 +68,8 @@ _MESSAGES = ("S_SENDMSG", "S_SENDMSGHALT", "S_SENDMSG_RTN_B32", "S_SENDMSG_RTN_B
 _BARRIER_STATE = ("S_GET_BARRIER_STATE_IMM", "S_GET_BARRIER_STATE_M0")
 _NOT_SCC = registers.SCALAR | registers.VECTOR
 _NAMED = frozenset((*_SCC_WRITERS, *_MESSAGES, *_BARRIER_STATE))
+_DRAINING = ("S_BARRIER_SIGNAL", "S_BARRIER_WAIT", "S_SENDMSG", "S_SETREG", "S_TRAP")  # beginnings of names
+_LATER_DOUBLES = ("V_ADD_F64_pseudo", "V_MUL_F64_pseudo")
 
 
 Holds = Callable[[Instruction], int]
@@ -71,11 +83,12 @@ class Event:
     kind: int
     holds: Holds  # the units of an instruction that may not be touched until it completes
     places: int = 0  # and the places that are tracked like them
+    is_async: bool = False  # whether the next ASYNCMARK covers it
 
 
 def starts_nothing(op: Opcode) -> bool:
     """Whether `op` raises no counter outside expert scheduling mode."""
-    return not (op.vmem or op.ds or op.smem or op.ldsdir or op.export or op.name in _NAMED)
+    return not (op.vmem or op.ds or op.smem or op.ldsdir or op.export or op.tensor_cnt or op.name in _NAMED)
 
 
 def always_gds(op: Opcode) -> bool:
@@ -84,6 +97,21 @@ def always_gds(op: Opcode) -> bool:
 
 def writes_lds_by_dma(op: Opcode) -> bool:
     return op.lds_dma and op.name != "BUFFER_STORE_LDS_DWORD"
+
+
+def is_async_copy(instruction: Instruction) -> bool:
+    """Whether the program orders this copy itself, with marks."""
+    op = instruction.opcode
+    return op.tensor_cnt or (op.lds_dma and (op.async_cnt or bool(instruction.value("is_async"))))
+
+
+def is_valu(op: Opcode, rules: Rules) -> bool:
+    return op.valu and not (rules.copies_are_not_valu and (op.lds_dma or op.tensor_cnt))
+
+
+def drains_translations(op: Opcode) -> bool:
+    """Whether the hardware is taken to wait until XCNT is 0 before it runs `op`."""
+    return op.branch or op.call or op.returns or op.name.startswith(_DRAINING) or op.name == "S_GETREG_B32"
 
 
 def is_pure_vmem(op: Opcode) -> bool:
@@ -97,6 +125,16 @@ def reaches_vmem(instruction: Instruction) -> bool:
     if not op.flat:
         return op.vmem
     return op.vm_cnt and (not memory or any(access.space != LDS for access in memory))
+
+
+def reaches_lds(instruction: Instruction, function: Function, rules: Rules) -> bool:
+    """Whether this is a FLAT encoding that may raise the counter of LDS."""
+    op = instruction.opcode
+    if op.lds_dma and (rules.lds_dma_on_vmcnt_only or (rules.global_dma_on_vmcnt_only and op.flat_global)):
+        return False
+    if not (op.flat and op.lgkm_cnt) or "tgsplit" in function.target.features:
+        return False
+    return not instruction.memory or any(access.space in (FLAT, LDS) for access in instruction.memory)
 
 
 def is_translated(instruction: Instruction, rules: Rules) -> bool:
@@ -123,9 +161,9 @@ def names_halves(text: str) -> bool:
 
 def events_of(instruction: Instruction, function: Function, rules: Rules) -> tuple[Event, ...]:
     found = _memory_events(instruction, function, rules)
-    if function.expert_scheduling and (event := _scheduling_event(instruction.opcode, function)):
-        found.insert(0, event)
-    if halves_are_whole(function) and names_halves(instruction.text):
+    if function.expert_scheduling:
+        found[:0] = _scheduling_events(instruction.opcode, function, rules)
+    if halves_are_whole(function) and not rules.separate_halves and names_halves(instruction.text):
         return tuple(replace(event, holds=partial(_whole, event.holds)) for event in found)
     return tuple(found)
 
@@ -145,12 +183,9 @@ def _memory_events(instruction: Instruction, function: Function, rules: Rules) -
     if op.name in _CACHE_EVENTS:
         return [Event(*_CACHE_EVENTS[op.name], _nothing)]
     if op.buffer_inv:
-        counted = op.name in COUNTED_CACHE_OPERATIONS and (
-            rules.count_cache_operations or instruction.inserted
-        )
-        # Only from gfx942 are they known to keep order with loads.
-        kind = READ if "gfx940-insts" in target.features or instruction.inserted else WRITE_BACK
-        return [Event(Counter.LOAD, kind, _nothing)] if counted else []
+        return _cache_events(instruction, function, rules)
+    if op.tensor_cnt:
+        return [Event(Counter.TENSOR, TENSOR_COPY, _nothing, is_async=True)] if rules.async_marks else []
     if op.vmem:
         return _vector_memory_events(instruction, function, rules)
     if op.smem:
@@ -174,29 +209,35 @@ def _memory_events(instruction: Instruction, function: Function, rules: Rules) -
     return []
 
 
+def _cache_events(instruction: Instruction, function: Function, rules: Rules) -> list[Event]:
+    name = instruction.opcode.name
+    if name in COUNTED_CACHE_OPERATIONS and (rules.count_cache_operations or instruction.inserted):
+        # Only from gfx942 are they known to keep order with loads.
+        in_order = "gfx940-insts" in function.target.features or instruction.inserted
+        return [Event(Counter.LOAD, READ if in_order else WRITE_BACK, _nothing)]
+    return [Event(Counter.LOAD, READ, _nothing)] if name == "BUFFER_WBL2" and rules.count_write_backs else []
+
+
 def _vector_memory_events(instruction: Instruction, function: Function, rules: Rules) -> list[Event]:
     op, target = instruction.opcode, function.target
-    places = ANY_LDS if writes_lds_by_dma(op) and op.may_store else 0
+    is_async = rules.async_marks and is_async_copy(instruction)
+    places = ANY_LDS if writes_lds_by_dma(op) and op.may_store and not is_async else 0
     split = "tgsplit" in target.features
     in_vmem = reaches_vmem(instruction) or (split and op.vm_cnt and rules.tgsplit_flat_in_memory)
-    in_lds = (
-        op.flat
-        and op.lgkm_cnt
-        and not split
-        and not (op.lds_dma and rules.lds_dma_on_vmcnt_only)
-        and (not instruction.memory or any(access.space in (FLAT, LDS) for access in instruction.memory))
-    )
+    in_lds = reaches_lds(instruction, function, rules)
     if in_vmem and in_lds and not op.lds_dma:
         places |= LAST_FLAT
     found = []
     if in_vmem:
-        counter, kind = _vmem_kind(instruction, function)
-        held = (_nothing, 0) if counter is Counter.STORE else (_vector_results, places)
-        found.append(Event(counter, kind, *held))
+        counter, kind = _vmem_kind(instruction, function, rules)
+        holds, marked = (_nothing, 0) if counter is Counter.STORE else (_vector_results, places)
+        found.append(Event(counter, kind, holds, marked, is_async))
         if Counter.X in target.limits:
             found.append(_translation(X_VMEM, rules))
     if in_lds:
         found.append(Event(Counter.DS, LOCAL, _vector_results, places))
+    if op.async_cnt and rules.async_marks:
+        found.append(Event(Counter.ASYNC, ASYNC_COPY, _nothing, is_async=is_async))
     return found
 
 
@@ -204,15 +245,22 @@ def _translation(kind: int, rules: Rules) -> Event:
     return Event(Counter.X, kind, _true_sources if rules.xcnt_true_sources else _sources)
 
 
-def _vmem_kind(instruction: Instruction, function: Function) -> tuple[Counter, int]:
+def _vmem_kind(instruction: Instruction, function: Function, rules: Rules) -> tuple[Counter, int]:
     op, target = instruction.opcode, function.target
-    if Counter.STORE not in target.limits or writes_lds_by_dma(op):
+    if writes_lds_by_dma(op):
         return Counter.LOAD, READ
     if op.may_store and (not op.may_load or op.atomic_no_return):
-        return Counter.STORE, SCRATCH_WRITE if _may_touch_scratch(instruction, function) else WRITE
-    if target.split_counters and op.image and return_path(op) != PLAIN_PATH:
-        return (Counter.BVH, RAY) if op.bvh else (Counter.SAMPLE, SAMPLER)
-    return Counter.LOAD, READ
+        scratch = _may_touch_scratch(instruction, function)
+        if Counter.STORE in target.limits:
+            return Counter.STORE, SCRATCH_WRITE if scratch else WRITE
+        kind = VM_SCRATCH_WRITE if scratch else VM_WRITE
+    elif op.image and return_path(op) != PLAIN_PATH:
+        if target.split_counters:
+            return (Counter.BVH, RAY) if op.bvh else (Counter.SAMPLE, SAMPLER)
+        kind = VM_RAY if op.bvh else VM_SAMPLER
+    else:
+        kind = READ
+    return Counter.LOAD, kind if rules.kinds_on_vmcnt else READ
 
 
 def _may_touch_scratch(instruction: Instruction, function: Function) -> bool:
@@ -227,23 +275,27 @@ def _may_touch_scratch(instruction: Instruction, function: Function) -> bool:
     )
 
 
-def _scheduling_event(op: Opcode, function: Function) -> Event | None:
-    if op.valu:
-        xdl = (op.wmma or op.swmmac) and (op.wmma_xdl or "gfx1250-insts" not in function.target.features)
-        kind = (
-            VALU_XDL
-            if xdl or op.dot
-            else VALU_TRANS
-            if op.trans
-            else VALU_DOUBLE
-            if op.dpmacc
-            else VALU_OTHER
-        )
-        return Event(Counter.VA_VDST, kind, _vector_defs)
+def _scheduling_events(op: Opcode, function: Function, rules: Rules) -> list[Event]:
+    if is_valu(op, rules):
+        holds = _vector_defs_and_sources if rules.valu_holds_sources else _vector_defs
+        scaled = rules.later_valu_units and op.name.startswith("V_WMMA_SCALE")
+        repeats = 2 if scaled and "vop3px2-increments-va-vdst-twice" in function.target.latest_features else 1
+        return [Event(Counter.VA_VDST, _valu_kind(op, function, rules), holds)] * repeats
     if op.vmem or op.ds:
         kind = SOURCE_FLAT if op.flat else SOURCE_LDS if op.ds else SOURCE_VMEM
-        return Event(Counter.VM_VSRC, kind, _vector_uses)
-    return None
+        return [Event(Counter.VM_VSRC, kind, _vector_uses)]
+    return []
+
+
+def _valu_kind(op: Opcode, function: Function, rules: Rules) -> int:
+    if op.dot or (
+        (op.wmma or op.swmmac) and (op.wmma_xdl or "gfx1250-insts" not in function.target.features)
+    ):
+        return VALU_XDL
+    if op.trans:
+        return VALU_TRANS
+    double = op.dpmacc or (rules.later_valu_units and op.name.startswith(_LATER_DOUBLES))
+    return VALU_DOUBLE if double else VALU_OTHER
 
 
 # What an event may hold.
@@ -267,6 +319,10 @@ def _vector_results(instruction: Instruction) -> int:
 
 def _vector_defs(instruction: Instruction) -> int:
     return instruction.defs & registers.VECTOR
+
+
+def _vector_defs_and_sources(instruction: Instruction) -> int:
+    return instruction.defs & registers.VECTOR | (instruction.uses & registers.VECTOR) << SOURCES
 
 
 def _vector_uses(instruction: Instruction) -> int:

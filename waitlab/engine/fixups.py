@@ -1,28 +1,71 @@
 """What LLVM's pass emits besides the waits that the solver chooses."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import chain, islice, takewhile
+from operator import attrgetter
 
+from waitlab.engine import events
 from waitlab.engine.rules import Rules
-from waitlab.engine.scoreboard import BVH, DS, EXP, KM, LOAD, SAMPLE
+from waitlab.engine.scoreboard import BVH, DS, EXP, KM, LOAD, SAMPLE, VA_VDST, VM_VSRC, X
 from waitlab.engine.spelling import Speller, at_line, before
-from waitlab.engine.steps import PROGRAM_ENDS
-from waitlab.isa import Opcode, registers
+from waitlab.engine.steps import PROGRAM_ENDS, accesses
+from waitlab.isa import Opcode, registers, waits
 from waitlab.program import Block, Function, Instruction, Operand, immediate, register
 
 _SCHED_MODE = 2074  # hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2)
 _EXPERT_MODE = 2
 _DEALLOC_VGPRS = 3
+_SCOPE_SE = 8
+_SOFT_XCNT = "S_WAIT_XCNT_soft"
 
 
-def with_entry_waits(function: Function) -> Function:
+def prepare(function: Function, rules: Rules) -> Function:
+    """`function` as LLVM changes it before the fixed point."""
+    if waits_on_entry(function, rules):
+        function = _with_entry_waits(function, rules)
+    if rules.xcnt_once_for_atomics and X in function.target.limits:
+        rewrite = partial(_without_repeated_xcnt, function, rules)
+        function = _rewritten(function, function.cfg.order, rewrite)
+    return function
+
+
+def waits_on_entry(function: Function, rules: Rules) -> bool:
     """A callee cannot know what its caller left in flight, so it begins by waiting for all of it."""
-    if function.is_entry:
-        return function
+    return not (function.is_entry or (rules.no_waits_in_naked and "naked" in function.attributes))
+
+
+def _without_repeated_xcnt(function: Function, rules: Rules, block: Block) -> Sequence[Instruction]:
+    """Each atomic comes with a soft wait on XCNT. Only the first after a load or a store keeps it."""
+    instructions, repeated, follows_atomic = block.instructions, set(), False
+    if not any(each.opcode.name == _SOFT_XCNT for each in instructions):
+        return instructions
+    for position, instruction in enumerate(instructions[1:], 1):
+        if instruction.bundled:  # LLVM looks only at the head of a bundle
+            continue
+        op, previous = instruction.opcode, instructions[position - 1]
+        members = takewhile(attrgetter("bundled"), islice(instructions, position + 1, None))
+        loads, stores = accesses(instruction, list(members))
+        if loads != stores and not (op.ds or events.reaches_lds(instruction, function, rules)):
+            follows_atomic = False
+        if loads and stores and _may_be_atomic(op) and previous.opcode.name == _SOFT_XCNT:
+            repeated |= {previous} if follows_atomic else set()
+            follows_atomic = True
+    return [each for each in instructions if each not in repeated]
+
+
+def _may_be_atomic(op: Opcode) -> bool:
+    """LLVM's flag, which all but a few opcodes that both load and store have."""
+    unflagged = op.export or op.tensor_cnt or (op.smem and not op.lgkm_cnt) or op.name in waits.ALL
+    return op.may_load and op.may_store and not (unflagged or op.meta)
+
+
+def _with_entry_waits(function: Function, rules: Rules) -> Function:
     target = function.target
     counters = [LOAD, DS, EXP]
     if target.split_counters:
         counters = [LOAD, DS, KM, *((EXP, SAMPLE, BVH) if "image-insts" in target.features else ())]
+        counters += [VA_VDST, VM_VSRC] if function.expert_scheduling and rules.valu_holds_sources else []
     return _at_entry(
         function, lambda line: Speller.of(function).new(dict.fromkeys(counters, 0), at_line(line))
     )
@@ -43,7 +86,29 @@ def complete(
         function = _switch_scheduling_mode(function, any(map(_leaves, opcodes)))
     if target.generation >= 11 and function.optimised:
         function = _release_vgprs(function, ends_with_stores)
+    if (
+        rules.unclaused_entry
+        and function.is_entry
+        and "requires-initial-unclause-vmem" in target.latest_features
+    ):
+        function = _begin_with_prefetch(function)
     return function
+
+
+def _begin_with_prefetch(function: Function) -> Function:
+    """A wave's first vector memory instruction may not be part of a clause, so an idle one goes first."""
+    entry = function.blocks[0]
+    line, mask = (
+        entry.instructions[0].line if entry.instructions else entry.line,
+        register("exec", implicit=True),
+    )
+    address = register("sgpr0_sgpr1", undef=True), register("vgpr0", undef=True)
+    prefetch = _make(
+        function, "GLOBAL_PREFETCH_B8_SADDR", line, *address, immediate(0), immediate(_SCOPE_SE), mask
+    )
+    return function.with_instructions(
+        0, (prefetch, _make(function, "V_NOP_e32", line, mask), *entry.instructions)
+    )
 
 
 def _make(function: Function, name: str, at: Instruction | int, *operands: Operand) -> Instruction:

@@ -4,7 +4,7 @@ A hard wait is never weakened. A soft one may be pruned, and becomes hard if it 
 surviving wait can hold is retired and leaves the request; the caller emits the rest.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from waitlab.engine import events
 from waitlab.engine.scoreboard import DS, LOAD, STORE, VA_VDST, VM_VSRC, Counts, Scoreboard, tighten
@@ -15,7 +15,7 @@ from waitlab.program import Instruction
 _DEPCTR = "S_WAITCNT_DEPCTR"
 
 
-def stands_firm(
+def already_covers(
     standing: Sequence[Instruction], request: Counts, board: Scoreboard, speller: Speller
 ) -> bool:
     """Whether all that stands is one wait from an earlier visit that covers `request`. If so, it is retired.
@@ -36,10 +36,18 @@ def stands_firm(
 
 
 def fold(
-    standing: Sequence[Instruction], request: Counts, board: Scoreboard, speller: Speller, prune_soft: bool
+    standing: Sequence[Instruction],
+    request: Counts,
+    board: Scoreboard,
+    speller: Speller,
+    prune_soft: bool,
+    marked: Mapping[Instruction, Counts],
 ) -> list[Instruction]:
-    """What is left of `standing`. Changes `request` and `board`."""
-    folder = _Folder(standing, request, board, speller, prune_soft)
+    """What is left of `standing`, in which each wait for async marks asks for its counts in `marked`.
+
+    Changes `request` and `board`.
+    """
+    folder = _Folder(standing, request, board, speller, prune_soft, marked)
     if not folder.waits:
         return list(standing)
     if board.target.split_counters:
@@ -57,14 +65,16 @@ class _Folder:
         board: Scoreboard,
         speller: Speller,
         prune: bool,
+        marked: Mapping[Instruction, Counts],
     ) -> None:
+        self.marked = marked
         self.kept: list[Instruction | None] = list(standing)
         self.request, self.board, self.speller = request, board, speller
         self.first: dict[str, tuple[int, Instruction]] = {}  # the one wait of each form that may survive
         self.waits = [
             (position, wait, waits.SOFT.get(wait.opcode.name, wait.opcode.name), wait.is_soft and prune)
             for position, wait in enumerate(standing)
-            if wait.is_wait
+            if wait.is_wait or wait in marked
         ]
 
     def fields(self, wait: Instruction) -> Counts:
@@ -74,7 +84,9 @@ class _Folder:
         request, board = self.request, self.board
         forms = {"S_WAITCNT": PACKED, "S_WAITCNT_VSCNT": (STORE,)}
         for position, wait, name, soft in self.waits:
-            if name == waits.LDS_DIRECT:
+            if name == waits.MARK_WAIT:
+                tighten(request, self.marked[wait])
+            elif name == waits.LDS_DIRECT:
                 self.kept[position] = None
                 if copies := board.demand(LOAD, events.ANY_LDS):
                     tighten(request, {LOAD: copies.wanted})
@@ -90,7 +102,8 @@ class _Folder:
         request, board = self.request, self.board
         required: Counts = {}
         for position, wait, name, soft in self.waits:
-            if name in ("S_WAITCNT", "S_WAITCNT_VSCNT"):
+            if name in ("S_WAITCNT", "S_WAITCNT_VSCNT", waits.MARK_WAIT):
+                tighten(request, self.marked.get(wait, {}))
                 continue
             self.kept[position] = None
             if name == waits.LDS_DIRECT:
@@ -101,7 +114,9 @@ class _Folder:
             if soft and board.rules.keep_partial_soft_waits:
                 tighten(required, board.partial(self.fields(wait)))
             if self.first.setdefault(name, (position, wait))[0] != position and name == _DEPCTR:
-                self.put(position, wait, name, {})
+                # LLVM 24 leaves the va_vdst wanted so far in a repeat. LLVM 22 blanks both fields.
+                left = {VA_VDST: request[VA_VDST]} if board.rules.valu_holds_sources else {}
+                self.put(position, wait, name, left)
         together = dict(request)
         if board.rules.xcnt != "draft":
             tighten(together, required)

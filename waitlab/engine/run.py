@@ -18,6 +18,7 @@ from waitlab.engine.solver import Solution, solve
 from waitlab.engine.spelling import Speller
 from waitlab.engine.thresholds import Region, Threshold, fill
 from waitlab.errors import InputError, PolicyError
+from waitlab.isa import processors
 from waitlab.program import Function, Instruction
 
 
@@ -122,7 +123,7 @@ class Run:
 
 def insert(function: Function, pipeline: Pipeline) -> Insertion:
     """`function` with the waits that `pipeline` gives it."""
-    _refuse_unsupported(function)
+    _refuse_unsupported(function, pipeline.llvm)
     run = Run(function, pipeline.counting)
     thresholds: list[Threshold] = []
     for policy in pipeline:
@@ -184,7 +185,11 @@ def _repeatable(policy: Active) -> bool:
     )
 
 
-def _refuse_unsupported(function: Function) -> None:
+def _refuse_unsupported(function: Function, llvm: int) -> None:
+    if function.target.name not in processors(llvm):
+        raise InputError(
+            function.file, function.line, f"LLVM {llvm} has no {function.target.name}; choose --llvm 24"
+        )
     if function.attributes.get("amdgpu-expand-waitcnt-profiling", "false") != "false":
         cause = (
             f"'{function.name}' asks for amdgpu-expand-waitcnt-profiling, a mode that waitlab does not model"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from waitlab.engine import events
+from waitlab.engine import events, marks
 from waitlab.engine.events import Event
 from waitlab.engine.queue import Queue
 from waitlab.engine.rules import Rules
@@ -14,7 +14,9 @@ Counts = dict[Counter, int]
 
 LOAD, DS, EXP, STORE, SAMPLE, BVH, KM, X, VA_VDST, VM_VSRC = list(Counter)[:10]
 _EMPTY = Queue()
-_LOADS = events.READ | events.SAMPLER | events.RAY
+_LOADS = events.READ | events.SAMPLER | events.RAY | events.LIKE_READ
+_MEMORY_COUNTERS = (LOAD, STORE, SAMPLE, BVH, DS)
+_NO_MARKS = marks.Marks((), {})
 _NO_WAIT = 1 << 32
 
 
@@ -37,7 +39,7 @@ def tighten(counts: Counts, more: Mapping[Counter, int]) -> None:
 class Scoreboard:
     __slots__ = (
         *("_never_ordered", "awaited", "lanes", "lds_slots", "paths", "queues"),
-        *("rules", "scc_stamp", "scc_writer", "target", "held"),
+        *("rules", "scc_stamp", "scc_writer", "target", "held", "marks", "_watches_whole"),
     )
 
     def __init__(self, target: Target, rules: Rules) -> None:
@@ -47,11 +49,13 @@ class Scoreboard:
         # The units written by each return path since they were last waited for.
         self.paths: dict[int, int] = {}
         self.lds_slots: tuple[Instruction, ...] = ()  # for each slot, the first store of its alias scope
+        self.marks = _NO_MARKS
         self.scc_stamp = 0
         self.scc_writer: Instruction | None = None
         # An instruction needs no look if it touches nothing awaited and writes nothing held. Both may hold
         # too much, and neither holds the results of VALU instructions, for which those never wait.
         self.awaited = self.held = 0
+        self._watches_whole = rules.separate_halves and target.generation >= 11
         self._never_ordered = (
             events.SMEM | events.X_SMEM | (events.MESSAGE if rules.unordered_messages else 0)
         )
@@ -62,7 +66,7 @@ class Scoreboard:
         other.lanes = {kind: lane.copy() for kind, lane in self.lanes.items()}
         other.paths, other.lds_slots = self.paths.copy(), self.lds_slots
         other.scc_stamp, other.scc_writer = self.scc_stamp, self.scc_writer
-        other.awaited, other.held = self.awaited, self.held
+        other.awaited, other.held, other.marks = self.awaited, self.held, self.marks
         return other
 
     def __repr__(self) -> str:
@@ -106,6 +110,8 @@ class Scoreboard:
 
     def unordered(self, counter: Counter) -> bool:
         kinds = self.queues.get(counter, _EMPTY).kinds & ~events.INVALIDATE
+        if kinds & events.LIKE_READ:
+            kinds = kinds & ~events.LIKE_READ | events.READ
         return kinds & (kinds - 1 | self._never_ordered) != 0
 
     @property
@@ -139,6 +145,18 @@ class Scoreboard:
             producer = next((each for each in entry[2:] if (each.defs | each.uses) & held), producer)
         return Reason(count, rule, producer, held)
 
+    def take_marks(self, left: int) -> dict[Counter, Reason]:
+        """The counts at which all but the last `left` async marks are complete. Those are then forgotten."""
+        mark, self.marks = self.marks.awaited(left)
+        found = {}
+        for counter, (stamp, copy) in mark.items():
+            queue = self.queues.get(counter, _EMPTY)
+            if queue.done < stamp <= queue.issued:
+                in_order = not (self.unordered(counter) or self._behind_flat(counter))
+                count = min(queue.issued - stamp, self.target.limits[counter] - 1) if in_order else 0
+                found[counter] = Reason(count, "async-mark", copy)
+        return found
+
     def _behind_flat(self, counter: Counter) -> bool:
         """On gfx9 a FLAT access may leave either of its counters early."""
         if self.target.generation > 9 or counter not in (LOAD, DS):
@@ -160,9 +178,7 @@ class Scoreboard:
         others = kept if beside is None else beside
         if X in kept and self._implies_translation(others):
             del kept[X]
-        if VM_VSRC in kept and others[VM_VSRC] >= min(
-            others.get(c, _NO_WAIT) for c in (LOAD, STORE, SAMPLE, BVH, DS)
-        ):
+        if VM_VSRC in kept and self._implies_sources_read(others, kept[VM_VSRC]):
             del kept[VM_VSRC]
         return kept
 
@@ -184,6 +200,18 @@ class Scoreboard:
             return True
         return LOAD in counts and self._loads_cover_translation() and counts[X] >= counts[LOAD]
 
+    def _implies_sources_read(self, counts: Counts, wanted: int) -> bool:
+        """An access that is complete has read its sources, so its counter can stand in for vm_vsrc."""
+        if not self.rules.vm_vsrc_by_one_counter:
+            return any(counts[VM_VSRC] >= counts.get(counter, _NO_WAIT) for counter in _MEMORY_COUNTERS)
+        counters = (*_MEMORY_COUNTERS, Counter.ASYNC)
+        busy = {counter for counter in counters if self.kinds(counter)}
+        return any(
+            wanted >= count and busy <= {counter} and not (count and self.unordered(counter))
+            for counter in counters
+            if (count := counts.get(counter)) is not None
+        )
+
     def _loads_cover_translation(self) -> bool:
         return bool(self.kinds(X) & events.X_VMEM) and not self.kinds(STORE)
 
@@ -201,18 +229,21 @@ class Scoreboard:
             if not self._groups_in_doubt:
                 queue.keep(0)
             queue.kinds = 0
-        queue.issued += 1  # as `Queue.push`, whose call would show
+        queue.issued += 1  # `Queue.push`, spelt out because a call here is a measurable part of a run
         queue.kinds |= kind
         if units:
             queue.units |= units
             queue.entries.append((queue.issued, units, producer))
         if counter is VA_VDST:
             return
+        if event.is_async:
+            self.marks = self.marks.with_copy(counter, queue.issued, producer)
+        watched = registers.whole(units) if self._watches_whole else units
         if counter is X or counter is VM_VSRC:
-            self.held |= units
+            self.held |= watched
             return
         if units:
-            self.awaited |= units
+            self.awaited |= watched
         if kind & _LOADS:
             if units and paths:
                 loaded = units & registers.VECTOR if event.places else units
@@ -230,7 +261,10 @@ class Scoreboard:
 
     def assume_stores(self) -> None:
         """Another function ran, and may have left any number of stores in flight."""
-        # gfx9 has no such counter, yet LLVM marks the kinds there too, so that the state is never idle again.
+        # gfx9 has no such counter, yet LLVM marks the kinds as pending. In LLVM 22 nothing clears them.
+        if self.rules.kinds_on_vmcnt and STORE not in self.target.limits:
+            self.queues.setdefault(LOAD, Queue()).kinds |= events.VM_WRITE | events.VM_SCRATCH_WRITE
+            return
         queue = self.queues.setdefault(STORE, Queue())
         queue.issued += self.target.limits.get(STORE, 0)
         queue.kinds |= events.WRITE | events.SCRATCH_WRITE
@@ -316,6 +350,8 @@ class Scoreboard:
                     held |= queue.units
                 elif counter is not VA_VDST:
                     awaited |= queue.units
+        if self._watches_whole:  # a VALU instruction waits for the other half of its operand too
+            awaited, held = registers.whole(awaited), registers.whole(held)
         self.awaited, self.held = awaited, held
 
     def merge(self, other: "Scoreboard") -> bool:
@@ -326,6 +362,8 @@ class Scoreboard:
             elif self.scc_writer is not other.scc_writer:
                 self.scc_writer = None
         changed = False
+        if self.marks is not _NO_MARKS or other.marks is not _NO_MARKS:
+            self.marks, changed = marks.merge(self.marks, self.queues, other.marks, other.queues)
         for counter, queue in other.queues.items():
             changed |= self.queues.setdefault(counter, Queue()).merge(queue)
         for kind, lane in other.lanes.items():

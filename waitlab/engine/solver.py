@@ -15,10 +15,10 @@ from waitlab.engine.demands import Reasons, counts_of
 from waitlab.engine.hooks import Active, Preheader, Request, blaming, failure
 from waitlab.engine.memory import MemoryLog
 from waitlab.engine.rules import Rules
-from waitlab.engine.scoreboard import EXP, STORE, VM_VSRC, Counts, Reason, Scoreboard, X
+from waitlab.engine.scoreboard import EXP, LOAD, SAMPLE, STORE, VM_VSRC, Counts, Reason, Scoreboard, X
 from waitlab.engine.steps import PROGRAM_ENDS, Step
 from waitlab.engine.table import WaitTable
-from waitlab.isa import Counter, registers
+from waitlab.isa import Counter, registers, waits
 from waitlab.program import Function, Instruction, Loop
 
 
@@ -36,7 +36,7 @@ class Solution:
 
 @collector.paused()
 def solve(function: Function, rules: Rules, policies: Sequence[Active]) -> Solution:
-    return _Solver(fixups.with_entry_waits(function), rules, policies).solve()
+    return _Solver(fixups.prepare(function, rules), rules, policies).solve()
 
 
 class _Solver:
@@ -57,7 +57,7 @@ class _Solver:
         function, cfg = self.function, self.function.cfg
         entries: dict[int, Scoreboard] = {}
         exits: dict[int, Scoreboard] = {}
-        if not function.is_entry:
+        if fixups.waits_on_entry(function, self.rules):
             entries[0] = Scoreboard(function.target, self.rules)
             entries[0].assume_stores()
         dirty, visits, again = set(cfg.order), 0, True
@@ -126,6 +126,8 @@ class _Solver:
                 board.settle_scc(instruction)
             elif op.name in PROGRAM_ENDS and _stores_outside_scratch(board):
                 self.ends_with_stores.add(instruction)
+            elif self.rules.release_by_last_visit:
+                self.ends_with_stores.discard(instruction)
         if loaded:
             board.forget_paths(loaded)
         # A count for a register can always block, and only one on X or VM_VSRC can be implied by another.
@@ -138,6 +140,9 @@ class _Solver:
                 wanted = self._adjusted(policy, request, wanted)
         if flush:
             wanted = _with_flush(wanted, flush, board)
+            if LOAD in flush and self.rules.idle_wait_after_flush and not board.target.split_counters:
+                # LLVM asks for a counter that is not there. A wait that stands here cannot take it up.
+                wanted[SAMPLE] = flush[LOAD]
         if wanted or position in self.table.standing[block]:
             self.table.settle(block, position, wanted, board)
         board.rewatch()
@@ -166,6 +171,10 @@ class _Solver:
             board.assume_stores()
         elif op.vinterp:
             board.retire(EXP, self.table.waitexp(instruction))
+        elif op.name == waits.MARK:
+            board.marks = board.marks.with_mark()
+        if step.drains:
+            board.retire(X, 0)
         if (self.precise or op.ds) and (wanted := demands.after(op, step, self.function)):
             wanted = {counter: wanted[counter] for counter in board.prune(counts_of(wanted))}
             if wanted:
@@ -227,11 +236,7 @@ class _Solver:
 
 
 def _with_flush(wanted: Reasons, flush: Reasons, board: Scoreboard) -> Reasons:
-    return wanted | {
-        counter: reason
-        for counter, reason in flush.items()
-        if board.kinds(counter) and (counter not in wanted or reason.wanted < wanted[counter].wanted)
-    }
+    return demands.stricter(wanted, {c: reason for c, reason in flush.items() if board.kinds(c)})
 
 
 def _stores_outside_scratch(board: Scoreboard) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from functools import lru_cache, partial
 
 from waitlab.engine.scoreboard import DS, EXP, LOAD, STORE, VA_VDST, VM_VSRC, Counts
-from waitlab.isa import Counter, Target, waits
+from waitlab.isa import Counter, Target, opcode, waits
 from waitlab.program import Function, Instruction, immediate, register
 from waitlab.tables import Table
 
@@ -88,7 +88,7 @@ def _spellings(target: Target, counts: tuple[tuple[Counter, int], ...]) -> list[
     left = dict(counts)
     forms = []
     if not target.split_counters:
-        if any(counter in left for counter in PACKED):
+        if any(counter in left for counter in (*PACKED, Counter.SAMPLE)):
             forms.append(("S_WAITCNT", waits.encode("S_WAITCNT", left, target)))
         if STORE in left:
             forms.append(("S_WAITCNT_VSCNT", left[STORE]))
@@ -111,7 +111,11 @@ def _spellings(target: Target, counts: tuple[tuple[Counter, int], ...]) -> list[
 def _spelling(name: str, value: int, target: Target) -> _Spelling:
     null = [register("sgpr_null", undef=True)] if name in waits.WITH_REGISTER else []
     firm = name in waits.HARD and name != "S_WAITCNT_DEPCTR"
-    return Instruction.make(name, *null, immediate(value)), waits.decode(name, value, target) if firm else {}
+    op = opcode(name)
+    implicit = [register(each, is_def=True, implicit=True) for each in op.implicit_defs]
+    implicit += [register(each, implicit=True) for each in op.implicit_uses]
+    wait = Instruction.make(name, *null, immediate(value), *implicit)
+    return wait, waits.decode(name, value, target) if firm else {}
 
 
 _SPELLINGS: Table[Target, Table[tuple[tuple[Counter, int], ...], list[_Spelling]]] = Table(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from waitlab.engine import events
 from waitlab.engine.rules import Rules
-from waitlab.isa import registers
+from waitlab.isa import Counter, registers, waits
 from waitlab.program import Function, Instruction
 
 RETURNS = ("SI_RETURN", "SI_RETURN_TO_EPILOG", "S_SETPC_B64_return", "SI_WHOLE_WAVE_FUNC_RETURN")
@@ -30,21 +30,24 @@ class Step:
     __slots__ = (
         *("events", "fills_lds", "hinted", "inexact", "loads", "overwrites"),
         *("paths", "routine", "scanned", "special", "stores", "whole"),
+        *("drains", "valu"),
     )
 
     def __init__(
         self, instruction: Instruction, function: Function, rules: Rules, members: Sequence[Instruction] = ()
     ) -> None:
         op, features = instruction.opcode, function.target.features
-        self.loads, self.stores = _accesses(instruction, members)
+        self.loads, self.stores = accesses(instruction, members)
         in_memory = self.loads or self.stores
         # Operands of an access beyond those declared only describe liveness.
         declared = len(op.operand_names + op.implicit_defs + op.implicit_uses)
         self.hinted = in_memory and instruction.operand_count > declared
-        self.whole = events.halves_are_whole(function)
+        self.valu = events.is_valu(op, rules)
+        self.whole = events.halves_are_whole(function) and (op.valu or not rules.separate_halves)
         self.inexact = self.hinted or self.whole or op.tied_source_not_read  # `scan` has work to do
         # Whether its operands are looked at, and whether it may have to wait for more than them.
-        self.scanned = not (op.call or op.name in _UNSCANNED or ends_geometry(instruction, function))
+        bare = rules.bare_invalidates and op.name in CACHE_INVALIDATES
+        self.scanned = not (bare or op.call or op.name in _UNSCANNED or ends_geometry(instruction, function))
         self.special = not self.scanned or op.gws or op.name in _WAITING
         self.events = events.events_of(instruction, function, rules)
         self.fills_lds = any(event.places & events.ANY_LDS for event in self.events)
@@ -57,9 +60,20 @@ class Step:
             self.overwrites = "vmem-write-vgpr-in-order" in features
         elif op.flat and rules.flat_on_every_path:
             self.paths = (events.PLAIN_PATH, events.SAMPLER_PATH, events.RAY_PATH)
+        self.drains = (
+            rules.xcnt_implicit_drains
+            and Counter.X in function.target.limits
+            and any(
+                map(
+                    events.drains_translations, (op, *(each.opcode for each in members if each.opcode.branch))
+                )
+            )
+        )
         # Whether recording its events is all there is to do, unless the scoreboard watches its registers.
         self.routine = not (
             self.special
+            or self.drains
+            or op.name == waits.MARK
             or op.terminator
             or op.vinterp
             or op.smem
@@ -67,7 +81,7 @@ class Step:
             or (in_memory and "precise-memory" in features)
         )
 
-    def scan(self, instruction: Instruction) -> tuple[int, int]:
+    def scan(self, instruction: Instruction, widen: bool = True) -> tuple[int, int]:
         """The units written and read, without operands that only describe liveness or an untouched half."""
         op, defs, uses = instruction.opcode, instruction.defs, instruction.uses
         if self.hinted or op.tied_source_not_read:
@@ -79,7 +93,7 @@ class Step:
                     defs |= operand.units
                 elif not (op.tied_source_not_read and position in op.tied):
                     uses |= operand.units
-        if self.whole and events.names_halves(instruction.text):
+        if widen and self.whole and events.names_halves(instruction.text):
             return registers.whole(defs), registers.whole(uses)
         return defs, uses
 
@@ -99,7 +113,7 @@ def ends_geometry(instruction: Instruction, function: Function) -> bool:
     )
 
 
-def _accesses(instruction: Instruction, members: Sequence[Instruction]) -> tuple[bool, bool]:
+def accesses(instruction: Instruction, members: Sequence[Instruction]) -> tuple[bool, bool]:
     """Whether it may load and whether it may store. The head of a bundle answers for all of it."""
     op = instruction.opcode
     loads, stores = op.may_load, op.may_store

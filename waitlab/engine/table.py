@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from waitlab.engine import events, spelling
 from waitlab.engine.decoder import Decoder
-from waitlab.engine.demands import Reasons, counts_of
-from waitlab.engine.folding import fold, stands_firm
+from waitlab.engine.demands import Reasons, counts_of, stricter
+from waitlab.engine.folding import already_covers, fold
 from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import EXP, Counts, Scoreboard, tighten
 from waitlab.engine.spelling import Speller
+from waitlab.isa.waits import MARK_WAIT
 from waitlab.program import Function, Instruction
 
 
@@ -46,10 +47,15 @@ class WaitTable:
                 self._reasons[block][site] = wanted
                 return
             waits = self._emit(block, site, request, board)
-        elif stands_firm(standing := self._to_fold(block, site), request, board, self._speller):
+        elif already_covers(standing := self._to_fold(block, site), request, board, self._speller):
             waits = standing
         else:
-            kept = fold(standing, request, board, self._speller, self._prune_soft)
+            marked = {}
+            for wait in standing:
+                if wait.opcode.name == MARK_WAIT:
+                    copies = board.take_marks(wait.value("simm16") or 0)
+                    marked[wait], wanted = counts_of(copies), stricter(wanted, copies)
+            kept = fold(standing, request, board, self._speller, self._prune_soft, marked)
             waits = [*kept, *self._emit(block, site, request, board)]
         self._put(block, site, waits, wanted)
 

@@ -1,12 +1,13 @@
 """LLVM's own wait insertion, as the oracle: any llc, run on the functions of a MIR source."""
 
 import re
+import shutil
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from waitlab.errors import InputError
+from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import tools
 from waitlab.formats.files import parse
 from waitlab.formats.mir.versions import respell
@@ -36,8 +37,12 @@ class Failure:
     suspect: str = field(default="", compare=False)  # the function that llc was working on, if it said
 
 
-def find_llc(path: str | None = None) -> str:
-    """The llc that the user named, or else LLVM 22's."""
+def find_llc(path: str | None = None, llvm: int = tools.VERSION) -> str:
+    """The llc that the user named, or else that of version `llvm`."""
+    if path is None and llvm != tools.VERSION:
+        path = shutil.which(f"llc-{llvm}")
+        if path is None:
+            raise WaitlabError(f"llc-{llvm} was not found; name an llc of LLVM {llvm} with --llc")
     return tools.find_tool("llc") if path is None else tools.find_program(path)
 
 
@@ -69,7 +74,7 @@ def insert_waits(
     """
     if source.format not in ("mir", "ir"):
         raise InputError(source.file, 0, "llc inserts waits in MIR only, and this is finished code")
-    program = find_llc(llc)
+    program = find_llc(llc, llvm)
     source = replace(source, text=respell(source.text, llvm))
     groups: defaultdict[tuple[str, ...], list[Function]] = defaultdict(list)
     for function in source.functions:

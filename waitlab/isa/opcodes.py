@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-VERSIONS = (22, 24)  # each table after the first holds only what is new
+VERSIONS = (22, 24)  # each table after the first holds only the opcodes that are new or changed
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)

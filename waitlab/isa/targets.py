@@ -58,6 +58,11 @@ class Target:
         return self.name + "".join(f":{name}{signs[name]}" for name in ("sramecc", "xnack") if name in signs)
 
     @property
+    def latest_features(self) -> list[str]:
+        """The processor's own features in the newest LLVM. `features` are from the oldest that has it."""
+        return _features(VERSIONS[-1])[self.name]
+
+    @property
     def wave32(self) -> bool:
         return self.generation >= 10 and "wavefrontsize64" not in self.features
 
@@ -94,11 +99,9 @@ class Target:
 
 @cache
 def _features(llvm: int) -> dict[str, list[str]]:
-    listed = (table(f"llvm{version}")["processors"] for version in VERSIONS if version <= llvm)
     return {
         name: features
-        for each in listed
-        for name, features in each.items()
+        for name, features in table(f"llvm{llvm}")["processors"].items()
         if {"gfx9", "gfx10-3-insts"} & set(features) and any(f"gfx{number}" in features for number in _LIMITS)
     }
 

@@ -11,7 +11,29 @@ from waitlab.policies.xcnt import Xcnt
 LLVM22 = Baseline([DsFlush, VmemFlush, Xcnt, SoftWaits], llvm=22)
 
 # The main branch at commit b010a18d2b64, which Triton 3.9.0 is built with.
-LLVM24 = Baseline([DsFlush(form="flush_points"), VmemFlush, Xcnt, SoftWaits], llvm=24, counting=Counting())
+LLVM24 = Baseline(
+    [DsFlush(form="flush_points"), VmemFlush, Xcnt, SoftWaits],
+    llvm=24,
+    counting=Counting(
+        async_marks=True,
+        count_write_backs=True,
+        global_dma_on_vmcnt_only=True,
+        kinds_on_vmcnt=True,
+        separate_halves=True,
+        xcnt_implicit_drains=True,
+        xcnt_once_for_atomics=True,
+        valu_holds_sources=True,
+        copies_are_not_valu=True,
+        later_valu_units=True,
+        vm_vsrc_by_one_counter=True,
+        gfx1250_backs_off=True,
+        bare_invalidates=True,
+        idle_wait_after_flush=True,
+        no_waits_in_naked=True,
+        release_by_last_visit=True,
+        unclaused_entry=True,
+    ),
+)
 
 BASELINES = {each.llvm: each for each in (LLVM22, LLVM24)}
 

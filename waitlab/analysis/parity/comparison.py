@@ -8,12 +8,16 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from waitlab import engine
+from waitlab.engine import Pipeline
 from waitlab.formats import Source, llc
+from waitlab.formats.mir.versions import RENAMED
+from waitlab.isa import waits
 from waitlab.policies import LLVM22
 from waitlab.program import Block, Function, Instruction
 
 # Besides waits, the pass emits these with an immediate, and repairs vccz with a move.
 _EMITTED = frozenset(("S_NOP", "S_SENDMSG", "S_ALLOC_VGPR", "S_SETREG_IMM32_B32"))
+_OLDER_NAMES = {new: old for old, new in RENAMED.items()}
 
 
 class Difference(NamedTuple):
@@ -62,42 +66,52 @@ class Comparison:
 
 
 def compare(
-    source: Source, program: str | None = None, time_limit: float = llc.TIME_LIMIT
+    source: Source,
+    program: str | None = None,
+    time_limit: float = llc.TIME_LIMIT,
+    baseline: Pipeline = LLVM22,
 ) -> list[Comparison]:
-    """Each function of `source` under the default pipeline, against `program` or else LLVM 22's llc."""
-    answers = llc.insert_waits(source, program, time_limit)
+    """Each function of `source` under `baseline`, against `program` or else LLVM 22's llc."""
+    answers = llc.insert_waits(source, program, time_limit, baseline.llvm)
     return [
         Comparison(function, failure=answer)
         if isinstance(answer := answers[function.name], llc.Failure)
-        else Comparison(function, differences(engine.insert(function, LLVM22).function, answer))
+        else Comparison(
+            function, differences(engine.insert(function, baseline).function, answer, baseline.llvm)
+        )
         for function in source.functions
     ]
 
 
-def differences(ours: Function, theirs: Function) -> tuple[Difference, ...]:
+def differences(ours: Function, theirs: Function, llvm: int = LLVM22.llvm) -> tuple[Difference, ...]:
     nothing = Block("a block that only llc has", (), (), line=ours.line)
     pairs = zip_longest(ours.blocks, theirs.blocks, fillvalue=nothing)
-    return tuple(difference for pair in pairs for difference in _block_differences(*pair))
+    return tuple(difference for pair in pairs for difference in _block_differences(*pair, llvm))
 
 
-def digest(result: Function) -> str:
+def digest(result: Function, llvm: int = LLVM22.llvm) -> str:
     """A fingerprint of all that `differences` compares, for keeping llc's answer where there is no llc."""
-    listing = "\n\n".join("\n".join(map(_essence, block.instructions)) for block in result.blocks)
+    listing = "\n\n".join(
+        "\n".join(_essence(each, llvm) for each in block.instructions) for block in result.blocks
+    )
     return hashlib.sha256(listing.encode()).hexdigest()[:12]
 
 
-def _essence(instruction: Instruction) -> str:
+def _essence(instruction: Instruction, llvm: int) -> str:
     """All that the pass may choose about an instruction: opcode, counts, and whether it is bundled."""
-    text = instruction.opcode.name
+    text = _OLDER_NAMES.get(instruction.opcode.name, instruction.opcode.name)
     if instruction.opcode.vinterp:
         text += f" waitexp {instruction.value('waitexp')}"
+    elif text == "S_WAITCNT_DEPCTR" and llvm > LLVM22.llvm:
+        # It is printed by its fields, so the bits between them cannot be seen.
+        text += f" {(instruction.value('simm16') or 0) & waits.DEPCTR_IDLE}"
     elif instruction.is_wait or text in _EMITTED:
         text += "".join(f" {operand.value}" for operand in instruction.operands if operand.value is not None)
     return f"{text} (in a bundle)" if instruction.bundled else text
 
 
-def _block_differences(ours: Block, theirs: Block) -> Iterator[Difference]:
-    left, right = ([_essence(instruction) for instruction in block.instructions] for block in (ours, theirs))
+def _block_differences(ours: Block, theirs: Block, llvm: int) -> Iterator[Difference]:
+    left, right = ([_essence(each, llvm) for each in block.instructions] for block in (ours, theirs))
     if left == right:
         return
     for tag, start, end, other_start, other_end in difflib.SequenceMatcher(

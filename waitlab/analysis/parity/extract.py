@@ -9,7 +9,13 @@ from waitlab.formats import Source, llc
 from waitlab.program import Function, Instruction, MemoryOperand
 from waitlab.program.memory import PRIVATE, Scopes
 
-_ATTRIBUTES = ("amdgpu-dynamic-vgpr-block-size", "amdgpu-no-flat-scratch-init", "target-features")
+_ATTRIBUTES = (
+    "amdgpu-dynamic-vgpr-block-size",
+    "amdgpu-no-flat-scratch-init",
+    "amdgpu-tg-split",
+    "naked",
+    "target-features",
+)
 _ANNOTATION = re.compile(
     r",? (?:debug-location|debug-instr-number|pcsections|mmra) !?\d+|, !\d+$|\s*/\*.*?\*/"
 )
@@ -44,6 +50,11 @@ def extract(function: Function, source: Source | None = None) -> str:
         "...",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _bare(attribute: str) -> str:
+    """An attribute with no value. Those that LLVM itself defines have no quotes."""
+    return f'"{attribute}" ' if "-" in attribute else f"{attribute} "
 
 
 def _quoted(name: str) -> str:
@@ -111,7 +122,7 @@ class _Module:
 
     def lines(self, function: Function) -> list[str]:
         kept = {key: value for key, value in function.attributes.items() if key in _ATTRIBUTES}
-        attributes = "".join(f'"{key}"="{value}" ' if value else f'"{key}" ' for key, value in kept.items())
+        attributes = "".join(f'"{key}"="{value}" ' if value else _bare(key) for key, value in kept.items())
         attributes += "noinline optnone " * ("optnone" in function.attributes)
         if not (attributes or self._parameters or self._metadata):
             return []

@@ -1,7 +1,8 @@
 """The instructions that random functions are made of, by feature.
 
 A form is a condition, an opcode, its leading operands and the memory that it touches. The condition lists the
-processor's features, with `!` for one that it must lack. In the operands, `v`, `a` and `s` stand for a
+processor's features, with `!` for one that it must lack, and `llvm24` for a form that only files of
+that version have. In the operands, `v`, `a` and `s` stand for a
 random VGPR, AGPR or SGPR, `v4` for a tuple of four, `h` for a VGPR half, and `|` separates choices. Operands
 left out are 0, or the register that they are tied to, and the implicit ones come from the descriptor.
 """
@@ -44,8 +45,19 @@ FORMS: dict[str, tuple[Form, ...]] = {
         Form("mai-insts", "V_ACCVGPR_WRITE_B32_e64", "a v"),
         Form("mai-insts", "V_MFMA_F32_4X4X1F32_e64", "a4 v v a4"),
         Form("gfx12 !gfx1250-insts wave32", "V_WMMA_F32_16X16X16_F16_w32_twoaddr", "v8 8 v4 8 v4 8"),
-        Form("gfx1250-insts", "V_WMMA_F32_16X16X32_F16_w32_twoaddr", "v8 8 v8 8 v8 8"),
-        Form("gfx1250-insts", "V_WMMA_F32_16X16X4_F32_w32_twoaddr", "v8 8 v2 8 v2 8"),
+        Form("gfx1250-insts !llvm24", "V_WMMA_F32_16X16X32_F16_w32_twoaddr", "v8 8 v8 8 v8 8"),
+        Form("gfx1250-insts !llvm24", "V_WMMA_F32_16X16X4_F32_w32_twoaddr", "v8 8 v2 8 v2 8"),
+        Form("gfx1250-insts llvm24", "V_WMMA_F32_16X16X32_F16_w32_twoaddr", "v8 v8 v8 8"),
+        Form("gfx1250-insts llvm24", "V_WMMA_F32_16X16X4_F32_w32_twoaddr", "v8 v2 v2 8"),
+        Form(
+            "gfx1250-insts llvm24",
+            "V_WMMA_SCALE_F32_16X16X128_F8F6F4_f4_f4_w32_twoaddr",
+            "v8 v8 v8 8 tied v v 4 4",
+        ),
+        Form("gfx12 llvm24", "V_ADD_F64_pseudo_e32", "v2 v2 v2"),
+        Form("real-true16 llvm24", "V_ADD_F16_t16_e64", "h 0 h 0 h"),
+        Form("llvm24", "S_GETREG_B32", "s 1"),
+        Form("llvm24", "S_SETREG_B32", "s 1"),
     ),
     "global": (
         Form("", "GLOBAL_LOAD_DWORD", "v v2", "global", 6),
@@ -54,6 +66,7 @@ FORMS: dict[str, tuple[Form, ...]] = {
         Form("real-true16", "GLOBAL_LOAD_SHORT_D16_t16", "h v2", "global", 2),
         Form("gfx90a-insts", "GLOBAL_LOAD_DWORD", "a v2", "global"),
         Form("", "GLOBAL_STORE_DWORD", "v2 v", "global", 3),
+        Form("real-true16 llvm24", "GLOBAL_STORE_SHORT_t16", "v2 h", "global"),
         Form("", "GLOBAL_ATOMIC_ADD", "v2 v", "global"),
         Form("", "GLOBAL_ATOMIC_ADD_RTN", "v v2 v 0 1", "global"),
         Form("mcast-load-insts", "CLUSTER_LOAD_B32", "v v2", "global"),
@@ -126,10 +139,20 @@ FORMS: dict[str, tuple[Form, ...]] = {
         Form("gfx9 !gfx940-insts", "BUFFER_STORE_LDS_DWORD", "s4 s"),
         Form("gfx1250-insts", "GLOBAL_LOAD_ASYNC_TO_LDS_B32", "v v2", "dma", 2),
         Form("gfx1250-insts", "GLOBAL_STORE_ASYNC_FROM_LDS_B32", "v2 v"),
-        Form("gfx1250-insts", "TENSOR_LOAD_TO_LDS_D2", "s4 s8"),
+        Form("gfx1250-insts !llvm24", "TENSOR_LOAD_TO_LDS_D2", "s4 s8"),
         Form("gfx1250-insts", "DS_ATOMIC_ASYNC_BARRIER_ARRIVE_B64", "v"),
         Form("gfx1250-insts", "GLOBAL_PREFETCH_B8", "v2"),
         Form("gfx1250-insts", "FLAT_PREFETCH_B8", "v2"),
+    ),
+    "async_marks": (
+        Form("llvm24 vmem-to-lds-load-insts", "GLOBAL_LOAD_LDS_DWORD", "v2 0 0 1", "dma", 4),
+        Form("llvm24 vmem-to-lds-load-insts", "BUFFER_LOAD_DWORD_LDS_OFFEN", "v s4 s 0 0 0 1", "dma", 4),
+        Form("llvm24 gfx1250-insts", "GLOBAL_LOAD_ASYNC_TO_LDS_B32", "v v2", "dma", 4),
+        Form("llvm24 gfx1250-insts", "GLOBAL_STORE_ASYNC_FROM_LDS_B32", "v2 v"),
+        Form("llvm24 gfx1250-insts", "TENSOR_LOAD_TO_LDS_d2", "s4 s8", weight=2),
+        Form("llvm24 gfx1250-insts", "TENSOR_STORE_FROM_LDS_d2", "s4 s8"),
+        Form("llvm24", "ASYNCMARK", weight=6),
+        Form("llvm24", "WAIT_ASYNCMARK", "0|0|0|1|1|2|3|15|20", weight=4),
     ),
     "scalar": (
         Form("", "S_LOAD_DWORD_IMM", "s s2", "scalar", 5),

@@ -10,34 +10,39 @@ from waitlab.analysis.parity.instructions import GLOBALS, METADATA, PARAMETERS, 
 from waitlab.errors import WaitlabError
 
 _CODE = ("hard_waits", "soft_waits", "bundles", "calls", "inline_asm", "bursts", "implicit_operands")
+_AFTER_22 = ("async_marks", "atomic_runs", "naked")  # only in files for a later version
 _MEMORY = ("memory_operands", "ir_values", "alias_scopes")
 _FLOW = ("branches", "loops", "irreducible")
 _MODES = ("wave64", "precise_memory", "tgsplit", "expert", "optnone", "callees", "dynamic_vgprs")
 # Each can be switched off. Plain arithmetic cannot.
 FEATURES = (*(feature for feature in FORMS if feature != "alu"), *_CODE, *_MEMORY, *_FLOW, *_MODES)
+FEATURES += tuple(feature for feature in _AFTER_22 if feature not in FORMS)
 
 FUNCTIONS_PER_FILE = 50
 _CONDITIONS = ("S_CBRANCH_SCC1", "S_CBRANCH_SCC0", "S_CBRANCH_VCCNZ", "S_CBRANCH_VCCZ", "S_CBRANCH_EXECZ")
 
 
 def random_files(
-    count: int, seed: int = 0, *, without: Iterable[str] = (), mcpu: str | None = None
+    count: int, seed: int = 0, *, without: Iterable[str] = (), mcpu: str | None = None, llvm: int = 22
 ) -> Iterator[tuple[str, str]]:
-    """The names and texts of files that hold `count` functions in all. A file depends on its name alone."""
+    """The names and texts of files that hold `count` functions in all.
+
+    They are spelt for version `llvm`. A file depends on that and on its name alone.
+    """
     if unknown := set(without) - set(FEATURES):
         raise WaitlabError(f"unknown feature '{min(unknown)}'; the generator has {', '.join(FEATURES)}")
-    features = frozenset(FEATURES) - set(without)
-    chosen = [isa.target(mcpu).name] if mcpu else processors(seed)
+    features = frozenset(FEATURES) - set(without) - set(_AFTER_22 if llvm == 22 else ())
+    chosen = [isa.target(mcpu).name] if mcpu else processors(seed, llvm)
     for number, processor in zip(range(-(-count // FUNCTIONS_PER_FILE)), itertools.cycle(chosen)):
         name = f"random-{seed}-{number}.{processor}.mir"
         functions = min(FUNCTIONS_PER_FILE, count - number * FUNCTIONS_PER_FILE)
-        yield name, random_file(Random(name), processor, functions, features)
+        yield name, random_file(Random(name), processor, functions, features, llvm)
 
 
-def processors(seed: int) -> list[str]:
+def processors(seed: int, llvm: int = 22) -> list[str]:
     """Every processor, with the families taking turns: gfx9 has most members, gfx125x most rules."""
     families: dict[tuple[int, bool, bool], list[str]] = {}
-    for name in isa.processors():
+    for name in isa.processors(llvm):
         target = isa.target(name)
         family = (target.generation, "gfx90a-insts" in target.features, "gfx1250-insts" in target.features)
         families.setdefault(family, []).append(name)
@@ -47,11 +52,13 @@ def processors(seed: int) -> list[str]:
     return [members[turn % len(members)] for turn in range(rounds) for members in families.values()]
 
 
-def random_file(random: Random, mcpu: str, count: int, features: frozenset[str]) -> str:
+def random_file(random: Random, mcpu: str, count: int, features: frozenset[str], llvm: int = 22) -> str:
     # llc rebuilds its tables of names whenever the target's features change, and that is most of its time.
     plain, other = isa.target(mcpu), _in_some_mode(random, mcpu, features)
     functions = [
-        _Function(Random(random.random()), f"f{number}", plain if 3 * number < 2 * count else other, features)
+        _Function(
+            Random(random.random()), f"f{number}", plain if 3 * number < 2 * count else other, features, llvm
+        )
         for number in range(count)
     ]
     module = [*GLOBALS, *(line for function in functions for line in function.ir()), *METADATA]
@@ -83,7 +90,9 @@ def _in_some_mode(random: Random, mcpu: str, features: frozenset[str]) -> isa.Ta
 
 
 class _Function:
-    def __init__(self, random: Random, name: str, target: isa.Target, features: frozenset[str]) -> None:
+    def __init__(
+        self, random: Random, name: str, target: isa.Target, features: frozenset[str], llvm: int
+    ) -> None:
         self._random, self._name, self._target, self._features = random, name, target, features
         self._is_entry = not self._has("callees", 0.25)
         self._expert = target.split_counters and self._has("expert", 0.3)
@@ -91,14 +100,21 @@ class _Function:
         self._dynamic_vgprs = (
             target.split_counters and self._target.wave32 and self._has("dynamic_vgprs", 0.1)
         )
-        self._instructions = Instructions(random, self._target, features)
+        self._naked = "naked" in features and not self._is_entry and self._has("naked", 0.1)
+        self._instructions = Instructions(random, self._target, features, llvm)
+        self._llvm = llvm
 
     def _has(self, feature: str, chance: float) -> bool:
         return self._random.random() < chance and feature in self._features
 
     def ir(self) -> list[str]:
+        modes = self._target.mattr.split(",")
+        split = self._llvm > 22 and "+tgsplit" in modes
+        mattr = ",".join(mode for mode in modes if not (split and mode == "+tgsplit"))
         attributes = {
-            f'"target-features"="{self._target.mattr}"': bool(self._target.mattr),
+            f'"target-features"="{mattr}"': bool(mattr),
+            '"amdgpu-tg-split"': split,
+            "naked": self._naked,
             '"amdgpu-expert-scheduling-mode"="true"': self._expert,
             '"amdgpu-dynamic-vgpr-block-size"="16"': self._dynamic_vgprs,
             '"amdgpu-no-flat-scratch-init"': self._has("scratch", 0.2),

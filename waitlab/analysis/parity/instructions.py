@@ -55,10 +55,12 @@ _INLINE_ASM_USE, _INLINE_ASM_DEF = 9, 10  # the flag word of one register operan
 class Instructions:
     """Draws the instructions of one function. Few registers are in play, so that most depend on others."""
 
-    def __init__(self, random: Random, target: isa.Target, features: Iterable[str]) -> None:
-        self._random, self._target, self._features = random, target, frozenset(features)
+    def __init__(self, random: Random, target: isa.Target, features: Iterable[str], llvm: int) -> None:
+        self._random, self._target, self._features, self._llvm = random, target, frozenset(features), llvm
         self._registers = random.choice((6, 12, 12, 24, 48))
-        traits = target.features | ({"wave32"} if target.wave32 else set())
+        traits = target.features | ({"wave32"} if target.wave32 else set()) | {f"llvm{llvm}"}
+        if llvm > 22:
+            traits |= {"real-true16"} & set(target.latest_features)
         self._makers: list[Callable[[], list[str]]] = []
         self._weights: list[float] = []
         # Each function has a mix of its own: a kind that is everywhere hides the partial waits of the others.
@@ -77,6 +79,7 @@ class Instructions:
             ("calls", self._call, 1),
             ("inline_asm", self._inline_asm, 2),
             ("bursts", self._burst, 0.5),
+            ("atomic_runs", self._atomics, 2),
         ):
             if feature in self._features and random.random() < 0.5:
                 self._add(maker, weight)
@@ -98,7 +101,7 @@ class Instructions:
 
     def spell(self, name: str, operands: str = "") -> str:
         """The opcode with random operands of the given kinds, and all that its descriptor adds."""
-        opcode = isa.opcode(name)
+        opcode = isa.opcode(name, self._llvm)
         given = [self._random.choice(choices.split("|")) for choices in operands.split()]
         given += ["0"] * (len(opcode.operand_names) - len(given))
         texts = [self.register(kind) if kind[0] in "vash" else kind for kind in given]
@@ -209,6 +212,13 @@ class Instructions:
         result, argument = (self.register(self._random.choice("vvs")) for _ in range(2))
         effects = self._random.choice((0, 1, 9, 25))
         return [f'INLINEASM &"", {effects}, {_INLINE_ASM_DEF}, def {result}, {_INLINE_ASM_USE}, {argument}']
+
+    def _atomics(self) -> list[str]:
+        """Atomics as the memory legaliser leaves them on gfx1250, each behind a soft wait on XCNT."""
+        fence = ["S_WAIT_XCNT_soft 0"] * (Counter.X in self._target.limits)
+        forms = [form for kind in ("global", "flat") for form in FORMS[kind] if "ATOMIC" in form.opcode]
+        chosen = self._random.choices(forms, k=self._random.choice((1, 2, 3)))
+        return [line for form in chosen for line in (*fence, *self._plain(form))]
 
     def _burst(self) -> list[str]:
         """Enough events to fill a counter, which write registers that nothing else uses."""

@@ -12,11 +12,11 @@ from waitlab.policies import BUILTIN, LLVM22, LlvmFixes
 from waitlab.program import Function
 
 
-def mismatch(crash: bool, program: str | None, time_limit: float) -> Symptom:
+def mismatch(crash: bool, program: str | None, time_limit: float, baseline: Pipeline = LLVM22) -> Symptom:
     """A difference from llc or, with `crash`, a crash of llc."""
 
     def describe(source: Source) -> str:
-        comparison = compare(source, program, time_limit)[0]
+        comparison = compare(source, program, time_limit, baseline)[0]
         return str(comparison) if comparison.shows(crash) else ""
 
     return describe
@@ -52,13 +52,13 @@ def _report(function: Function, pipeline: Pipeline) -> verifier.Report:
     return verifier.check(engine.insert(function, pipeline).function, function)
 
 
-def safe_pipelines() -> list[Pipeline]:
-    """LLVM 22 with its fixes: alone, and with one thing changed that is not documented as unsafe.
+def safe_pipelines(baseline: Pipeline = LLVM22) -> list[Pipeline]:
+    """A baseline with its fixes: alone, and with one thing changed that is not documented as unsafe.
 
     The changes are each policy taken out, each added, and each other choice of one of its parameters.
     """
-    fixed = LLVM22 + LlvmFixes
-    pipelines = [fixed, *(fixed.without(policy) for policy in LLVM22)]
+    fixed = baseline + LlvmFixes
+    pipelines = [fixed, *(fixed.without(policy) for policy in baseline)]
     for policy in BUILTIN.values():
         if policy is not LlvmFixes:
             # Thresholds are set so that they refuse nothing, or a policy would seldom act on random code.

@@ -131,7 +131,8 @@ def _target(
     if mcpu is None:
         raise WaitlabError(f"no target for '{name}': it has no target-cpu attribute or RUN line; give --mcpu")
     mattr = command.mattr if options.mattr is None else options.mattr
-    features = (attributes.get("target-features"), mattr, *asked.features)
+    split = "+tgsplit" if "amdgpu-tg-split" in attributes else ""  # LLVM 24 has an attribute for this feature
+    features = (attributes.get("target-features"), split, mattr, *asked.features)
     return command, isa.target(mcpu, ",".join(filter(None, features)))
 
 

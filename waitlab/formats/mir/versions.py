@@ -14,6 +14,7 @@ RENAMED = {
 }
 
 _DROPPED_KEY = re.compile(r"^ *noSignedZerosFPMath:.*", re.MULTILINE)
+_TGSPLIT = re.compile(r'"target-features"="[^"]*\+tgsplit[^"]*"')
 _CHANGED = re.compile(r"\b((?:\w+_LDS|S_\w*PREFETCH|V_WMMA|V_\w+_BF16)\w*) ((?:[^:;\n]|:(?!:))*)")
 _NEGATIONS = (0, 2)  # of WMMA's sources, the modifiers of the A and the B matrix
 _CLAMP = 2  # of the sources of a function of one bf16, where clamp and omod now stand
@@ -23,7 +24,8 @@ def respell(text: str, llvm: int) -> str:
     """`text` with the opcodes and operands of version `llvm`. What is already spelt so stays."""
     if llvm == VERSIONS[0]:
         return text
-    return _CHANGED.sub(lambda found: _instruction(found[1], found[2], llvm), _DROPPED_KEY.sub("", text))
+    text = _TGSPLIT.sub(r'\g<0> "amdgpu-tg-split"', _DROPPED_KEY.sub("", text))
+    return _CHANGED.sub(lambda found: _instruction(found[1], found[2], llvm), text)
 
 
 def _instruction(name: str, rest: str, llvm: int) -> str:
