@@ -61,7 +61,8 @@ def add_llc(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if bool(args.paths) == bool(args.random):
         raise WaitlabError("give either files to compare or --random N")
-    program, baseline = llc.find_llc(args.llc, args.llvm), baseline_for(args.llvm)
+    baseline = baseline_for(args.llvm)
+    program = llc.find_llc(args.llc, baseline.llvm)
     pipelines = parity.safe_pipelines(baseline)[: {None: 0, "fixes": 1, "policies": None}[args.verify]]
     tally = Counter({_MATCH: 0, _DIFFER: 0})
     with tqdm(
@@ -94,7 +95,11 @@ def _sources(args: argparse.Namespace) -> Iterator[Source | InputError]:
     reading = options.read_options(args)
     if args.random:
         for name, text in parity.random_files(
-            args.random, args.seed, without=args.without_feature, mcpu=args.mcpu, llvm=args.llvm
+            args.random,
+            args.seed,
+            without=args.without_feature,
+            mcpu=args.mcpu,
+            llvm=baseline_for(args.llvm).llvm,
         ):
             yield formats.parse(text, name, reading)
         return

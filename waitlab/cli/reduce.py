@@ -40,9 +40,10 @@ def run(args: argparse.Namespace) -> int:
     if args.kernel not in (None, *names):
         raise WaitlabError(f"{args.file} has no function '{args.kernel}'{suggest(args.kernel, names)}")
     symptoms = [args.symptom] if args.symptom else list(_SYMPTOMS)
+    llvm = baseline_for(args.llvm).llvm
     if not (args.symptom or args.llc):
         try:
-            llc.find_llc(None, args.llvm)
+            llc.find_llc(None, llvm)
         except WaitlabError as error:
             note(f"warning: looking for hazards only, since {error}")
             symptoms = ["hazard"]
