@@ -4,18 +4,20 @@ Each is imported when it is first used, so that a command pays only for what it 
 """
 
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from waitlab import policies
-    from waitlab.analysis import compare, insert
+    from waitlab.analysis import insert
     from waitlab.engine import Policy, parameter, threshold
     from waitlab.errors import WaitlabError
     from waitlab.isa import Counter
     from waitlab.report import export
     from waitlab.study import load, open_study, sweep
+    from waitlab.study.builds import compare
     from waitlab.study.heuristics import compare_heuristics
     from waitlab.study.inspection import example, explain, verify
     from waitlab.study.measured import join_measured
@@ -51,12 +53,13 @@ __all__ = [
 ]
 
 _HOMES = {
-    "analysis": ("compare", "insert"),
+    "analysis": ("insert",),
     "engine": ("Policy", "parameter", "threshold"),
     "errors": ("WaitlabError",),
     "isa": ("Counter",),
     "report": ("export",),
     "study": ("load", "open_study", "sweep"),
+    "study.builds": ("compare",),
     "study.heuristics": ("compare_heuristics",),
     "study.inspection": ("example", "explain", "verify"),
     "study.measured": ("join_measured",),
@@ -68,11 +71,11 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name == "policies":
-        return importlib.import_module(f"{__name__}.policies")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(importlib.import_module(f"{__name__}.{home}"), name)
+    if name.isidentifier() and not name.startswith("_") and importlib.util.find_spec(f"{__name__}.{name}"):
+        return importlib.import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

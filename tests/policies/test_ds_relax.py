@@ -134,3 +134,8 @@ def test_a_fence_that_deferral_keeps_is_no_gain_of_the_flush():
     assert decision(
         function, form="flush", min_ds_loads=0, min_matrix_ops=0, min_density=0, min_gain=0
     ).reason == ("no wait would be looser")
+
+
+def test_a_density_is_not_rounded_up_to_its_threshold():
+    (decision,) = analysis.insert(example("ds_relax_16x8"), DsRelax(min_density=0.828)).decisions[-1:]
+    assert decision.reason == "density 0.8276, needs 0.828"

@@ -41,7 +41,7 @@ def _floors(function: Function) -> Function | None:
     }
     if has_no_waits(function):
         fences |= _unwritten_fences(function)
-    header = function.blocks[0] if _loads_preloaded_arguments(function) else None
+    header = _preload_header(function)
 
     def kept(block: Block) -> Iterator[Instruction]:
         standing: list[Instruction] = []
@@ -51,7 +51,7 @@ def _floors(function: Function) -> Function | None:
             elif not instruction.is_wait:
                 yield from (*standing, *fences.get(instruction, ()), instruction)
                 standing.clear()
-            elif block is header or not _is_inserted_by_the_pass(instruction, target):
+            elif block in header or not _is_inserted_by_the_pass(instruction, target):
                 standing.append(instruction)
             elif orders := {
                 counter: count
@@ -68,12 +68,11 @@ def _floors(function: Function) -> Function | None:
     )
 
 
-def _loads_preloaded_arguments(function: Function) -> bool:
-    """Whether the kernel begins by loading, for old firmware, the arguments that newer firmware preloads."""
-    *loads, wait, branch = (None, None, *function.blocks[0].instructions)
-    return bool(wait and wait.is_wait and branch and branch.opcode.name == "S_BRANCH") and all(
-        each is None or each.opcode.smem or each.opcode.salu for each in loads
-    )
+def _preload_header(function: Function) -> tuple[Block, ...]:
+    """What a later pass adds to load, for old firmware, the arguments that newer firmware preloads."""
+    names = [block.name for block in function.blocks]
+    entry = function.attributes.get("preload-entry")
+    return function.blocks[: names.index(entry)] if entry in names else ()
 
 
 def _is_inserted_by_the_pass(wait: Instruction, target: Target) -> bool:

@@ -1,13 +1,16 @@
 """A kernel with its waits, and what can be said about it."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
-from waitlab import engine, formats, timing, verifier
+from waitlab import engine, timing, verifier
 from waitlab.analysis.shipped import insert_again, unchanged
 from waitlab.engine import Decision, Insertion, Pipeline, Policy, Reason
-from waitlab.errors import WaitlabError
+from waitlab.errors import InputError, WaitlabError
+from waitlab.formats import write_atomically
 from waitlab.isa import registers
 from waitlab.policies import LLVM22
 from waitlab.program import Function, Instruction
@@ -120,8 +123,36 @@ class Result:
 
     def mir(self) -> str:
         """The file that the kernel came from, with this kernel's waits in it."""
-        source = formats.Source(self.original.file, "mir", self.original.source, (self.original,))
-        return formats.repair_for_llc(formats.write(source, [self.function]))
+        if self.original.final:
+            raise InputError(self.original.file, 0, "it is finished code, so there is no MIR of it")
+        return str(self.emit("mir"))
+
+    @property
+    def formats(self) -> tuple[str, ...]:
+        """What `emit` can make of it, the format that it came in first."""
+        from waitlab.analysis.output import formats_of
+
+        return formats_of(self.original)
+
+    def emit(self, format: str | None = None) -> str | bytes:
+        """The kernel's file with these waits: "mir", "asm", "obj", or "hsaco" for an object ready to load.
+
+        In code to run, the other functions of an IR or MIR file get their waits from the same pipeline.
+        """
+        from waitlab.analysis.output import emit_one
+
+        content, notes = emit_one(self, format)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return content
+
+    def save(self, path: str | Path, format: str | None = None) -> Path:
+        """Write `emit`, by default in the format that the suffix names."""
+        from waitlab.analysis.output import format_of
+
+        path = Path(path).expanduser()
+        write_atomically(path, self.emit(format or format_of(path, self.original)))
+        return path
 
     def __repr__(self) -> str:
         function, waits = self.function, counted(len(self.waits), "wait")
@@ -134,11 +165,18 @@ class Result:
         return result_html(self)
 
 
+@dataclass(frozen=True)
+class AsBuilt(Policy):
+    """Leave a kernel that has its waits as it is. Only MIR from before the pass is given any."""
+
+
 def insert(function: Function, pipeline: Pipeline | Policy | type[Policy] = LLVM22) -> Result:
     """`function` with its waits. A single policy is added to LLVM 22."""
     if not isinstance(function, Function):
         raise WaitlabError(f"insert takes one kernel, such as wl.load(path)[0], not {function!r}")
     chosen = pipeline if isinstance(pipeline, Pipeline) else LLVM22 + pipeline
+    if AsBuilt in chosen and not awaits_insertion(function):
+        return as_shipped(function, chosen)
     if function.final:
         return Result(insert_again(function, chosen), function)
     return Result(engine.insert(function, chosen))

@@ -1,12 +1,14 @@
 """Final code takes waits: those that may order memory stay as floors, and the rest are inserted again."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
 from waitlab import engine
 from waitlab.analysis.floors import floors, has_no_waits
 from waitlab.engine import Insertion, Pipeline, Reason
+from waitlab.errors import WaitlabError
 from waitlab.formats.assembly.printer import wait_text
 from waitlab.isa import Counter
 from waitlab.policies import LlvmFixes, SoftWaits, baseline_for
@@ -89,8 +91,9 @@ class _Placer:
                         made |= {each: solved[0] for each in placed if each.is_wait}
                     instructions += placed
                 if before is not None:
+                    op = before.opcode
                     instructions.append(
-                        self._spell(before) if before.inserted or before.opcode.vinterp else before
+                        self._spell(before) if before.inserted or op.vinterp or op.branch else before
                     )
             self._placed[key] = tuple(instructions), made
         return self._placed[key]
@@ -123,9 +126,15 @@ class _Placer:
 
     def _spell(self, instruction: Instruction) -> Instruction:
         if instruction not in self._spelt:
-            text = instruction.text
-            if instruction.inserted or instruction.is_wait or instruction.opcode.vinterp:
-                text = wait_text(instruction, self._function.target)
+            op, text = instruction.opcode, instruction.text
+            if op.branch:
+                if instruction.operands and (to := instruction.operands[0].text).startswith(
+                    "%"
+                ):  # redirected
+                    text = f"{op.name.lower()} {to[1:]}"
+            else:
+                with suppress(WaitlabError):  # only writing it out needs its assembly, and will say so
+                    text = wait_text(instruction, self._function.target)
             self._spelt[instruction] = (
                 instruction if text == instruction.text else replace(instruction, text=text)
             )

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -12,10 +13,11 @@ from waitlab.errors import WaitlabError
 
 COMMANDS = {
     "lab": "copy the notebooks to a folder and open the first in JupyterLab",
-    "insert": "write a file with its waits",
+    "insert": "write a file with its waits, as MIR, assembly or an object",
     "verify": "find hazards in code that has its waits",
     "explain": "say what each wait is for, how loose it could be, and its modelled stall",
     "sweep": "tabulate wait changes over kernels and parameter values",
+    "compare": "set two builds side by side: waits, verdicts and modelled cycles of each kernel",
     "report": "run the standard study: every table and figure, and an HTML page",
     "policies": "list every policy and parameter",
     "parity": "compare waitlab's baseline with llc",
@@ -26,6 +28,8 @@ _VERDICTS = ("verify", "parity")  # their 0 says that all is well
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a kernel's name may not fit an ASCII terminal
     arguments = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="waitlab", description="A workbench for AMD GPU wait counts.")
     parser.add_argument("--version", action="version", version=f"waitlab {__version__}")

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_verifying(parser)
     options.add_reading(parser)
+    options.add_compiler(parser)
     options.add_policies(parser)
     options.add_model(parser)
 

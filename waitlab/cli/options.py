@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from waitlab import formats
 from waitlab.errors import WaitlabError
+from waitlab.study.names import path_or_bundled
 
 if TYPE_CHECKING:
     from waitlab.engine import Pipeline
@@ -20,12 +21,16 @@ def count(text: str) -> int:
 
 
 def input_path(text: str) -> Path:
-    return Path("/dev/stdin" if text == "-" else text)
+    """A file, standard input, or a bundled kernel by its name."""
+    try:
+        return Path("/dev/stdin") if text == "-" else path_or_bundled(text)
+    except WaitlabError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def add_corpus(parser: argparse.ArgumentParser) -> None:
     text = "MIR, LLVM IR, assembly, code objects, libraries or folders; the bundled corpus otherwise"
-    parser.add_argument("paths", nargs="*", type=Path, metavar="PATH", help=text)
+    parser.add_argument("paths", nargs="*", type=input_path, metavar="PATH", help=text)
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +45,14 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_compiler(parser: argparse.ArgumentParser) -> None:
+    text = "your own llc, to compile LLVM IR with (default: LLVM 22's)"
+    parser.add_argument("--llc", dest="compiler", metavar="PATH", help=text)
+
+
 def read_options(args: argparse.Namespace, *, with_waits: bool = False) -> formats.ReadOptions:
-    return formats.ReadOptions(args.mcpu, args.mattr, args.alias, with_waits=with_waits)
+    llc = getattr(args, "compiler", None)  # parity and reduce take --llc in another sense
+    return formats.ReadOptions(args.mcpu, args.mattr, args.alias, with_waits=with_waits, llc=llc)
 
 
 def add_baseline(parser: argparse.ArgumentParser) -> None:
@@ -114,9 +125,31 @@ def add_verifying(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text")
 
 
-def emit(text: str, out: Path | None) -> None:
+def add_table_format(parser: argparse.ArgumentParser) -> None:
+    from waitlab.report import TABLE_FORMATS
+
+    parser.add_argument("--format", choices=TABLE_FORMATS, help="otherwise from the suffix of OUT, or text")
+
+
+def table_format(args: argparse.Namespace) -> str:
+    """The format of the table, once it is plain that it can be written: the work may take long."""
+    from waitlab.report import TABLE_FORMATS, format_of
+
+    chosen: str = args.format or (format_of(args.out) if args.out and str(args.out) != "-" else "text")
+    if chosen not in TABLE_FORMATS:
+        raise WaitlabError(f"a table cannot be written as {chosen}; use {', '.join(TABLE_FORMATS)}")
+    check_writable(args.out)
+    return chosen
+
+
+def check_writable(path: Path | None) -> None:
+    if path and (path.is_dir() or not path.parent.is_dir()):
+        raise WaitlabError(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'no such folder'}")
+
+
+def emit(text: str | bytes, out: Path | None) -> None:
     """Write a result to `out`, whole or not at all, or to standard output."""
     if out is None or str(out) == "-":
-        sys.stdout.write(text)
+        sys.stdout.write(text) if isinstance(text, str) else sys.stdout.buffer.write(text)
     else:
         formats.write_atomically(out, text)

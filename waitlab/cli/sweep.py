@@ -41,9 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="point",
         help="a row for each point, or for each kernel, loop or changed wait at each point",
     )
-    parser.add_argument(
-        "--format", choices=report.TABLE_FORMATS, help="otherwise from the suffix of OUT, or text"
-    )
+    options.add_table_format(parser)
     parser.add_argument(
         "--filter",
         action="append",
@@ -56,6 +54,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--save", type=Path, metavar="FILE", help="also save the study, for wl.open_study")
     options.add_reading(parser)
+    options.add_compiler(parser)
     options.add_policies(parser)
     options.add_shipped(parser)
     options.add_model(parser)
@@ -64,18 +63,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     to_file = args.out is not None and str(args.out) != "-"
-    table_format = args.format or (report.format_of(args.out) if to_file else "text")
-    if table_format not in report.TABLE_FORMATS:
-        raise WaitlabError(
-            f"a table cannot be written as {table_format}; use {', '.join(report.TABLE_FORMATS)}"
-        )
+    table_format = options.table_format(args)
     if args.split and args.by != "point":
         raise WaitlabError(f"--split is for point rows, not for --by {args.by}")
-    for path in filter(None, (args.out, args.save)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise WaitlabError(
-                f"cannot write {path}: {'it is a folder' if path.is_dir() else 'no such folder'}"
-            )
+    options.check_writable(args.save)
 
     axes = [(name, _values(name, text)) for name, text in (_assignment("--vary", each) for each in args.vary)]
     grid = make_grid(

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from waitlab.formats.mir.reader import parse_mir
 from waitlab.formats.options import ReadOptions, too_large
 from waitlab.formats.source import Source
 from waitlab.formats.target_ids import TargetId
+from waitlab.program.function import Compilation
 
 _NEWER = re.compile(r'target triple *= *"amdgpu| f0x')
 _COMPLAINT = re.compile(r"(?:<stdin>:(\d+):\d+: )?(?:error|ERROR): (?!.*error: )(.*)")
@@ -25,7 +27,7 @@ _ADVICE = (
 
 
 def disassemble(bitcode: bytes, file: str, limit: int) -> str:
-    return _run("llvm-dis", ["-o", "-"], bitcode, file, limit)
+    return run_llvm("llvm-dis", ["-o", "-"], bitcode, file, limit)
 
 
 def compile_ir(text: str, file: str, options: ReadOptions) -> Source:
@@ -38,11 +40,13 @@ def compile_ir(text: str, file: str, options: ReadOptions) -> Source:
             text = newer_ir.to_llvm22(text)
     stage = f"-stop-{'after' if options.with_waits else 'before'}=si-insert-waitcnts"
     data, limit = text.encode(errors="replace"), options.max_bytes
-    mir = _run("llc", [*arguments, stage, "-x", "ir", "-o", "-"], data, file, limit, options.llc)
+    mir = run_llvm("llc", [*arguments, stage, "-x", "ir", "-o", "-"], data, file, limit, options.llc)
     if command or options.llc:
         # MIR may record none of these options, and whoever reads it later needs them.
         mir = f"# RUN: llc {' '.join(arguments)} -run-pass=si-insert-waitcnts -o - %s\n{mir}"
-    return Source(file, "ir", mir, parse_mir(mir, file, ReadOptions(alias=options.alias)))
+    compilation = Compilation(text, tuple(arguments), options.llc)
+    functions = parse_mir(mir, file, ReadOptions(alias=options.alias))
+    return Source(file, "ir", mir, tuple(replace(each, compilation=compilation) for each in functions))
 
 
 def _arguments(text: str, file: str, options: ReadOptions) -> tuple[bool, list[str]]:
@@ -92,7 +96,9 @@ def _triton_processor(path: Path) -> str | None:
         return None
 
 
-def _run(tool: str, arguments: list[str], data: bytes, file: str, limit: int, own: str | None = None) -> str:
+def run_llvm(
+    tool: str, arguments: list[str], data: bytes, file: str, limit: int, own: str | None = None
+) -> str:
     """What LLVM 22's `tool` prints, or the user's `own` in its place."""
     try:
         program = tools.find_program(own) if own else tools.find_tool(tool)

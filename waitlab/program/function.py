@@ -57,6 +57,14 @@ class Resources(NamedTuple):
     workgroup_size: int | None = None  # the most work-items that it may be launched with
 
 
+class Compilation(NamedTuple):
+    """How llc made a function's MIR. MIR does not record all that a code object needs, so the IR is kept."""
+
+    ir: str
+    arguments: tuple[str, ...]
+    llc: str | None  # the user's own
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Function:
     """A kernel or a callable function, with the options under which it is compiled."""
@@ -75,6 +83,7 @@ class Function:
     source: str = ""  # the text that its lines refer to
     resources: Resources = field(default_factory=Resources)
     addresses: Mapping[int, int] = field(default_factory=dict)  # by line, if it was read from a code object
+    compilation: Compilation | None = None  # if it was read from LLVM IR
     # Not an argument, so that `dataclasses.replace` starts a new one: another target has other waits.
     _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
 

@@ -74,6 +74,12 @@ def moved(base: Function, candidate: Function) -> dict[str, int]:
     return counts
 
 
+def loop_drains(function: Function) -> int:
+    """How many waits in loops are for 0 on some counter."""
+    waits = waits_by_site(function, function.cfg.loop_of).values()
+    return len({wait.instruction for wait in waits if wait.value == 0})
+
+
 def pads(function: Function) -> dict[str, int]:
     """How many pads were put in each block that has any."""
     counts = (

@@ -13,13 +13,14 @@ from waitlab import timing
 from waitlab.analysis import COUNTS, Comparison
 from waitlab.analysis.comparison import CHANGE_KINDS
 from waitlab.engine import Decision
+from waitlab.program.sites import loop_drains, waits_by_site
 from waitlab.study.grid import Plan, Region, Setting
 from waitlab.verifier import Finding
 
 VERDICTS = ("safe", "hazard", "incomplete")
 NUMBERS = (
     *(*COUNTS, "changed", "cycles_base", "cycles", "verdict_base", "verdict", "unsafe", "changes_crc32"),
-    *("as_shipped", "occupancy"),
+    *("as_shipped", "occupancy", "waits_base", "waits", "loop_drains_base", "loop_drains"),
 )
 LOOP_COUNTS = (*CHANGE_KINDS, "pads", "loop_drains_removed")
 LOOP_TIMES = ("cycles_per_trip_base", "cycles_per_trip", "stall_per_trip_base", "stall_per_trip")
@@ -100,6 +101,8 @@ def numbers_of(comparison: Comparison, setting: Setting) -> tuple[float, ...]:
         zlib.crc32(repr([(c.line, c.counter, c.before, c.after) for c in comparison.changes]).encode()),
         int(comparison.base.as_shipped),
         timing.occupancy(comparison.base.original),
+        *(len({wait.instruction for wait in waits_by_site(side.function).values()}) for side in sides),
+        *(loop_drains(side.function) for side in sides),
     )
 
 

@@ -16,7 +16,7 @@ from waitlab.analysis.workers import Progress
 from waitlab.engine import Pipeline, Policy
 from waitlab.errors import InputError, WaitlabError
 from waitlab.policies import LLVM22, baseline_for, describe
-from waitlab.study import identity, tables
+from waitlab.study import format1, identity, tables
 from waitlab.study.corpus import Corpus, Kernels
 from waitlab.study.grid import (
     MODEL_AXES,
@@ -345,7 +345,9 @@ class Study:
                 f"the {detail} would not match this study's other tables, because a policy, something that "
                 "it reads, or waitlab has changed since; sweep again"
             )
-        return again._outcomes, again._index
+        return list(
+            map(format1.as_worded_then, again._outcomes)
+        ) if self._unrecorded else again._outcomes, again._index
 
     def __repr__(self) -> str:
         about, size = self.provenance, self._grid.size

@@ -1,10 +1,8 @@
 """A study as one JSON document, and running it again. docs/studies.md describes the format.
 
-Opening one runs no code from it and reads no kernel. Format 2 holds all four tables. Format 1 holds no loop
-or wait rows, so those are worked out again, under the cycle model of the release that wrote it.
+Opening one runs no code from it and reads no kernel. It holds all four tables.
 """
 
-import copy
 import dataclasses
 import json
 import warnings
@@ -21,8 +19,9 @@ from waitlab.analysis import Change
 from waitlab.engine import Parameter, Pipeline, Policy
 from waitlab.errors import InputError, PolicyError, WaitlabError
 from waitlab.formats import storage
-from waitlab.policies import BASELINES, BUILTIN, LlvmFixes
+from waitlab.policies import BASELINES, BUILTIN
 from waitlab.policies.best import ReleasedBest
+from waitlab.study import format1
 from waitlab.study.corpus import Corpus, Kernel, Part
 from waitlab.study.files import KernelFile, Listed, Origin, listing_of
 from waitlab.study.grid import Grid, make_grid
@@ -40,7 +39,6 @@ _DETAIL_COLUMNS: dict[Detail, tuple[str, ...]] = {
     "waits": Change._fields,
 }
 
-_SINCE_FORMAT_1 = {"moved", *NUMBERS[NUMBERS.index("as_shipped") :]}
 
 _Details = dict[Detail, tuple[list[Outcome], Array]]
 
@@ -89,7 +87,7 @@ def open_study(path: str | Path, *policies: type[Policy] | Policy) -> Study:
         raise InputError(str(path), 0, cause)
     classes = {policy.name: policy if isinstance(policy, type) else type(policy) for policy in policies}
     try:
-        return _study(_upgraded(document) if version == 1 else document, classes, path.parent)
+        return _study(format1.upgraded(document) if version == 1 else document, classes, path.parent)
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         cause = str(error) if isinstance(error, WaitlabError) else f"the study is damaged ({error!r})"
         raise InputError(str(path), 0, cause) from None
@@ -229,24 +227,6 @@ def _cell(column: str, value: float) -> float | str:
     return value if column.startswith("cycles") else int(value)
 
 
-def _upgraded(document: Mapping[str, Any]) -> dict[str, Any]:
-    """Format 1 as format 2. Its release had one LLVM, one wave, and fewer choices in two policies."""
-    upgraded = copy.deepcopy(dict(document))
-    for side in ("baseline", "candidate"):
-        for name, record in upgraded[side].items():
-            if record["builtin"] and name == ReleasedBest.name:
-                record["as_released"] = True
-            elif record["builtin"] and name == LlvmFixes.name:
-                record["parameters"] = dict.fromkeys(LlvmFixes.parameters(), False) | record["parameters"]
-    upgraded["provenance"]["waves"] = "1"
-    return upgraded | {
-        "llvm": {"baseline": 22, "candidate": 22},
-        "shipped": False,
-        "waves": [1],
-        "detail_columns": {},
-    }
-
-
 def _study(document: Mapping[str, Any], classes: Mapping[str, type[Policy]], folder: Path) -> Study:
     grid = _grid(document, classes)
     parts = [_part(record, folder) for record in document["files"]]
@@ -266,8 +246,8 @@ def _study(document: Mapping[str, Any], classes: Mapping[str, type[Policy]], fol
         raise ValueError("it holds no kernel")
     study = Study(corpus, grid, np.array([each.numbers for each in outcomes], float), index, Means())
     study._outcomes, study._unrecorded = outcomes, frozenset(NUMBERS) - set(document["columns"])
-    if study._unrecorded - _SINCE_FORMAT_1:
-        raise ValueError(f"it lacks the column {min(study._unrecorded - _SINCE_FORMAT_1)}")
+    if lacking := study._unrecorded.intersection(format1.COLUMNS):
+        raise ValueError(f"it lacks the column {min(lacking)}")
     study.version = str(document["version"])
     study.provenance = {str(name): str(value) for name, value in document["provenance"].items()}
     return study

@@ -20,7 +20,8 @@ AGREEMENT = 1e-12  # two runs agree if their numbers differ by no larger a share
 NAMING = manifests.COLUMNS
 SAFETY = ("verdict_base", "verdict", "unsafe")
 VERIFIERS = SAFETY  # the numbers that are the verifier's
-KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup", "as_shipped", "occupancy")
+_SIZES = ("occupancy", "waits_base", "waits", "loop_drains_base", "loop_drains")
+KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup", "as_shipped", *_SIZES)
 
 _KINDS: dict[str, Any] = {
     **dict.fromkeys(("line", "depth", *LOOP_COUNTS), int),
@@ -38,18 +39,22 @@ Index = NDArray[np.int32]  # [kernel, point] -> outcome
 def outcome_columns(numbers: NDArray[np.float64]) -> dict[str, Array]:
     """Every kernel column, with a value for each outcome."""
     raw = dict(zip(NUMBERS, numbers.T, strict=True))
-    columns: dict[str, Array] = {name: raw[name].astype(np.int32) for name in COUNTS}
+    columns: dict[str, Array] = {name: raw[name].astype(np.int32) for name in (*COUNTS, *_SIZES)}
     columns |= {name: raw[name].astype(bool) for name in ("changed", "unsafe", "as_shipped")}
-    columns["occupancy"] = raw["occupancy"].astype(np.int32)  # 0 in a study that did not record it
     columns |= {
         name: np.array(VERDICTS, object)[raw[name].astype(int)] for name in ("verdict_base", "verdict")
     }
     columns["changes_crc32"] = raw["changes_crc32"].astype(np.int64)
     before, after = columns["cycles_base"], columns["cycles"] = raw["cycles_base"], raw["cycles"]
     left_out = (columns["verdict_base"] != "safe") | (columns["verdict"] != "safe")
-    differ = (abs(before - after) > _NOISE * before) & (before > 0) & (after > 0)
-    speedup = np.where(left_out, np.nan, np.divide(before, after, out=np.ones_like(before), where=differ))
+    speedup = speedups(before, after, left_out)
     return columns | {"speedup": speedup, "left_out": left_out, "helped": speedup > 1, "hurt": speedup < 1}
+
+
+def speedups(before: Array, after: Array, left_out: Array) -> Array:
+    """Exactly 1 where the cycles differ only by rounding, and NaN where a kernel is left out."""
+    differ = (abs(before - after) > _NOISE * before) & (before > 0) & (after > 0)
+    return np.where(left_out, np.nan, np.divide(before, after, out=np.ones_like(before), where=differ))
 
 
 def point_columns(columns: Mapping[str, Array], index: Index, families: Array) -> dict[str, Array]:

@@ -216,7 +216,11 @@ def _conflict(first: Instruction, second: Instruction, function: Function) -> Re
 
 def _orders_memory(instruction: Instruction) -> bool:
     op = instruction.opcode
-    is_atomic = op.atomic_return or op.atomic_no_return or any(each.ordered for each in instruction.memory)
+    is_atomic = (
+        op.atomic_return
+        or (op.atomic_no_return and op.may_load)
+        or any(m.ordered for m in instruction.memory)
+    )
     return is_atomic or is_cache_operation(op) or op.name.startswith("S_BARRIER")
 
 

@@ -166,6 +166,8 @@ def _place(
             in_order = len(kept) == len(anchors) and list(kept) == sorted(kept)
             rewritten |= not (in_order and all(map(_same, pairs, pairs.values())))
             rewritten |= any(map(dependences.has_effect, added))
+        # Branches are no anchors, so a move below one shows only in how the block ends.
+        rewritten |= position in origins and _ending(block) < _ending(against.blocks[origins[position]])
         if fences and in_order:
             ends = [at for at in places if at is not None]
             ends.append(max(block.first_terminator, ends[-1] + 1 if ends else 0))
@@ -175,6 +177,10 @@ def _place(
     if rewritten:
         match.remarks.extend(dependences.broken(function, against, origins, counterparts, _same))
     return match
+
+
+def _ending(block: Block) -> int:
+    return sum(each.opcode.terminator for each in block.instructions[block.first_terminator :])
 
 
 def _place_among_moved(

@@ -37,8 +37,9 @@ def can_split(function: Function, source: int, target: int) -> bool:
     if len(block.successors) == 1:
         return True
     branches = [each for each in block.instructions[block.first_terminator :] if each.opcode.branch]
-    analysable = all(not each.opcode.indirect_branch and _destination(each) for each in branches)
     named = [_destination(each) for each in branches]
+    successors = {function.blocks[to].name for to in block.successors}
+    analysable = not any(each.opcode.indirect_branch for each in branches) and successors.issuperset(named)
     reached = function.blocks[target].name in named or (_falls_through(block) and target == source + 1)
     return analysable and reached and block.successors.count(target) == 1
 
@@ -51,8 +52,11 @@ def pad(function: Function, joins: Iterable[Join]) -> Function:
 
 
 def _destination(branch: Instruction) -> str | None:
+    """The name of the block that it goes to. MIR may add that of the IR block, and assembly gives a label."""
     text = branch.operands[0].text if branch.operands else ""
-    return ".".join(text[1:].split(".")[:2]) if text.startswith("%bb.") else None
+    if text.startswith("%bb."):
+        return ".".join(text[1:].split(".")[:2])
+    return text.removeprefix("%").strip('"') or None
 
 
 def _falls_through(block: Block) -> bool:
@@ -77,7 +81,10 @@ class _Layout:
         }
         self._next_in_layout = dict(pairwise(names))
         self._order = list(self._nodes.values())
-        self._number = 1 + max(int(name.removeprefix("bb.")) for name in names)
+        # In assembly a new block needs a label that no other function of the file has.
+        self._stem = f".Lpad{function.line}_" if function.final else "bb."
+        numbers = (name.removeprefix(self._stem) for name in names if name.startswith(self._stem))
+        self._number = 1 + max((int(each) for each in numbers if each.isdecimal()), default=-1)
 
     def pad(self, join: Join) -> None:
         for source, shortfall in join.in_place:
@@ -88,7 +95,7 @@ class _Layout:
                 (*old[:at], *self._pads(join, source, shortfall, line), *old[at:])
             )
         target = self._nodes[join.block].block
-        names = [f"bb.{self._number + index}" for index in range(len(join.split))]
+        names = [f"{self._stem}{self._number + index}" for index in range(len(join.split))]
         self._number += len(names)
         # Each new block holds what its edge lacks beyond the next one's, and leads to that one.
         links = zip(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import count
 from typing import ClassVar
 
 from waitlab.engine import Hooks, Policy, Run, parameter, threshold
@@ -98,7 +99,9 @@ class DsRelax(Policy):
         if shape.matrix_ops < self.min_matrix_ops:
             return f"{shape.matrix_ops} matrix operations, needs {self.min_matrix_ops}", "min_matrix_ops"
         if shape.density < self.min_density:
-            return f"density {shape.density:.3f}, needs {self.min_density}", "min_density"
+            # With as many digits as it takes not to read as if it met the threshold.
+            digits = next(each for each in count(3) if round(shape.density, each) < self.min_density)
+            return f"density {shape.density:.{digits}f}, needs {self.min_density}", "min_density"
         if shape.tail_fault and not any_shape:
             return shape.tail_fault, "tail"
         if loop.preheader is None and self.form in ("safe", "flush"):

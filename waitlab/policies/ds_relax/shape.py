@@ -112,7 +112,8 @@ class Tally:
     def report(self, run: Run) -> None:
         shape, policy, raised = self.shape, self.policy, len(self.raised)
         if raised:
-            reason, test = f"{counted(raised, 'wait')} raised", ""
+            # One wait can serve several instructions, so this is no count of waits.
+            reason, test = f"less to wait for at {counted(raised, 'instruction')}", ""
         elif self._best_gain:
             reason, test = f"gain of {self._best_gain}, needs {policy.min_gain}", "min_gain"
         elif self._lowest is not None:

@@ -1,0 +1,51 @@
+"""waitlab compare"""
+
+import argparse
+from pathlib import Path
+
+from waitlab import report
+from waitlab.cli import BAD_INPUT, note, options
+from waitlab.policies import baseline_for
+from waitlab.study.builds import compare_builds
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    for name in ("old", "new"):
+        parser.add_argument(
+            name, type=options.input_path, help=f"the {name} build: a file, folder or library"
+        )
+    parser.add_argument(
+        "-o", dest="out", type=Path, help="where to write the table; standard output otherwise"
+    )
+    parser.add_argument(
+        "--by", choices=("kernel", "total"), default="kernel", help="a row for each kernel or figure"
+    )
+    options.add_table_format(parser)
+    parser.add_argument("--mcpu", help="the target, such as gfx942; of a library, it selects")
+    parser.add_argument("--mattr", help="target features, such as +wavefrontsize64")
+    options.add_baseline(parser)
+    options.add_model(parser)
+    options.add_workers(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    table_format = options.table_format(args)
+    builds = compare_builds(
+        args.old,
+        args.new,
+        mcpu=args.mcpu,
+        mattr=args.mattr,
+        baseline=baseline_for(args.llvm),
+        profile=options.model(args),
+        jobs=args.jobs,
+        scheduler=args.scheduler,
+        cache=not args.no_cache,
+    )
+    text = report.render(builds.table if args.by == "kernel" else builds.totals, table_format)
+    if table_format == "text":
+        totals = [report.render(builds.totals, "text")] if args.by == "kernel" else []
+        text = "\n".join([text, *totals, *builds.notes]).rstrip("\n") + "\n"
+    options.emit(text, args.out)
+    if builds.errors:
+        note(f"error: the table lacks what is in {len({error.file for error in builds.errors})} of the files")
+    return BAD_INPUT if builds.errors else 0
