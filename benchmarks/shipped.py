@@ -33,14 +33,14 @@ def inserted(text: str, name: str) -> tuple[str, list[analysis.Result]]:
 
 
 def measure(mir: Source, tally: Counter[str]) -> None:
-    text = llc_assembly(mir)
+    text, name = llc_assembly(mir), f"{mir.file}.s"
     tally["files"] += 1
-    written, results = inserted(text, mir.file)
+    written, results = inserted(text, name)
     tally["files that assemble"] += 1
     tally["files with llc's sequence of waits"] += _WAIT.findall(written) == _WAIT.findall(text)
     tally["files in which nothing else differs"] += _MAY_DIFFER.sub("", written) == _MAY_DIFFER.sub("", text)
-    rewritten, _ = inserted(_WAIT.sub("", text), mir.file)
-    for function in formats.parse(rewritten, mir.file).functions:
+    rewritten, _ = inserted(_WAIT.sub("", text), name)
+    for function in formats.parse(rewritten, name).functions:
         tally["kernels"] += 1
         tally["kernels safe after every wait was stripped"] += analysis.as_shipped(function).verdict == "safe"
     for function, base in zip(mir.functions, results, strict=True):

@@ -12,6 +12,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from waitlab import policies
     from waitlab.analysis import insert
+    from waitlab.analysis.calibration import calibrate
     from waitlab.engine import Policy, parameter, threshold
     from waitlab.errors import WaitlabError
     from waitlab.isa import Counter
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from waitlab.study.measured import join_measured
     from waitlab.study.sensitivity import sensitivity
     from waitlab.study.statistics import across_profiles, funnel, summary
+    from waitlab.study.traces import trace
     from waitlab.study.tuning import tune
     from waitlab.widgets import Workbench
 
@@ -32,6 +34,7 @@ __all__ = [
     "WaitlabError",
     "Workbench",
     "across_profiles",
+    "calibrate",
     "compare",
     "compare_heuristics",
     "example",
@@ -48,12 +51,14 @@ __all__ = [
     "summary",
     "sweep",
     "threshold",
+    "trace",
     "tune",
     "verify",
 ]
 
 _HOMES = {
     "analysis": ("insert",),
+    "analysis.calibration": ("calibrate",),
     "engine": ("Policy", "parameter", "threshold"),
     "errors": ("WaitlabError",),
     "isa": ("Counter",),
@@ -65,6 +70,7 @@ _HOMES = {
     "study.measured": ("join_measured",),
     "study.sensitivity": ("sensitivity",),
     "study.statistics": ("across_profiles", "funnel", "summary"),
+    "study.traces": ("trace",),
     "study.tuning": ("tune",),
     "widgets": ("Workbench",),
 }

@@ -22,7 +22,7 @@ class Explanation:
     function: Function
     use: verifier.WaitUse
     loop: str  # the header of the innermost loop around it, if any
-    stall: float  # modelled cycles over the whole run, of the whole instruction
+    stall: float  # modelled cycles over the whole run, of the whole instruction; 0 for its other counters
     profile: str
     trips: int
     waves: int = 1
@@ -100,16 +100,19 @@ def explain(
     """An entry for each counter of each wait in `function`, the largest modelled stall first."""
     cycles = modelled(function, profile, trips)
     loops = loop_headers(function)
+    uses = verifier.explain_waits(function, against, without=without)
+    # The model gives a wait one stall. It is listed once, with the counter that has most to wait for.
+    bearer = {use.wait: use for use in sorted(uses, key=lambda use: len(use.producers))}
     explanations = [
         Explanation(
             function,
             use,
             loops.get(function.blocks[use.block].name, ""),
-            cycles.stalls.get(use.wait, 0.0),
+            cycles.stalls.get(use.wait, 0.0) if bearer[use.wait] is use else 0.0,
             cycles.profile,
             cycles.trips,
             cycles.waves,
         )
-        for use in verifier.explain_waits(function, against, without=without)
+        for use in uses
     ]
-    return sorted(explanations, key=lambda explanation: -explanation.stall)
+    return sorted(explanations, key=lambda each: -cycles.stalls.get(each.use.wait, 0.0))

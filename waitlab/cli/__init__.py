@@ -19,6 +19,8 @@ COMMANDS = {
     "sweep": "tabulate wait changes over kernels and parameter values",
     "compare": "set two builds side by side: waits, verdicts and modelled cycles of each kernel",
     "report": "run the standard study: every table and figure, and an HTML page",
+    "trace": "set a thread trace's stall at each wait beside the model's",
+    "calibrate": "fit a latency profile to thread traces",
     "policies": "list every policy and parameter",
     "parity": "compare waitlab's baseline with llc",
     "reduce": "shrink a function that differs from llc, or has a hazard, to a few lines",

@@ -42,10 +42,11 @@ def as_llvm_scans(function: Function, block: int) -> Iterator[Instruction]:
     return (instruction for instruction in function.blocks[block].instructions if not instruction.bundled)
 
 
-def number_ds_reads(instructions: Iterable[Instruction]) -> tuple[list[int], int]:
+def number_ds_reads(instructions: Iterable[Instruction], *, whole: bool = True) -> tuple[list[int], int]:
     """The units whose last writer is each DS read in turn, and the flush point.
 
     The flush point is the highest read, counted from 1, whose result a later instruction reads or overwrites.
+    With `whole`, a 16-bit read counts as a write of both halves.
     """
     results: list[int] = []
     loaded = flush_point = 0
@@ -54,7 +55,8 @@ def number_ds_reads(instructions: Iterable[Instruction]) -> tuple[list[int], int
         if touched:
             flush_point = max(flush_point, highest(results, touched))
         if is_ds_read(instruction):
-            written = registers.whole(instruction.defs & registers.VECTOR)
+            written = instruction.defs & registers.VECTOR
+            written = registers.whole(written) if whole else written
             if written & loaded:
                 results = [units & ~written for units in results]
             results.append(written)

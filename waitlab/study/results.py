@@ -16,7 +16,8 @@ from waitlab.analysis.workers import Progress
 from waitlab.engine import Pipeline, Policy
 from waitlab.errors import InputError, WaitlabError
 from waitlab.policies import LLVM22, baseline_for, describe
-from waitlab.study import format1, identity, tables
+from waitlab.study import captions, format1, identity, tables
+from waitlab.study.captions import model_words as model_words
 from waitlab.study.corpus import Corpus, Kernels
 from waitlab.study.grid import (
     MODEL_AXES,
@@ -261,6 +262,23 @@ class Study:
         study._unrecorded = self._unrecorded
         return study
 
+    def filter(self, /, **wanted: Any) -> "Study":
+        """This study on the kernels that `Corpus.filter` keeps. Nothing is run again."""
+        corpus = self.corpus.filter(**wanted)
+        if not len(corpus):
+            raise WaitlabError("no kernel of the study matches the filter")
+        kept = {(id(each.file), each.position) for each in corpus.kernels}
+        rows = [(id(each.file), each.position) in kept for each in self.corpus.kernels]
+        study = Study(corpus, self._grid, self._numbers, self._index[rows], self._means)
+        study.version, study._columns, study._outcomes = self.version, self._columns, self._outcomes
+        study._unrecorded = self._unrecorded
+        return study
+
+    def without_probes(self) -> "Study":
+        """The study whose figures are worth quoting. If all its kernels are probes, it is this one."""
+        kinds = set(self.corpus.column("kind")) - {captions.PROBE}
+        return self.filter(kind=kinds) if kinds else self
+
     def instead(self, candidate: Pipeline, vary: Mapping[str, Any] | None = None, **model: Any) -> "Study":
         """Another candidate and other axes on the same kernels and baseline, run by the same means."""
         grid = self._grid
@@ -294,14 +312,7 @@ class Study:
 
     def labelled(self, table: pd.DataFrame, subject: str) -> pd.DataFrame:
         """`table` with this study's provenance, and a caption that starts with `subject`."""
-        about = self.provenance
-        caption = (
-            f"{subject}: {about['candidate']}, where the baseline is {about['baseline']}; {about['corpus']}. "
-            f"Cycles are modelled ({model_words(about)})."
-        )
-        axes = [name for name in self._grid.axes if name in table]
-        table.attrs = {"provenance": dict(about), "caption": caption, "axes": axes}
-        return table
+        return captions.label(table, subject, self.provenance, self.corpus.manifest, self._grid.axes)
 
     @cached_property
     def _columns(self) -> dict[str, Array]:
@@ -357,18 +368,6 @@ class Study:
         from waitlab.report.views import study_html
 
         return study_html(self)
-
-
-def model_words(about: Mapping[str, str]) -> str:
-    """The model of a provenance, as a caption gives it."""
-    waves = about.get("waves", "1")
-    if waves == timing.OWN_OCCUPANCY:
-        residents = "each kernel's own occupancy"
-    else:
-        residents = (
-            f"{waves.replace(timing.OWN_OCCUPANCY, 'its own number of')} wave{'s' * (waves != '1')} a SIMD"
-        )
-    return f"profile {about['profile']}; {about['trips']} trips a loop; {residents}"
 
 
 def _axis_array(values: tuple[Any, ...]) -> Array:

@@ -38,7 +38,13 @@ def has_effect(added: Instruction) -> bool:
     """Whether a new instruction may change a value. The fix-ups of wait insertion do not."""
     op = added.opcode
     rewrites_vcc = added.defs == added.uses and op.name.startswith("S_MOV_B")
-    return bool(added.id or op.may_store or (added.defs and not rewrites_vcc and op.name != "S_ALLOC_VGPR"))
+    return bool(
+        added.id or _writes_memory(added) or (added.defs and not rewrites_vcc and op.name != "S_ALLOC_VGPR")
+    )
+
+
+def _writes_memory(instruction: Instruction) -> bool:
+    return instruction.opcode.may_store and "PREFETCH" not in instruction.opcode.name
 
 
 def touches_memory(instruction: Instruction) -> bool:
@@ -63,7 +69,7 @@ def broken(
         for instruction in _real(block):
             old = own[instruction]
             if old not in places or old in seen:
-                if instruction.opcode.may_store or old in seen:
+                if _writes_memory(instruction) or old in seen:
                     yield block, instruction, unchecked("rewrite", "a rewrite has added this")
             elif places[old][0] != origins.get(position):
                 yield block, instruction, unchecked("rewrite", "a rewrite has moved this from another block")

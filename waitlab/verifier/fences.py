@@ -18,7 +18,7 @@ from waitlab.verifier.model import ANY, COPY_TO_LDS, QUEUES, Demand, Remark, Sev
 _FIX_UPS = frozenset(
     {
         *("S_MOV_B32", "S_MOV_B64", "S_NOP", "S_SENDMSG", "S_SETREG_IMM32_B32"),
-        *("S_DCACHE_WB", "S_ALLOC_VGPR", "BUFFER_INV"),
+        *("S_DCACHE_WB", "S_ALLOC_VGPR", "BUFFER_INV", "GLOBAL_PREFETCH_B8_SADDR", "V_NOP_e32"),
     }
 )
 
