@@ -18,3 +18,7 @@ class InputError(WaitlabError):
 
 class PolicyError(WaitlabError):
     """A policy was set up wrongly, conflicts with another, or raised while it ran."""
+
+
+class DependenceError(WaitlabError):
+    """An instruction cannot move where it was asked to."""

@@ -7,7 +7,9 @@ from functools import cached_property
 from itertools import chain
 from typing import Any, NamedTuple, Self, TypeVar
 
+from waitlab.errors import WaitlabError
 from waitlab.isa import Target
+from waitlab.program import moving
 from waitlab.program.cfg import Cfg, Loop
 from waitlab.program.instruction import Instruction
 
@@ -113,6 +115,17 @@ class Function:
         """With other instructions in the block at position `block`."""
         changed = self.blocks[block].with_instructions(instructions)
         return self.with_blocks((*self.blocks[:block], changed, *self.blocks[block + 1 :]))
+
+    def moved(self, instruction: Instruction, before: Instruction | None) -> Self:
+        """With `instruction` before another of its block or, for None, at the end but for the terminators.
+
+        Raises DependenceError if the move would break a dependence through a register, memory or a fence.
+        """
+        for position, block in enumerate(self.blocks):
+            if instruction in block.instructions:
+                order = moving.moved(block.instructions, instruction, before, self.alias_scopes)
+                return self.with_instructions(position, order)
+        raise WaitlabError(f"{instruction!r} is not in '{self.name}'")
 
     def loop(self, header: str) -> Loop:
         """The loop whose header has this name."""
