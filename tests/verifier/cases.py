@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from tests.support import kernel
+from waitlab import formats
 from waitlab.verifier import check
 
 _MACROS = {
@@ -39,6 +40,13 @@ def build(code, mcpu="gfx1200", final=False, **options):
     lines = [expand(line.strip()) for line in (code.split(";") if isinstance(code, str) else code)]
     body = "\n".join(line if line.startswith("bb.") else f"  {line}" for line in lines)
     return replace(kernel(body, mcpu, **options), final=final)
+
+
+def assembled(code, mcpu, workgroup_size=None):
+    """A kernel in assembly. A label needs no `;` after it."""
+    text = "\n".join([*code.replace(": ", ":\n").split(";"), "s_endpgm", ""])
+    (function,) = formats.parse(text, options=formats.ReadOptions(mcpu=mcpu)).functions
+    return replace(function, resources=function.resources._replace(workgroup_size=workgroup_size))
 
 
 def summary(findings):

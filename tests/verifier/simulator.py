@@ -96,6 +96,9 @@ class Program:
                 )
                 lines += [f"  {text}" for text in texts]
                 ops += [op] * len(texts)
+            for target in set(successors) - {index + 1}:
+                lines.append(f"  S_CBRANCH_VCCZ %bb.{target}, implicit undef $vcc")
+                ops.append(None)
         function = kernel("\n".join([*lines, f"bb.{len(self.blocks)}:", "  S_ENDPGM 0"]), self.mcpu)
         target = replace(function.target, limits=dict.fromkeys(function.target.limits, LIMIT))
         return replace(function, target=target), dict(zip(function.instructions(), ops, strict=False))
@@ -114,7 +117,8 @@ class Program:
                 continue
             seen.add(state)
             if index == len(self.blocks[block]):
-                agenda += [(successor, 0, flight) for successor in self.successors[block]]
+                drained = finish(finish(flight, "translation", 0), "scalar-translation", 0)  # if it is taken
+                agenda += [(to, 0, flight if to == block + 1 else drained) for to in self.successors[block]]
             else:
                 agenda += [
                     (block, index + 1, f) for f in self._execute(self.blocks[block][index], flight, found)
@@ -138,11 +142,11 @@ class Program:
             waiting = [each for each, left in flight if "translation" in left]
             younger = itertools.takewhile(lambda each: not each.reads & op.writes, reversed(waiting))
             flight = finish(flight, "translation", len(list(younger)))
+        for name in op.classes & IN_ORDER:
+            flight = finish(flight, name, LIMIT - 1)  # a full counter stalls issue
         for earlier, left in flight:
             if any(self._clash(earlier, name, op) for name in left):
                 found.add((earlier, op))
-        for name in op.classes & IN_ORDER:
-            flight = finish(flight, name, LIMIT - 1)  # a full counter stalls issue
         # An earlier run of an unordered operation can do nothing that this one cannot.
         flight = [(each, left & IN_ORDER if each is op else left) for each, left in flight]
         return [tuple(each for each in (*flight, (op, op.classes)) if each[1])]

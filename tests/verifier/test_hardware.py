@@ -28,6 +28,17 @@ TENSOR = (
 PERMUTE = "$vgpr0 = DS_BPERMUTE_B32 $vgpr1, $vgpr2, 0, implicit $exec"
 RETURN = "S_SETPC_B64_return $sgpr30_sgpr31"
 DRAIN = "S_WAITCNT 0"
+OTHER_HALF = HALF.replace("lo16", "hi16")
+LDS_OTHER_HALF = "$vgpr0_hi16 = DS_READ_U16_t16 $vgpr104, 0, 0, implicit $exec"
+STORE_HALF = "GLOBAL_STORE_SHORT_t16 $vgpr102_vgpr103, $vgpr0_{}16, 0, 0, implicit $exec"
+SPILL = "SCRATCH_STORE_DWORD_SADDR $vgpr0, $sgpr4, 0, 0, implicit $exec, implicit $flat_scr"
+NEW_ADDRESS = "$vgpr104 = V_MOV_B32_e32 $vgpr50, implicit $exec"
+RELEASE = "S_SENDMSG 3, implicit $exec, implicit $m0"
+BRANCH = "S_CBRANCH_{0} %bb.2, implicit ${1}"
+ON_EXEC, ON_SCC = BRANCH.format("EXECZ", "exec"), BRANCH.format("SCC1", "scc")
+MARKED = "GLOBAL_LOAD_LDS_DWORD $vgpr100_vgpr101, 0, 0, 1, implicit $m0, implicit $exec; ASYNCMARK"
+EXPERT = "S_SETREG_IMM32_B32 2, 2074, implicit-def $mode, implicit $mode"
+SCALED = "V_WMMA_SCALE_F32_16X16X128_F8F6F4_f8_f8_w32_twoaddr " + ", ".join(["0"] * 16)
 
 
 @pytest.mark.parametrize("mcpu", isa.processors())
@@ -37,8 +48,9 @@ def test_every_target_tracks_vector_lds_and_scalar_results(mcpu):
     assert hazards("lds vgpr0; lds vgpr1; write vgpr0", mcpu) == [f"overwrite {name(Counter.DS)}(1)"]
     scalar = name(isa.target(mcpu).scalar_counter)
     assert hazards("scalar sgpr0; scalar sgpr1; read sgpr0", mcpu) == [f"read {scalar}(0)"]
+    drain = "S_WAIT_IDLE" if isa.target(mcpu).split_counters else DRAIN
     assert (
-        hazards(f"load vgpr0; lds vgpr1; scalar sgpr0; {DRAIN}; read vgpr0; read vgpr1; read sgpr0", mcpu)
+        hazards(f"load vgpr0; lds vgpr1; scalar sgpr0; {drain}; read vgpr0; read vgpr1; read sgpr0", mcpu)
         == []
     )
 
@@ -106,6 +118,49 @@ def test_every_target_tracks_vector_lds_and_scalar_results(mcpu):
         ("gfx1250", f"{SIGNAL}; S_BARRIER_WAIT 1; {READ_SCC}", "read kmcnt(0)"),
         ("gfx1250", "store vgpr0; S_BARRIER", "barrier storecnt(0)"),
         ("gfx90a", "load vgpr0; S_BARRIER", ""),
+        ("gfx942", "lds vgpr105;" + "lds vgpr1;" * 13 + "lds-store", "read lgkmcnt(13)"),
+        ("gfx942", "lds vgpr105;" + "lds vgpr1;" * 14 + "lds-store", ""),
+        ("gfx942", "lds vgpr105;" + "lds vgpr1;" * 14 + "store vgpr105", "read lgkmcnt(14)"),
+        ("gfx1100", f"{HALF}; {STORE_HALF.format('hi')}", ""),
+        ("gfx1100", f"{HALF}; {STORE_HALF.format('lo')}", "read vmcnt(0)"),
+        ("gfx1200", f"{HALF}; {HALF}", "overwrite loadcnt(0)"),
+        ("gfx1200", f"{HALF}; {LDS_OTHER_HALF}", "overwrite loadcnt(0)"),
+        ("gfx1200", f"load vgpr0; {OTHER_HALF}", "overwrite loadcnt(0)"),
+        ("gfx1200", f"{HALF}; {OTHER_HALF}; S_WAIT_LOADCNT 1; {READ_OTHER_HALF}", "read loadcnt(0)"),
+        ("gfx1250", f"{HALF}; {OTHER_HALF}", "overwrite loadcnt(0)"),
+        ("gfx1100", f"store vgpr0; {RELEASE}", ""),
+        ("gfx1200", f"{SPILL}; store vgpr0; S_WAIT_STORECNT 1; {RELEASE}", ""),
+        ("gfx1200", f"call; {RELEASE}", "release storecnt(0)"),
+        ("gfx1030", f"{SPILL}; {RELEASE}", ""),
+        ("gfx1250", f"bb.0:; store vgpr0; {ON_EXEC}; bb.1:; S_ENDPGM 0; bb.2:; write vgpr0", ""),
+        ("gfx1250", f"store vgpr0; {RELEASE}; write vgpr0", ""),
+        ("gfx1250", "scalar sgpr0; S_BARRIER_WAIT -1; write sgpr60", ""),
+        ("gfx1250", "store vgpr0; S_SLEEP 1; write vgpr0", "xcnt xcnt(0)"),
+        ("gfx950", f"{MARKED}; {MARKED}; WAIT_ASYNCMARK 1; {VMCNT[1]}; S_NOP 0", ""),
+        ("gfx950", f"{MARKED}; {MARKED}; {VMCNT[1]}; WAIT_ASYNCMARK 1", ""),
+        ("gfx950", f"{MARKED}; {MARKED}; WAIT_ASYNCMARK 1; {VMCNT[2]}", "mark vmcnt(1)"),
+        ("gfx950", f"{MARKED}; WAIT_ASYNCMARK 0; S_NOP 0; {VMCNT[0]}", "mark vmcnt(0)"),
+        ("gfx950", f"{MARKED}; WAIT_ASYNCMARK 1; dma; ASYNCMARK; {VMCNT[1]}; WAIT_ASYNCMARK 0", ""),
+        ("gfx950", f"bb.0:; bb.1:; bb.2:; {MARKED}; WAIT_ASYNCMARK 2; {VMCNT[2]}; {ON_SCC}; bb.3:", ""),
+        (
+            "gfx950",
+            f"bb.0:; bb.1:; bb.2:; {MARKED}; WAIT_ASYNCMARK 2; {VMCNT[3]}; {ON_SCC}; bb.3:",
+            "mark vmcnt(2)",
+        ),
+        ("gfx1250", f"{TENSOR}; ASYNCMARK; WAIT_ASYNCMARK 0; S_WAIT_ASYNCCNT 0", "mark tensorcnt(0)"),
+        # A wait between two branches does nothing for the first one's edge.
+        (
+            "gfx942",
+            f"bb.0:; load vgpr0; {ON_SCC}; {VMCNT[0]}; S_BRANCH %bb.1; bb.1:; S_ENDPGM 0; bb.2:; read vgpr0",
+            "read vmcnt(0)",
+        ),
+        (
+            "gfx942",
+            f"bb.0:; load vgpr0; {ON_SCC}; {VMCNT[0]}; S_BRANCH %bb.1; bb.1:; read vgpr0; S_ENDPGM 0; bb.2:",
+            "",
+        ),
+        ("gfx1250", f"{ASYNC}; lds vgpr0", "lds asynccnt(0)"),
+        ("gfx1250", f"{ASYNC_STORE}; lds-store", "lds asynccnt(0)"),
         ("gfx942", "scalar sgpr4; call", "read lgkmcnt(0)"),
         ("gfx942", "scalar sgpr30; call", "overwrite lgkmcnt(0)"),
     ],
@@ -154,9 +209,70 @@ ASSUMPTIONS = {
     "xcnt-overwrite": ("gfx1250", "store vgpr0; store vgpr1; load vgpr1; write vgpr0", "", "xcnt xcnt(0)"),
     "xcnt-outlives-branches": (
         "gfx1250",
-        "store vgpr0; S_BRANCH %bb.1; bb.1:; write vgpr0",
+        f"store vgpr0; {ON_EXEC}; bb.1:; write vgpr0; bb.2:",
         "xcnt xcnt(0)",
         "",
+    ),
+    "xcnt-drains": ("gfx1250", "store vgpr0; S_BRANCH %bb.1; bb.1:; write vgpr0", "", "xcnt xcnt(0)"),
+    "memory-ordered-bit": (
+        "gfx1100",
+        "sample vgpr0; load vgpr1; read vgpr0",
+        "read vmcnt(0)",
+        "read vmcnt(1)",
+    ),
+    "d16-same-queue": ("gfx1200", f"{HALF}; {OTHER_HALF}", "", "overwrite loadcnt(0)"),
+    "async-copy": ("gfx1250", f"{ASYNC}; lds vgpr0", "lds asynccnt(0)", ""),
+    "lds-across-barrier": (
+        "gfx942",
+        "write vgpr104; lds vgpr0; S_BARRIER; lds-store",
+        "barrier lgkmcnt(0)",
+        "",
+    ),
+    "lds-same-base": ("gfx942", "lds vgpr0; S_BARRIER; lds-store", "barrier lgkmcnt(0)", ""),
+    "release-after-scratch": ("gfx1100", f"{SPILL}; store vgpr0; {RELEASE}", "release vscnt(1)", ""),
+    "vskip": (
+        "gfx942",
+        "load vgpr0; S_SETVSKIP 1, 0; store vgpr1; S_SETVSKIP 0, 0; read vgpr0",
+        "read vmcnt(0)",
+        "read vmcnt(1)",
+    ),
+    "correlated-branches": (
+        "gfx942",
+        f"{ON_SCC}; bb.1:; load vgpr0; bb.2:; S_CBRANCH_SCC0 %bb.4, implicit $scc; bb.3:; read vgpr0; bb.4:",
+        "",
+        "read vmcnt(0)",
+    ),
+    "expert-scheduling": ("gfx1200", f"{EXPERT}; write vgpr0; store vgpr0", "read va_vdst(0)", ""),
+    "valu-sources": ("gfx1200", f"{EXPERT}; read vgpr0; load vgpr0", "source va_vdst(0)", ""),
+    "valu-pipes": (
+        "gfx1200",
+        f"{EXPERT}; write vgpr0; write vgpr1; store vgpr0",
+        "read va_vdst(1)",
+        "read va_vdst(0)",
+    ),
+    "scaled-wmma-twice": (
+        "gfx1250",
+        f"{EXPERT}; $vgpr0 = {SCALED}; $vgpr8 = {SCALED}; store vgpr0",
+        "read va_vdst(2)",
+        "read va_vdst(1)",
+    ),
+    "vsrc-in-order": (
+        "gfx1200",
+        f"{EXPERT}; store vgpr0; store vgpr1; write vgpr0",
+        "source vm_vsrc(1)",
+        "source vm_vsrc(0)",
+    ),
+    "vsrc-completion": (
+        "gfx1200",
+        f"{EXPERT}; store vgpr0; S_WAIT_STORECNT 0; write vgpr0",
+        "",
+        "source vm_vsrc(0)",
+    ),
+    "vsrc-translation": (
+        "gfx1250",
+        f"{EXPERT}; store vgpr0; S_WAIT_XCNT 0; write vgpr0",
+        "",
+        "source vm_vsrc(0)",
     ),
 }
 
@@ -164,8 +280,11 @@ ASSUMPTIONS = {
 @pytest.mark.parametrize("rule", RULES)
 def test_each_assumption_can_be_switched_off(rule):
     mcpu, code, with_it, without_it = ASSUMPTIONS[rule]
-    assert hazards(f"bb.0:; {code}", mcpu) == ([with_it] if with_it else [])
-    assert hazards(f"bb.0:; {code}", mcpu, without=[rule]) == ([without_it] if without_it else [])
+    function = build(f"bb.0:; {code}", mcpu)
+    if rule == "memory-ordered-bit":
+        function = replace(function, attributes={"memory-ordered": "false"})
+    assert summary(check(function).hazards) == ([with_it] if with_it else [])
+    assert summary(check(function, without=[rule]).hazards) == ([without_it] if without_it else [])
 
 
 def test_an_unknown_rule_is_refused_with_the_known_ones():
@@ -204,6 +323,11 @@ def test_a_split_workgroup_has_no_lds_for_flat_to_reach():
     assert hazards(f"flat vgpr0; {VMCNT[0]}; read vgpr0", "gfx90a", mattr="+tgsplit") == []
 
 
+def test_a_load_at_an_old_barrier_is_a_warning_in_final_code():
+    report = check(build("load vgpr0; S_BARRIER", "gfx908", final=True))
+    assert (report.verdict, summary(report.warnings)) == ("safe", ["barrier vmcnt(0)"])
+
+
 def test_xcnt_findings_are_warnings_without_replay():
     function = build("store vgpr0; write vgpr0", "gfx1250", final=True)
     report = check(replace(function, attributes={"xcnt-replay": "false"}))
@@ -218,13 +342,24 @@ def test_xcnt_findings_are_warnings_without_replay():
         ("gfx942", "lds vgpr0; S_BARRIER", []),
         ("gfx942", "dma; lds vgpr0", ["lds vmcnt(0)"]),
         ("gfx942", f"dma; {PERMUTE}", []),
-        ("gfx1250", f"{ASYNC}; lds vgpr0{IN_LDS}", ["lds asynccnt(0)"]),
-        ("gfx1250", f"{ASYNC}; {ASYNC_STORE}; S_WAIT_ASYNCCNT 1; lds vgpr0", ["lds asynccnt(0)"]),
+        ("gfx1250", f"{ASYNC}; {NEW_ADDRESS}; lds vgpr0{IN_LDS}", ["lds asynccnt(0)"]),
+        (
+            "gfx1250",
+            f"{ASYNC}; {ASYNC_STORE}; S_WAIT_ASYNCCNT 1; {NEW_ADDRESS}; lds vgpr0",
+            ["lds asynccnt(0)"],
+        ),
         ("gfx1250", f"{ASYNC}; S_WAIT_ASYNCCNT 0; lds vgpr0", []),
         ("gfx1250", f"{ASYNC_STORE}; lds vgpr0", []),
-        ("gfx1250", f"{ASYNC_STORE}; lds-store", ["lds asynccnt(0)"]),
+        ("gfx1250", f"{ASYNC_STORE}; {NEW_ADDRESS}; lds-store", ["lds asynccnt(0)"]),
         ("gfx1250", f"{TENSOR}; S_WAIT_ASYNCCNT 0; lds vgpr0", ["lds tensorcnt(0)"]),
         ("gfx1250", f"{TENSOR}; S_WAIT_TENSORCNT 0; lds vgpr0", []),
+        ("gfx950", f"{MARKED}; lds vgpr0{IN_LDS}", ["lds vmcnt(0)"]),
+        ("gfx1250", f"bb.0:; store vgpr0; {ON_SCC}; bb.1:; write vgpr0; bb.2:", ["xcnt xcnt(0)"]),
+        (
+            "gfx1100",
+            f"FLAT_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 0, implicit $exec; {RELEASE}",
+            ["release vscnt(0)"],
+        ),
         ("gfx1200", "S_WAIT_DSCNT 63", ["range dscnt(None)"]),
     ],
 )

@@ -28,6 +28,22 @@ def asm(text, operands=""):
         ([asm("s_cbranch_scc1 done")], "inline-asm"),
         ([asm(".long 0xdc508000")], "inline-asm"),
         ([asm("s_waitcnt vmcnt($0)")], "inline-asm"),
+        *(
+            ([asm(f"v_mov_b32 v0, {register}")], "inline-asm")
+            for register in (
+                "v[$0]",
+                "v$0",
+                "v${0:c}",
+                "v[1+2]",
+                "v[base]",
+                "v[0x10]",
+                "v[010]",
+                "s[2:$0]",
+                "v1$0",
+            )
+        ),
+        ([asm("s_setvskip 1, 0")], "inline-asm"),
+        ([asm("s_setreg_b32 hwreg(HW_REG_MODE), s0")], "inline-asm"),
         (["load vgpr6", MOVE_FROM_ARRAY], "indexed-register"),
         (["load vgpr120", INDEX_ON, "read vgpr4", "S_SET_GPR_IDX_OFF"], "indexed-register"),
         ([INDEX_ON], "indexed-register"),
@@ -59,7 +75,17 @@ def test_incomplete_with_the_reason(code, kind):
             ["bb.0:", "successors: %bb.1", "load vgpr0", "S_SETPC_B64 $sgpr0_sgpr1", "bb.1:", "read vgpr0"],
             ["read vmcnt(0)"],
         ),
-        (["S_WAITCNT_DEPCTR 0"], []),
+        (["load vgpr1", asm("v_mov_b32 v9, v [ 1 ]")], ["read vmcnt(0)"]),
+        (["load vgpr1", asm("v_lshlrev_b64 [v8, v9], 1, [v0, v1]")], ["read vmcnt(0)"]),
+        (
+            [
+                "load vgpr1",
+                asm("v_add_u32 ${0:r}, $1, v2"),
+                asm("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 4), 1"),
+            ],
+            [],
+        ),
+        (["scalar vcc_lo", asm("v_cndmask_b32 v0, v1, v2")], ["read lgkmcnt(0)"]),
     ],
 )
 def test_checked_in_full(code, expected):

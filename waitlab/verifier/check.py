@@ -2,20 +2,34 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from waitlab import collector
 from waitlab.isa import Counter
 from waitlab.program import Function
+from waitlab.verifier import conditions
+from waitlab.verifier.addresses import Overlap
 from waitlab.verifier.code import Code, Hit
-from waitlab.verifier.describe import finding_at, needed
+from waitlab.verifier.describe import finding_at, finding_of, needed
 from waitlab.verifier.findings import Finding, Report
-from waitlab.verifier.model import ANY, QUEUES, Queue, Severity, Step
+from waitlab.verifier.model import ALL_QUEUES, ANY, Queue, Severity, Step
 from waitlab.verifier.screen import Screen
+from waitlab.verifier.sharing import Sharing, is_by_address
 from waitlab.verifier.walk import InFlight, Searched, Walk
 
 Suspect = tuple[Step, Counter, bool]  # the last says whether it comes by a back edge
 Place = tuple[int, int]  # the rank of a block, and an entry
+
+_MOST_UNFOLDINGS = 6
+_EARLY_STAGES = (Counter.X, Counter.EXP, Counter.VM_VSRC)
+
+
+class Judgement(NamedTuple):
+    code: Code  # on the graph that was judged last
+    findings: Mapping[Severity, list[Finding]]
+    hazard_paths: set[int]  # the blocks of the function that branch on the way to a hazard
+    at_barriers: Mapping[int, frozenset[int]]
 
 
 @collector.paused()
@@ -25,34 +39,86 @@ def check(function: Function, against: Function | None = None, *, without: Itera
     `without` names rules to switch off.
     """
     code = Code(function, against, without)
-    found: dict[Severity, list[Finding]] = {severity: [] for severity in Severity}
+    judgement = judge(code)
+    found = judgement.findings
     for block, instruction, (kind, rule, severity, message, counter) in code.remarks:
         name = "" if counter is None else code.target.counter_name(counter)
         found[severity].append(
             Finding(kind, rule, message, instruction.line, instruction, counter=name, path=(block.name,))
         )
+    hazards, warnings, unchecked = (tuple(sorted(found[each], key=lambda f: f.line)) for each in Severity)
+    return Report(function, hazards, warnings, unchecked, judgement.at_barriers)
 
+
+def judge(code: Code) -> Judgement:
+    """Judge every path through the graph and then, while that finds a hazard, only the paths that can run."""
+    judgement = _judge_graph(code)
+    watched: set[int] = set()
+    for _ in range(_MOST_UNFOLDINGS if "correlated-branches" in code.rules else 0):
+        if judgement.hazard_paths <= watched:
+            break
+        watched |= judgement.hazard_paths
+        if paths := conditions.unfold(code.function, watched):
+            # What is in flight at barriers stays as it was, so that two results are compared on equal terms.
+            judgement = _judge_graph(code.along(paths))._replace(at_barriers=judgement.at_barriers)
+    return judgement
+
+
+def _judge_graph(code: Code) -> Judgement:
     suspects: dict[Hit, int] = defaultdict(int)
     for hit, tokens in Screen(code).hits(code.start, 0, {}):
         suspects[hit] |= tokens
+    found: dict[Severity, list[Finding]] = {severity: [] for severity in Severity}
+    if not suspects:
+        return Judgement(code, found, set(), {})
+
     groups: dict[tuple[Severity, Counter, int, int, int, Step], dict[Hit, int]] = defaultdict(dict)
     for hit, tokens in suspects.items():
-        place = code.rank[hit.block], hit.entry, hit.position
-        groups[severity_of(code, hit), hit.queue.counter, *place, hit.step][hit] = tokens
+        if not is_by_address(hit.demand):
+            place = code.rank[hit.block], hit.entry, hit.position
+            groups[_severity(code, hit, tokens), hit.queue.counter, *place, hit.step][hit] = tokens
     causes = {severity: _Causes(code) for severity in Severity}
     for key in sorted(groups, key=lambda key: (key[2:5], key[1])):
         causes[key[0]].judge(groups[key])
-    for severity, each in causes.items():
-        found[severity] += each.findings()
-    hazards, warnings, unchecked = (tuple(sorted(each, key=lambda f: f.line)) for each in found.values())
-    return Report(function, hazards, warnings, unchecked)
+    faults = [
+        (severity, hit, producer, finding_at(code, hit, producer, severity))
+        for severity, each in causes.items()
+        for hit, producer in each.faults()
+    ]
+
+    sharing = Sharing(code)
+    for race in sharing.races(each for each in suspects.items() if is_by_address(each[0].demand)):
+        severity = Severity.HAZARD if race.overlap is Overlap.PROVED else Severity.WARNING
+        # A wait that a hazard already asks for, as a broken fence does, is not asked for again.
+        if not causes[Severity.HAZARD].is_due_to_demand(race.hit, race.found):
+            faults.append((severity, race.hit, race.found, finding_of(code, race)))
+
+    # The copies of a block give the same finding, and at one barrier a race says more than a missing drain.
+    distinct = {(severity, each.line, each.consumer, each.counter): each for severity, _, _, each in faults}
+    for (severity, *_), finding in distinct.items():
+        found[severity].append(finding)
+    paths = {
+        code.origins[block]
+        for severity, hit, producer, _ in faults
+        if severity is Severity.HAZARD
+        for block in (*producer.blocks, *code.predecessors[producer.trail[0]], *code.predecessors[hit.block])
+        if block != code.start and len(code.block_of(block).successors) > 1
+    }
+    return Judgement(code, found, paths, sharing.at_barriers)
 
 
-def severity_of(code: Code, hit: Hit) -> Severity:
+def _severity(code: Code, hit: Hit, tokens: int) -> Severity:
     if hit.demand:
         return hit.demand.severity
-    no_replay = hit.queue.counter == Counter.X and code.function.attributes.get("xcnt-replay") == "false"
-    return Severity.WARNING if no_replay else Severity.HAZARD
+    if hit.queue.counter != Counter.X:
+        return Severity.HAZARD
+    if code.function.attributes.get("xcnt-replay") == "false":
+        return Severity.WARNING
+    # Later LLVM takes any branch to drain xcnt, and shipped kernels rely on it. It is known to be wrong for
+    # branches on EXEC and VCC, which a later pass may delete; for one on SCC that is only disputed.
+    if code.disputed_edges and not Walk(code, hit, tokens, closed=code.disputed_edges).run():
+        return Severity.WARNING
+    return Severity.HAZARD
 
 
 class _Causes:
@@ -68,6 +134,7 @@ class _Causes:
         self._blamed: set[Suspect] = set()
         self._excused: set[Suspect] = set()
         self._found: dict[tuple[int, Counter], list[tuple[Hit, InFlight]]] = defaultdict(list)  # by block
+        self._first_demand: dict[Counter, Place] = {}
         self._latest: dict[Counter, Place] = {}
         self._waits: dict[Counter, list[Place]] = {}
         self._searched: dict[tuple[Queue, str], Searched] = defaultdict(Searched)  # by purpose
@@ -86,10 +153,19 @@ class _Causes:
             self._blame(each, hit.queue.counter, self._blamed)
         self._sweep_up(hit, needed(self._code, hit, producer))
         self._found[hit.block, hit.queue.counter].append((hit, producer))
+        if hit.demand:
+            self._first_demand.setdefault(hit.queue.counter, self._latest[hit.queue.counter])
 
-    def findings(self) -> list[Finding]:
+    def is_due_to_demand(self, hit: Hit, found: InFlight) -> bool:
+        """Whether a fence or a mark, up to `hit`, is already reported for not completing `found`."""
+        rank = self._code.rank
+        return (found.step, hit.queue.counter, found.loops) in self._blamed and (
+            self._first_demand.get(hit.queue.counter, (len(rank), 0)) <= (rank[hit.block], hit.entry)
+        )
+
+    def faults(self) -> list[tuple[Hit, InFlight]]:
         return [
-            finding_at(self._code, hit, producer)
+            (hit, producer)
             for pairs in self._found.values()
             for hit, producer in pairs
             if not self._mended_on_the_way(hit, producer)
@@ -133,7 +209,7 @@ class _Causes:
     def _sweep_up(self, hit: Hit, count: int) -> None:
         counter = hit.queue.counter
         self._latest[counter] = self._code.rank[hit.block], hit.entry
-        for queue in QUEUES[counter]:
+        for queue in ALL_QUEUES[counter]:
             here = Hit(hit.block, hit.entry, hit.position, Step(None), queue, None)
             walk = Walk(self._code, here, ANY, every=True, searched=self._searched[queue, "blame"])
             least = count if queue.ordered else 0
@@ -144,7 +220,7 @@ class _Causes:
     def _blame(self, found: InFlight, counter: Counter, among: set[Suspect]) -> None:
         counters = [counter]
         # Both halves of a FLAT access are one cause, and what completes an operation also translates it.
-        if among is self._blamed and counter not in (Counter.X, Counter.EXP):
+        if among is self._blamed and counter not in _EARLY_STAGES:
             counters += [queue.counter for queue in found.step.issues or () if queue.counter != Counter.EXP]
         # A wait for the last trip's operation does nothing for this trip's.
         among.update((found.step, each, loops) for each in counters for loops in (True, found.loops))

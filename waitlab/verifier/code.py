@@ -1,19 +1,23 @@
 """A function as the verifier runs it: steps, with the plain instructions between them summed up."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from copy import copy
+from dataclasses import replace
 from typing import NamedTuple
 
 from waitlab.isa import Counter
-from waitlab.program import Block, Function, Instruction
-from waitlab.verifier import fences, rules
-from waitlab.verifier.decode import INDIRECT_JUMP, LDS_STORE_AT_BARRIER, Decoder
-from waitlab.verifier.model import Demand, Queue, Remark, Step, unchecked
+from waitlab.program import Block, Cfg, Function, Instruction
+from waitlab.verifier import expert, fences, graph, model, modes, rules
+from waitlab.verifier.decode import INDIRECT_JUMP, Decoder
+from waitlab.verifier.graph import Edge, Graph
+from waitlab.verifier.model import UNORDERED, Demand, Queue, Remark, Step, Steps, unchecked
 
 # The position of a step's instruction, where the plain ones before it start, what they read and write.
 Entry = tuple[int, int, int, int, Step]
 
+UNBOUNDED = 1 << 30
 _NOTHING = Step(None)
-_UNBOUNDED = 1 << 30
+_INDEXING = ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF")
 
 
 class Hit(NamedTuple):
@@ -29,53 +33,181 @@ class Hit(NamedTuple):
 
 class Code:
     def __init__(self, function: Function, against: Function | None, without: Iterable[str]) -> None:
-        in_force = rules.in_force(without)
+        self.rules = in_force = rules.in_force(without, function)
         self.function, self.target = function, function.target
-        key = Decoder, function.target, function.alias_scopes, in_force
+        key = Decoder, function.target, function.alias_scopes, function.final, in_force
         self.decoder = function.memo(key, lambda: Decoder(function, in_force))
-        self.ignored = None if against is None else LDS_STORE_AT_BARRIER  # the input's fences say better
-        self.capacity: dict[Counter, int] = {
-            counter: self.target.limits.get(counter, _UNBOUNDED) if "full-counter" in in_force else _UNBOUNDED
-            for counter in Counter
-        }
+        self.fences_known = against is not None and not function.final
+        limits = self.target.limits
+        stalling = model.QUEUES.keys() & limits if "full-counter" in in_force else ()
+        self.capacity = {each: limits[each] if each in stalling else UNBOUNDED for each in Counter}
+        # How many ages the screen tells apart. Waits on other counters take operations off vm_vsrc too.
+        self.depth = {each: limits[each] + (each not in stalling) for each in limits} | {Counter.VM_VSRC: 64}
         matched = fences.Match({}, set(), []) if against is None else fences.match(function, against)
         self.added = matched.added
-        self.remarks: list[tuple[Block, Instruction, Remark]] = list(matched.remarks)
-        self.blocks = [self._lower(block) for block in function.blocks]
+        self.remarks: list[tuple[Block, Instruction, Remark]] = []
+        self.modes_seen = modes.USUAL
+        self._branches_early = False  # whether a wait or an access follows a branch within some block
+        self.lowered = self._lower_all()  # by position in the function
+        self.remarks += matched.remarks
         for position, placed in matched.fences.items():
-            self.blocks[position] = _with_fences(self.blocks[position], placed, function.blocks[position])
+            self.lowered[position] = _with_fences(self.lowered[position], placed, function.blocks[position])
+        self.later_stages = self._later_stages()
+        self._connect(graph.of(function))
 
-        # One more block comes before the entry and holds what the caller left in flight.
+    def along(self, paths: Graph) -> "Code":
+        """The same steps on another graph. Nodes of one block share its entries."""
+        other = copy(self)
+        other._connect(paths)
+        return other
+
+    def _connect(self, paths: Graph) -> None:
+        function = self.function
+        self.origins = list(paths.origins)
+        self.blocks = [self.lowered[origin] for origin in self.origins]
+        self.first_split = len(self.blocks)  # the nodes from here on run what follows a branch in its block
+        successors = list(paths.successors)
+        for node in range(len(successors)) if self._branches_early else ():
+            self._split_at_branches(node, successors)
+        whole = paths.successors is function.cfg.successors and not self._branches_early
+        cfg = function.cfg if whole else Cfg(successors)
+
+        # One more node comes before the entry and holds what the caller left in flight.
         self.start = len(self.blocks)
         self.blocks.append([] if function.is_entry else [(0, 0, 0, 0, self.decoder.caller())])
-        cfg = function.cfg
         self.order = (self.start, *cfg.order)
         self.rank = {block: rank for rank, block in enumerate(self.order)}
         self.successors = (*cfg.successors, (0,))
         self.predecessors = ((self.start, *cfg.predecessors[0]), *cfg.predecessors[1:], ())
+        self.draining_edges: set[Edge] = set()  # those of taken branches, on which xcnt drains
+        self.disputed_edges: set[Edge] = set()  # those, and the ones by which a branch on SCC falls through
+        for node in cfg.order if self.decoder.control_drains else ():
+            self._sort_edges(node)
 
-    def _lower(self, block: Block) -> list[Entry]:
+    def _branches(self, node: int) -> list[tuple[int, Instruction]]:
+        """The branches of a node, each with its entry."""
+        steps = enumerate(entry[4].instruction for entry in self.blocks[node])
+        return [(entry, each) for entry, each in steps if each is not None and each.opcode.branch]
+
+    def _split_at_branches(self, node: int, successors: list[Sequence[int]]) -> None:
+        """Give what follows a branch its own node, so that a wait there does nothing for the taken edge."""
+        origin = self.origins[node]
+        while len(branches := self._branches(node)) and (entry := branches[0][0]) + 1 < len(
+            self.blocks[node]
+        ):
+            entries, target = self.blocks[node], graph.branch_target(self.function, origin, branches[0][1])
+            later = {graph.branch_target(self.function, origin, each) for _, each in branches[1:]} | {
+                origin + 1
+            }
+            taken = [each for each in successors[node] if target in (None, self.origins[each])]
+            rest = [
+                each for each in successors[node] if each not in taken or later & {None, self.origins[each]}
+            ]
+            self.blocks[node], successors[node] = entries[: entry + 1], [*taken, len(self.blocks)]
+            node = len(self.blocks)
+            self.blocks.append(entries[entry + 1 :])
+            self.origins.append(origin)
+            successors.append(rest)
+
+    def _sort_edges(self, node: int) -> None:
+        branches = [each.opcode for _, each in self._branches(node)]
+        for successor in self.successors[node] if branches else ():
+            follows = successor >= self.first_split or self.origins[successor] == self.origins[node] + 1
+            if not follows or any(op.no_fallthrough for op in branches):
+                self.draining_edges.add((node, successor))
+            if (node, successor) in self.draining_edges or any("scc" in op.implicit_uses for op in branches):
+                self.disputed_edges.add((node, successor))
+
+    @property
+    def in_expert_mode(self) -> bool:
+        """Whether any of it is, and is checked as such."""
+        return bool(self.modes_seen & modes.EXPERT) and "expert-scheduling" in self.rules
+
+    def block_of(self, block: int) -> Block:
+        return self.function.blocks[self.origins[block]]
+
+    def room_before(self, step: Step, queue: Queue) -> int:
+        """How many operations of `queue` can be in flight when `step` issues. It may need a place itself."""
+        capacity = self.capacity[queue.counter]
+        joins = step.issues and queue in step.issues and queue.ordered and not step.may_be_skipped
+        return capacity - 1 if joins and capacity < UNBOUNDED else capacity
+
+    def meets_by_halves(self, hit: Hit) -> bool:
+        """Whether it matters which half of a register is in flight, which the screen does not tell."""
+        if hit.demand or hit.queue.source_rule or hit.queue.counter == Counter.VA_VDST:
+            return False
+        return self.decoder.classify.keeps_to_its_half(hit.step)
+
+    def _later_stages(self) -> dict[Queue, tuple[Queue, ...]]:
+        """For the queue of an early stage, those that an operation leaves only after it."""
+        stages: dict[Queue, tuple[Queue, ...]] = {}
+        in_memory = (model.LOADS, model.STORES, UNORDERED[Counter.LOAD], UNORDERED[Counter.STORE])
+        if Counter.X in self.target.limits and "xcnt-completion" in self.rules:
+            stages = dict.fromkeys(model.QUEUES[Counter.X], in_memory)
+        if self.in_expert_mode:
+            later: tuple[Queue, ...] = ()
+            if "vsrc-completion" in self.rules:
+                later = (*in_memory, model.SAMPLES, model.BVH, model.LDS, *model.QUEUES[Counter.ASYNC])
+            if "vsrc-translation" in self.rules:
+                later += (self.decoder.classify.translations,)
+            stages |= dict.fromkeys(model.EXPERT_QUEUES[Counter.VM_VSRC], later)
+        return stages
+
+    def _lower_all(self) -> list[list[Entry]]:
+        """Few functions leave the usual mode, so modes are followed across blocks only once one has."""
+        function = self.function
+        if not function.expert_scheduling:
+            blocks = [self._lower(block, modes.USUAL) for block in function.blocks]
+            if self.modes_seen == modes.USUAL:
+                return blocks
+            self.remarks.clear()
+        return list(map(self._lower, function.blocks, modes.on_entry(function)))
+
+    def _in_mode(self, mode: int, instruction: Instruction, steps: Steps) -> Steps:
+        op = instruction.opcode
+        if mode & modes.EXPERT and "expert-scheduling" in self.rules:
+            return self.decoder.expert.extend(instruction, steps)
+        if mode & modes.SKIPS and (op.valu or op.vmem or op.ds) and "vskip" in self.rules:
+            return tuple(replace(each, may_be_skipped=True) for each in steps) if mode & modes.ISSUES else ()
+        return steps
+
+    def _lower(self, block: Block, mode: int) -> list[Entry]:
         decoder = self.decoder
         plain, decoded = decoder.plain, decoder.decoded
         entries: list[Entry] = []
         first = reads = writes = 0
-        indexing = None
+        indexing, branched = None, False
+        special = mode != modes.USUAL  # whether vector arithmetic does more than read and write registers
+        self.modes_seen |= mode
         for position, instruction in enumerate(block.instructions):
             op = instruction.opcode
-            if op in plain and not indexing:
+            if op in plain and not (special and op.valu):
                 reads |= instruction.uses
                 writes |= instruction.defs
                 continue
             steps = decoded.get(instruction) or decoder.steps(instruction)
-            if op.name == "S_SET_GPR_IDX_ON" or op.name == "S_SET_GPR_IDX_OFF":
-                indexing = instruction if op.name == "S_SET_GPR_IDX_ON" else None
-            elif indexing and op.valu and op in plain:
-                steps = decoder.indexed(instruction)
+            self._branches_early |= branched and not op.branch
+            if op.salu:
+                branched |= op.branch
+                if op.name in _INDEXING:
+                    indexing = instruction if op.name == _INDEXING[0] else None
+                elif op.name in modes.SWITCHES:
+                    before, mode = mode, modes.after(mode, block, position, self.target)
+                    self.modes_seen |= mode
+                    if before & modes.EXPERT and not mode & modes.EXPERT:
+                        steps += (Step(instruction, leaves=expert.SWITCH_OFF),)
+                special = indexing is not None or mode != modes.USUAL
+            elif special:
+                if indexing and op.valu and op in plain:
+                    steps = decoder.indexed(instruction)
+                steps = self._in_mode(mode, instruction, steps)
             for step in steps or (_NOTHING,):
                 entries.append((position, first, reads, writes, step))
                 first, reads, writes = position + 1, 0, 0
                 if step.remark:
                     self.remarks.append((block, instruction, step.remark))
+        if decoder.has_marks:
+            _put_waits_before_marks(entries)
         if first < len(block.instructions):
             entries.append((len(block.instructions), first, reads, writes, _NOTHING))
         if indexing:
@@ -88,6 +220,18 @@ class Code:
                 if each.opcode.indirect_branch
             ]
         return entries
+
+
+def _put_waits_before_marks(entries: list[Entry]) -> None:
+    """Move the step of each WAIT_ASYNCMARK behind the waits that follow it, which do its work."""
+    for index in reversed(range(len(entries))):
+        if any(demand.marks for demand in entries[index][4].demands):
+            for at in range(index, len(entries) - 1):
+                (*here, mark), (position, first, reads, writes, step) = entries[at : at + 2]
+                if step.counts is None or first < position:
+                    break
+                entries[at] = here[0], here[1], here[2], here[3], step
+                entries[at + 1] = position, first, reads, writes, mark
 
 
 def _with_fences(entries: list[Entry], placed: dict[int, tuple[Demand, ...]], block: Block) -> list[Entry]:

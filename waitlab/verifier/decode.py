@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from waitlab.isa import Counter, Opcode, registers, waits
 from waitlab.program import Function, Instruction
-from waitlab.verifier import inline_asm, model
+from waitlab.verifier import inline_asm, model, modes
+from waitlab.verifier.expert import ExpertMode
 from waitlab.verifier.model import (
     ANY,
     QUEUES,
@@ -14,28 +15,33 @@ from waitlab.verifier.model import (
     Operation,
     Severity,
     Step,
+    Steps,
     unchecked,
 )
 from waitlab.verifier.operations import Classifier, is_cache_operation, is_copy, is_gds, is_generic
 from waitlab.verifier.regions import Regions
 from waitlab.verifier.waiting import EVERYTHING, Waits, is_wait
 
-Steps = tuple[Step, ...]
 Handler = Callable[[Instruction], Steps]
 
 _ENDS = frozenset({"S_ENDPGM", "S_ENDPGM_SAVED", "S_ENDPGM_ORDERED_PS_DONE", "S_CODE_END"})
-_MESSAGES = frozenset(
-    {
-        *("S_SENDMSG", "S_SENDMSGHALT", "S_SENDMSG_RTN_B32", "S_SENDMSG_RTN_B64"),
-        *("S_GET_BARRIER_STATE_IMM", "S_GET_BARRIER_STATE_M0"),
-    }
-)
-_LATE_SCC = frozenset({"S_BARRIER_SIGNAL_ISFIRST_IMM", "S_BARRIER_SIGNAL_ISFIRST_M0", "S_BARRIER_LEAVE"})
+_SENDS = frozenset({"S_SENDMSG", "S_SENDMSGHALT", "S_SENDMSG_RTN_B32", "S_SENDMSG_RTN_B64"})
+_MESSAGES = _SENDS | {"S_GET_BARRIER_STATE_IMM", "S_GET_BARRIER_STATE_M0"}
+_RELEASE_VGPRS = 3  # the number of that message, from gfx11
+_LEAVES = frozenset({"S_BARRIER_LEAVE", "S_BARRIER_LEAVE_IMM"})
+_LATE_SCC = _LEAVES | {"S_BARRIER_SIGNAL_ISFIRST_IMM", "S_BARRIER_SIGNAL_ISFIRST_M0"}
 _BARRIERS = _LATE_SCC | {"S_BARRIER", "S_BARRIER_SIGNAL_IMM", "S_BARRIER_SIGNAL_M0", "S_BARRIER_WAIT"}
+_DRAIN_XCNT = (
+    _SENDS
+    | _BARRIERS - _LEAVES
+    | modes.SET_REGISTER
+    | {"S_GETREG_B32", "S_GETREG_B32_const", "S_TRAP", "S_SET_VGPR_MSB"}
+)
+_NO_TRANSLATIONS = dict.fromkeys(QUEUES[Counter.X], 0)
 # Flagged as loads or stores only to keep the scheduler from moving them.
 _NO_ACCESS = frozenset(
     {
-        *("S_WAKEUP", "SI_END_CF", "SI_LIVE_MASK", "SI_DEMOTE_I1"),
+        *("S_WAKEUP", "S_WAKEUP_imm", "SI_END_CF", "SI_LIVE_MASK", "SI_DEMOTE_I1"),
         *("SI_KILL_I1_PSEUDO", "SI_KILL_F32_COND_IMM_PSEUDO"),
     }
 )
@@ -58,13 +64,18 @@ _SGPRS = sum(registers.units(f"sgpr{index}") for index in range(106))
 _GENERAL = _SGPRS | registers.VECTOR
 _SRC_SCC = registers.units("src_scc")
 _COPY_COUNTERS = frozenset({Counter.ASYNC, Counter.TENSOR})
+_BARRIER_COUNTERS = frozenset(QUEUES) - _COPY_COUNTERS - {Counter.X}
 _CALLEE_COUNTERS = frozenset(QUEUES) - _COPY_COUNTERS - {Counter.STORE}
 
-LDS_STORE_AT_BARRIER = Demand("barrier", "lds-store-at-barrier", Severity.WARNING, model.LDS_STORE)
-INDIRECT_JUMP = unchecked("indirect-jump", "cannot tell where this jump leads")
-_DRAIN_AT_BARRIER = Demand(
-    "barrier", "barrier-drain", Severity.HAZARD, ANY, frozenset(QUEUES) - _COPY_COUNTERS - {Counter.X}
+_LDS_ACCESSES = model.LDS_LOAD | model.LDS_STORE | model.COPY_TO_LDS | model.COPY_FROM_LDS
+_LDS_AT_BARRIER = Demand("barrier", "lds-across-barrier", Severity.WARNING, _LDS_ACCESSES, by_address=True)
+_SCRATCH_AT_RELEASE = (
+    Demand("release", "release-after-scratch", Severity.HAZARD, model.SCRATCH_STORE),
+    Demand("release", "release-after-scratch", Severity.WARNING, model.FLAT_STORE),
 )
+# What a caller or a callee may leave in flight.
+_FOREIGN_STORES = {UNORDERED[Counter.STORE]: Operation(ANY | WORK | model.SCRATCH_STORE)}
+INDIRECT_JUMP = unchecked("indirect-jump", "cannot tell where this jump leads")
 _DRAIN_AT_RETURN = Demand("return", "callee-drains", Severity.HAZARD, WORK, _CALLEE_COUNTERS)
 
 
@@ -108,10 +119,17 @@ class Decoder:
     def __init__(self, function: Function, rules: frozenset[str]) -> None:
         self.target, self.rules = function.target, rules
         self.waits = Waits(function.target, rules)
-        self._classify = Classifier(function.target, rules)
+        self.classify = Classifier(function.target, rules)
+        self.expert = ExpertMode(function.target, rules)
         self._regions = Regions(function)
-        self._branches_drain = Counter.X in self.target.limits and "xcnt-outlives-branches" not in rules
+        has_xcnt = Counter.X in self.target.limits
+        self._all_branches_drain = has_xcnt and "xcnt-outlives-branches" not in rules
+        self.control_drains = self._all_branches_drain or (has_xcnt and "xcnt-drains" in rules)
+        # Compilers drain at such a barrier, but hand-tuned kernels that do not are known to work.
+        severity = Severity.WARNING if function.final else Severity.HAZARD
+        self._drain_at_barrier = Demand("barrier", "barrier-drain", severity, ANY, _BARRIER_COUNTERS)
         self._handlers: dict[Opcode, Handler | None] = {}
+        self.has_marks = False  # whether an instruction seen so far waits for an async mark
         self.plain: set[Opcode] = set()  # the opcodes seen so far that only read and write registers
         self.decoded: dict[Instruction, Steps] = {}
 
@@ -132,7 +150,7 @@ class Decoder:
         held[target.scalar_counter] |= _SGPRS | registers.VCC
         if "image-insts" in target.features and "gfx90a-insts" not in target.features:
             held |= dict.fromkeys((Counter.EXP, Counter.SAMPLE, Counter.BVH), registers.VECTOR)
-        held = (held if "callee-drains" in self.rules else {}) | {Counter.STORE: 0}
+        held = (held if "callee-drains" in self.rules else {}) | {Counter.STORE: model.SCRATCH_STORE}
         return Step(
             None,
             issues={
@@ -157,6 +175,10 @@ class Decoder:
 
     def _handler(self, op: Opcode) -> Handler | None:
         name = op.name
+        if name == waits.MARK:
+            return lambda each: (Step(each, is_mark=True),)
+        if name == waits.MARK_WAIT:
+            return self._wait_for_mark
         if does_nothing(op) or name == waits.LDS_DIRECT:
             return lambda _: ()
         if is_wait(op):
@@ -177,11 +199,22 @@ class Decoder:
             return self._asm
         if name in _INDEXED:
             return self.indexed
-        if name in _BARRIERS or name in _MESSAGES or (op.branch and self._branches_drain):
+        if name in _BARRIERS or name in _MESSAGES or self._drains_xcnt(op):
             return lambda each: self._control(_access(each), each.opcode, _barrier_key(each))
-        if name in ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF"):
+        if name in ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF") or name in modes.SWITCHES or op.branch:
             return lambda each: (_access(each),)
         return None
+
+    def _drains_xcnt(self, op: Opcode) -> bool:
+        """Whatever way it goes. A branch that drains only if it is taken does so on its edge."""
+        return self._all_branches_drain if op.branch else self.control_drains and op.name in _DRAIN_XCNT
+
+    def _wait_for_mark(self, instruction: Instruction) -> Steps:
+        """It stands for the waits that follow it, and `Code` puts its step after those."""
+        self.has_marks = True
+        marks = (instruction.operands[0].value or 0) + 1
+        demand = Demand("mark", "async-mark", Severity.HAZARD, model.MARKED, marks=marks)
+        return (Step(instruction, demands=(demand,)),)
 
     def _unknown(self, instruction: Instruction) -> Steps:
         op = instruction.opcode
@@ -191,11 +224,14 @@ class Decoder:
                 "unknown-opcode", f"{op.name} stands for memory accesses not yet spelt out"
             )
         else:
-            step.remark = unchecked("unknown-opcode", f"unknown instruction {op.name}")
+            is_reason = " " in op.name  # a reader names so what it cannot follow
+            step.remark = unchecked(
+                "unknown-opcode", op.name if is_reason else f"unknown instruction {op.name}"
+            )
         return (step,)
 
     def _memory(self, instruction: Instruction) -> Steps:
-        op, classify = instruction.opcode, self._classify
+        op, classify = instruction.opcode, self.classify
         step = _access(instruction)
         step.orders_memory = op.atomic_return or (op.atomic_no_return and op.may_load)
         if op.ds:
@@ -214,7 +250,7 @@ class Decoder:
         elif op.ldsdir:
             classify.lds(step, model.PARAMETER_LOADS, op)
         elif is_copy(op):
-            classify.copy(step, op, self._regions.filled_by(instruction))
+            classify.copy(step, instruction, self._regions.filled_by(instruction))
         elif is_cache_operation(op):
             classify.cache(step, op)
             step.orders_memory = True
@@ -225,16 +261,20 @@ class Decoder:
         return (step,)
 
     def _copies_met(self, access: Instruction) -> tuple[Demand, ...]:
-        tokens = self._regions.met_by(access)
-        outward = model.COPY_FROM_LDS if access.opcode.may_store else 0
-        if Counter.ASYNC in self.target.limits:
+        tokens, marked = self._regions.met_by(access), self._regions.marked
+        demands = []
+        if marked and "async-copy" in self.rules:
             # The kernel's author places these waits, and rotates buffers in ways that MIR does not record.
-            return (Demand("lds", "async-copy", Severity.WARNING, tokens | outward),)
-        if "lds-dma-wait" not in self.rules:
-            return ()
-        return (
-            Demand("lds", "lds-dma-wait", Severity.HAZARD if access.memory else Severity.WARNING, tokens),
-        )
+            outward = model.COPY_FROM_LDS if access.opcode.may_store else 0
+            demands.append(
+                Demand("lds", "async-copy", Severity.WARNING, tokens & marked | outward, by_address=True)
+            )
+        if "lds-dma-wait" in self.rules and Counter.ASYNC not in self.target.limits:
+            severity = Severity.HAZARD if access.memory else Severity.WARNING
+            demands.append(
+                Demand("lds", "lds-dma-wait", severity, tokens & ~marked, by_address=not access.memory)
+            )
+        return tuple(demands)
 
     def _call(self, instruction: Instruction) -> Steps:
         after = Step(instruction)
@@ -250,7 +290,9 @@ class Decoder:
         else:
             jump = Step(instruction, instruction.uses, instruction.defs)
         if Counter.STORE in self.target.limits:
-            after.issues = {UNORDERED[Counter.STORE]: Operation(ANY | WORK)}
+            after.issues = _FOREIGN_STORES
+        if self.control_drains:
+            after.leaves = {**(after.leaves or {}), **_NO_TRANSLATIONS}
         return jump, after
 
     def _return(self, instruction: Instruction) -> Steps:
@@ -261,39 +303,51 @@ class Decoder:
         return (Step(instruction, instruction.uses, instruction.defs),)
 
     def _control(self, step: Step, op: Opcode, key: int) -> Steps:
-        """A barrier, a message or a branch. `key` stands for the barrier that it names."""
+        """A barrier, a message, or what else drains xcnt. `key` stands for the number that it names."""
         name = op.name
         step.orders_memory = name in _BARRIERS
-        if self._branches_drain:
-            step.leaves = dict.fromkeys(QUEUES[Counter.X], 0)
+        if self._drains_xcnt(op):
+            step.leaves = _NO_TRANSLATIONS
         if name in _MESSAGES:
-            self._classify.message(step)
+            self.classify.message(step)
+            releases = name == "S_SENDMSG" and key == 1 << _RELEASE_VGPRS and self.target.generation >= 11
+            if releases and "release-after-scratch" in self.rules:
+                step.demands = _SCRATCH_AT_RELEASE
         elif name in _LATE_SCC and "late-scc" in self.rules:
             signal = Step(None, writes=registers.SCC | _SRC_SCC)
-            step.issues = self._classify.message(signal, key if name != "S_BARRIER_LEAVE" else 0)
+            step.issues = self.classify.message(signal, 0 if name in _LEAVES else key)
         elif name == "S_BARRIER_WAIT" and "barrier-settles-scc" in self.rules:
             step.proves = UNORDERED[Counter.KM], key
         if name == "S_BARRIER" and "auto-waitcnt-before-barrier" in self.target.features:
             step.leaves = self.waits.step(None, EVERYTHING).leaves
         elif name == "S_BARRIER" and self.target.drains_at_barrier and "barrier-drain" in self.rules:
-            step.demands = (_DRAIN_AT_BARRIER,)
-        elif name in _BARRIERS and name not in ("S_BARRIER_WAIT", "S_BARRIER_LEAVE"):
-            step.demands = (LDS_STORE_AT_BARRIER,)
+            step.demands = (self._drain_at_barrier,)
+        if name in _BARRIERS and name != "S_BARRIER_WAIT" and name not in _LEAVES:
+            step.demands += (_LDS_AT_BARRIER,)
         return (step,)
 
     def _asm(self, instruction: Instruction) -> Steps:
         steps: list[Step] = []
         operands = Step(instruction, instruction.uses, instruction.defs)
-        for text, op, counts, reads, writes in inline_asm.statements(instruction, self.target):
+        for text, op, counts, reads, writes, understood in inline_asm.statements(instruction, self.target):
             if counts is not None:
-                idle = op is not None and self.waits.until_idle(op.name)
+                idle = self.waits.until_idle(op.name)
                 steps.append(self.waits.step(instruction, EVERYTHING if idle else counts))
                 continue
-            step = Step(instruction, instruction.uses | reads, instruction.defs | writes)
-            if op is not None and op.name in _BARRIERS - _LATE_SCC:
+            step = Step(instruction, instruction.uses | reads, instruction.defs | writes, inline_opcode=op)
+            if not understood:
+                step.remark = unchecked(
+                    "inline-asm", f"cannot tell what the inline assembly '{text}' touches"
+                )
+            elif op.name in _BARRIERS - _LATE_SCC or op.name in modes.SET_REGISTER:
                 self._control(step, op, 0)
-            elif op is not None and not (op.salu and not op.branch and self._handler(op) is None):
+            elif not self._is_arithmetic(op):
                 step.remark = unchecked("inline-asm", f"cannot tell what the inline assembly '{text}' does")
             steps.append(step)
         # With no statement to use them, operands are taken to be needed once the text's waits are done.
         return (*steps, operands) if all(step.counts is not None for step in steps) else tuple(steps)
+
+    def _is_arithmetic(self, op: Opcode) -> bool:
+        if op.salu and not op.branch:
+            return op.name in ("S_GETREG_B32", "S_TRAP") or self._handler(op) is None
+        return op.valu and not (op.vmem or op.tensor_cnt or op.name in _INDEXED)

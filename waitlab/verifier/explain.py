@@ -7,13 +7,18 @@ from functools import cache
 
 from waitlab.isa import Counter, registers
 from waitlab.program import Function, Instruction
-from waitlab.verifier.code import Code, Hit
+from waitlab.verifier.addresses import Overlap
+from waitlab.verifier.check import judge
+from waitlab.verifier.code import Code, Entry, Hit
 from waitlab.verifier.model import ANY, QUEUES, REGISTERS, Demand, Severity, Step
 from waitlab.verifier.ordering import ordering_in
 from waitlab.verifier.screen import Screen, State
-from waitlab.verifier.walk import Walk
+from waitlab.verifier.sharing import Sharing, is_at_barrier, is_by_address
+from waitlab.verifier.walk import InFlight, Walk
 
 _IMPLY_XCNT = (Counter.LOAD, Counter.STORE, Counter.KM)
+
+Place = tuple[int, int]  # a node and an entry
 
 
 @dataclass(frozen=True)
@@ -37,67 +42,99 @@ def explain_waits(
 ) -> list[WaitUse]:
     """An entry for each counter of each wait, in layout order. The arguments are those of `check`."""
     code = Code(function, against, without)
-    screen = Screen(code)
-    states: dict[tuple[int, int], State] = {}
-    screen.before_waits = states
-    suspects = [(hit, tokens) for hit, tokens in screen.hits(code.start, 0, {}) if _binds(hit)]
-    sound = not any(Walk(code, hit, tokens).run() for hit, tokens in suspects)
     complete = all(remark.severity != Severity.UNCHECKED for *_, remark in code.remarks)
-    ordering = ordering_in(code, fences_known=against is not None and not function.final)
-    uses = []
+    ordering = ordering_in(code, fences_known=code.fences_known)
+    states, sound = _survey(code)
+    if not sound and (narrowed := judge(code).code) is not code:  # some paths cannot run
+        code, (states, sound) = narrowed, _survey(narrowed)
+    places: dict[Step, list[Place]] = {}
     for block, entries in enumerate(code.blocks):
         for entry, (*_, step) in enumerate(entries):
+            if step.counts is not None:
+                places.setdefault(step, []).append((block, entry))
+    sharing, uses = Sharing(code), []
+    for block, entries in enumerate(code.lowered):
+        for *_, step in entries:
             wait = step.instruction
             if step.counts is None or wait is None or not (wait.is_wait or wait.opcode.vinterp):
                 continue
+            copies = [each for each in places.get(step, ()) if code.origins[each[0]] == block]
             for counter, count in (step.counts or wait.counts(code.target)).items():
-                if counter in QUEUES:
-                    trial = _Trial(code, block, entry, counter, states.get((block, entry), {}))
-                    loosest, hit, units = trial.loosest(count if sound else 0)
-                    fenced = hit is not None and hit.demand is not None and hit.demand.fence is not None
-                    orders = fenced or (wait, counter) in ordering.waits
-                    use = WaitUse(
-                        wait,
-                        block,
-                        counter,
-                        count,
-                        producers=trial.in_flight(count),
-                        consumer=None if hit is None else hit.step.instruction,
-                        register=registers.describe(units),
-                        loosest=loosest,
-                        removable=loosest is None and complete and not orders,
-                        may_order_memory=orders,
-                    )
-                    uses.append(use)
+                if counter not in QUEUES:
+                    continue
+                trials = [
+                    _Trial(code, sharing, each, copies, counter, states.get(each, {})) for each in copies
+                ]
+                needs = (trial.loosest(count if sound else 0) for trial in trials)
+                loosest, hit, units = min(
+                    (each for each in needs if each[0] is not None),
+                    key=lambda each: each[0] or 0,
+                    default=(None, None, 0),
+                )
+                producers = {each for trial in trials for each in trial.in_flight(count)}
+                fenced = hit is not None and hit.demand is not None and hit.demand.fence is not None
+                orders = fenced or (wait, counter) in ordering.waits
+                use = WaitUse(
+                    wait,
+                    block,
+                    counter,
+                    count,
+                    producers=tuple(sorted(producers, key=lambda each: (each.line, each.id, each.text))),
+                    consumer=None if hit is None else hit.step.instruction,
+                    register=registers.describe(units),
+                    loosest=loosest,
+                    removable=loosest is None and complete and not orders,
+                    may_order_memory=orders,
+                )
+                uses.append(use)
     return uses
 
 
+def _survey(code: Code) -> tuple[dict[Place, State], bool]:
+    """What is in flight before each wait, and whether the waits are enough as they stand."""
+    screen, sharing = Screen(code), Sharing(code)
+    states: dict[Place, State] = {}
+    screen.before_waits = states
+    suspects = [(hit, tokens) for hit, tokens in screen.hits(code.start, 0, {}) if _binds(hit)]
+    return states, not any(_faults(code, sharing, hit, tokens) for hit, tokens in suspects)
+
+
 def _binds(hit: Hit) -> bool:
-    return hit.demand is None or hit.demand.severity != Severity.WARNING
+    """Whether a hazard can come of it. Expert mode's own counters are not explained."""
+    if hit.demand is None:
+        return hit.queue.counter != Counter.VA_VDST
+    return hit.demand.severity != Severity.WARNING or (hit.demand.by_address and is_at_barrier(hit))
+
+
+def _faults(code: Code, sharing: Sharing, hit: Hit, tokens: int) -> list[InFlight]:
+    """The operations that make a hazard at `hit`."""
+    if not is_by_address(hit.demand):
+        return Walk(code, hit, tokens).run()
+    found = Walk(code, hit, tokens, every=True).run()
+    race = sharing.worst_race(hit, found, {each.step: Overlap.UNKNOWN for each in found})
+    return [race.found] if race else []
 
 
 class _Trial:
-    """One counter of one wait, tried at other counts."""
+    """One counter of one wait, tried at other counts. Where its block has several nodes, it has `copies`."""
 
-    def __init__(self, code: Code, block: int, entry: int, counter: Counter, before: State) -> None:
-        self._code, self._block, self._entry, self._counter = code, block, entry, counter
-        self._before = before
-        self._original = code.blocks[block][entry]
-        self._in_flight: dict[int, tuple[Instruction, ...]] = {}
+    def __init__(
+        self, code: Code, sharing: Sharing, place: Place, copies: list[Place], counter: Counter, before: State
+    ) -> None:
+        self._code, self._sharing, self._counter, self._before = code, sharing, counter, before
+        (self._block, self._entry), self._copies = place, copies
+        self._original = code.blocks[self._block][self._entry]
 
-    def in_flight(self, spared: int) -> tuple[Instruction, ...]:
+    def in_flight(self, spared: int) -> set[Instruction]:
         """The operations on the counter that can reach the wait with at least `spared` younger ones."""
-        if spared not in self._in_flight:
-            demand = Demand("", "", Severity.HAZARD, ANY, spared=spared)
-            found: dict[Instruction | None, None] = {}
-            for queue in self._before:
-                if queue.counter == self._counter and (queue.ordered or not spared):
-                    hit = Hit(self._block, self._entry, 0, Step(None), queue, demand)
-                    found |= {
-                        each.step.instruction: None for each in Walk(self._code, hit, ANY, every=True).run()
-                    }
-            self._in_flight[spared] = tuple(sorted(filter(None, found), key=lambda each: each.line))
-        return self._in_flight[spared]
+        demand = Demand("", "", Severity.HAZARD, ANY, spared=spared)
+        found: set[Instruction] = set()
+        for queue in self._before:
+            if queue.counter == self._counter and (queue.ordered or not spared):
+                hit = Hit(self._block, self._entry, 0, Step(None), queue, demand)
+                walk = Walk(self._code, hit, ANY, every=True)
+                found.update(filter(None, (each.step.instruction for each in walk.run())))
+        return found
 
     def loosest(self, floor: int) -> tuple[int | None, Hit | None, int]:
         """The loosest safe count, with the hit and registers that set it. `floor` is known to be safe.
@@ -105,7 +142,8 @@ class _Trial:
         The wait is taken out, and what was in flight before it is followed forwards until all is complete.
         """
         code = self._code
-        counters = (self._counter, Counter.X) if self._counter in _IMPLY_XCNT else (self._counter,)
+        # A wait for a later stage of an operation covers the earlier ones.
+        counters = (self._counter, Counter.VM_VSRC, *([Counter.X] if self._counter in _IMPLY_XCNT else []))
         state = {queue: slots[:] for queue, slots in self._before.items() if queue.counter in counters}
         idle = best = code.target.limits[self._counter]
         culprit, units = None, 0
@@ -118,14 +156,16 @@ class _Trial:
                 best, culprit, units = count, hit, tokens & REGISTERS
             if best <= floor:
                 break
-        code.blocks[self._block][self._entry] = self._original
+        self._put(self._original)
         return None if best == idle else best, culprit, units
 
     def _by_age(self, hit: Hit, tokens: int) -> tuple[int, int] | None:
         """The count and tokens that `hit` needs, where the screen alone is exact."""
         slots, demand = self._before[hit.queue], hit.demand
         if (
-            hit.queue.counter == Counter.X
+            hit.queue.counter in (Counter.X, Counter.VM_VSRC)
+            or (demand and (demand.marks or demand.by_address))
+            or self._code.meets_by_halves(hit)
             or slots[0] & registers.SCC
             or (demand and demand.fence and (demand.spared or self._code.added))
             or (hit.step.follows and hit.step.follows[0] is hit.queue and tokens & ~hit.step.reads)
@@ -139,7 +179,7 @@ class _Trial:
 
         def in_flight(count: int) -> dict[Step, int]:
             self._set(count)
-            return {each.step: each.tokens for each in Walk(self._code, hit, tokens).run()}
+            return {each.step: each.tokens for each in _faults(self._code, self._sharing, hit, tokens)}
 
         @cache
         def broken(count: int) -> int:
@@ -160,4 +200,8 @@ class _Trial:
         changed = self._code.decoder.waits.step(
             step.instruction, {**(step.counts or {}), self._counter: count}
         )
-        self._code.blocks[self._block][self._entry] = position, first, reads, writes, changed
+        self._put((position, first, reads, writes, changed))
+
+    def _put(self, wait: Entry) -> None:
+        for block, entry in self._copies:
+            self._code.blocks[block][entry] = wait

@@ -1,11 +1,11 @@
 """The verifier's picture of a wave: operations wait in queues and hold tokens that later steps need."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
 
-from waitlab.isa import Counter, registers
+from waitlab.isa import Counter, Opcode, registers
 from waitlab.program import Instruction
 
 
@@ -56,29 +56,54 @@ _ALL = (
     *(TRANSLATIONS, UNORDERED_TRANSLATIONS, SCALAR_TRANSLATIONS, ASYNC_LOADS, ASYNC_STORES, TENSORS),
     *UNORDERED.values(),
 )
-# The expert-mode counters have no queue: they are outside the guarantee.
 QUEUES = {
     counter: queues for counter in Counter if (queues := tuple(q for q in _ALL if q.counter == counter))
 }
+
+# Expert scheduling adds two counters. On va_vdst there is a queue of each kind for each pipe of the VALU.
+VALU_RESULTS = tuple(Queue(Counter.VA_VDST) for _ in range(4))
+VALU_SOURCES = tuple(Queue(Counter.VA_VDST, source_rule="valu-sources") for _ in VALU_RESULTS)
+UNORDERED_VALU_RESULTS = Queue(Counter.VA_VDST, ordered=False)
+UNORDERED_VALU_SOURCES = Queue(Counter.VA_VDST, ordered=False, source_rule="valu-sources")
+LDS_SOURCES = Queue(Counter.VM_VSRC, source_rule="expert-scheduling")
+VMEM_SOURCES = Queue(Counter.VM_VSRC, source_rule="expert-scheduling")
+UNORDERED_MEMORY_SOURCES = Queue(Counter.VM_VSRC, ordered=False, source_rule="expert-scheduling")
+EXPERT_QUEUES = {
+    Counter.VA_VDST: (*VALU_RESULTS, *VALU_SOURCES, UNORDERED_VALU_RESULTS, UNORDERED_VALU_SOURCES),
+    Counter.VM_VSRC: (LDS_SOURCES, VMEM_SOURCES, UNORDERED_MEMORY_SOURCES),
+}
+ALL_QUEUES = QUEUES | EXPERT_QUEUES
+
+# An operation that has left one of these is past an earlier stage too: translation, or reading its sources.
+LATER_STAGES = (LOADS, STORES, SAMPLES, BVH, LDS, ASYNC_LOADS, ASYNC_STORES, TRANSLATIONS)
 
 # Tokens are bits: the register units, and above them what else an operation can be asked about.
 REGISTERS = (1 << registers.UNIT_COUNT) - 1
 (
     ANY,  # held by every operation
     WORK,  # by all but cache operations
+    LDS_LOAD,
     LDS_STORE,
     COPY_TO_LDS,
     COPY_FROM_LDS,
+    MARKED,  # a copy that the program waits for by async marks
+    SCRATCH_STORE,
+    FLAT_STORE,  # one whose address may or may not lie in scratch
     PLAIN_TYPE,  # these four say whose result a load may overwrite without a wait
     SAMPLER_TYPE,
     BVH_TYPE,
     MIXED_TYPE,
-    NOT_LOAD,  # these two say which counter's wait does not prove a translation
-    NOT_STORE,
+    *_ABSENCES,
     FIRST_REGION,  # from here up, one for each part of LDS that a copy fills
-) = (1 << registers.UNIT_COUNT + bit for bit in range(12))
+) = (1 << registers.UNIT_COUNT + bit for bit in range(14 + len(LATER_STAGES)))
 TYPES = PLAIN_TYPE | SAMPLER_TYPE | BVH_TYPE | MIXED_TYPE
-PROOFS = NOT_LOAD | NOT_STORE
+# In the queue of an early stage, these say which later ones the operation does not pass through.
+ABSENT_FROM = dict(zip(LATER_STAGES, _ABSENCES, strict=True))
+ABSENCES = sum(_ABSENCES)
+
+
+def absent_from(joined: Container[Queue]) -> int:
+    return sum(token for queue, token in ABSENT_FROM.items() if queue not in joined)
 
 
 class Severity(Enum):
@@ -102,6 +127,8 @@ class Demand(NamedTuple):
     counters: frozenset[Counter] = frozenset(QUEUES)
     spared: int = 0  # how many of the youngest operations of the input may stay in flight
     fence: Instruction | None = None  # the wait of the input that asks for it
+    marks: int = 0  # it applies only to operations with at least so many async marks behind them
+    by_address: bool = False  # it applies only where addresses may overlap, and is a hazard where they do
 
 
 class Remark(NamedTuple):
@@ -133,3 +160,17 @@ class Step:
     proves: tuple[Queue, int] | None = None
     remark: Remark | None = None
     orders_memory: bool = False  # a barrier, an atomic or a cache operation
+    awaits_valu: bool = False  # in expert mode, nothing but a wait holds it up for the VALU
+    may_be_skipped: bool = False  # so what it issues cannot be counted on to age older operations
+    is_mark: bool = False  # an async mark
+    inline_opcode: Opcode | None = None  # of its statement, if the instruction is inline assembly
+
+    def completes(self, later: Queue) -> bool:
+        """Whether what it takes off the queue of a later stage is known to be past the earlier ones.
+
+        For xcnt that is known of a wait, and not of the other instructions that drain it.
+        """
+        return self.counts is not None or later.counter != Counter.X
+
+
+Steps = tuple[Step, ...]

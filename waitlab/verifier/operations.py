@@ -1,23 +1,23 @@
 """Which queues a memory instruction joins, and what it holds there."""
 
 from waitlab.isa import Counter, Opcode, Target, registers
-from waitlab.program import Instruction, memory
+from waitlab.program import Instruction
 from waitlab.verifier import model
 from waitlab.verifier.model import ANY, UNORDERED, WORK, Operation, Queue, Step
+
+FLAT_SPACE, LDS_SPACE, PRIVATE_SPACE = 0, 3, 5  # AMDGPU address spaces
 
 _ALWAYS_GDS = frozenset({"DS_ORDERED_COUNT", "DS_ADD_GS_REG_RTN", "DS_SUB_GS_REG_RTN"})
 _WRITE_BACKS = frozenset({"GLOBAL_WB", "GLOBAL_WBINV"})
 FROM_LDS = frozenset(
     {
         "BUFFER_STORE_LDS_DWORD",
-        "TENSOR_STORE_FROM_LDS",
-        "TENSOR_STORE_FROM_LDS_D2",
+        *(f"TENSOR_STORE_FROM_LDS{form}" for form in ("", "_D2", "_d2", "_d4")),
         *(f"GLOBAL_STORE_ASYNC_FROM_LDS_B{n}{form}" for n in (8, 32, 64, 128) for form in ("", "_SADDR")),
     }
 )
 _POSITIONS, _PARAMETERS = range(12, 17), range(32, 64)  # export targets
 _BUSY = ANY | WORK
-_LDS_WRITE = model.PLAIN_TYPE | model.LDS_STORE
 _NO_SCALAR_TRANSLATIONS = {model.SCALAR_TRANSLATIONS: 0}
 _NOT_VECTOR = registers.SCALAR | registers.SCC
 _VCCZ = registers.units("src_vccz")
@@ -42,6 +42,23 @@ def is_gds(instruction: Instruction) -> bool:
     return op.gws or op.name in _ALWAYS_GDS or bool(instruction.value("gds"))
 
 
+def is_marked(copy: Instruction) -> bool:
+    """Whether the program itself waits for a copy, by async marks, and the compiler does not."""
+    return copy.opcode.async_cnt or copy.opcode.tensor_cnt or bool(copy.value("is_async"))
+
+
+def _lds_tokens(op: Opcode) -> int:
+    return model.LDS_STORE if op.may_store else model.LDS_LOAD if op.may_load else 0
+
+
+def _scratch_tokens(store: Instruction) -> int:
+    op, accesses = store.opcode, store.memory
+    if op.flat_scratch or any(access.space == PRIVATE_SPACE for access in accesses):
+        return model.SCRATCH_STORE
+    unknown = not accesses or any(each.space == FLAT_SPACE and not each.never_private for each in accesses)
+    return model.FLAT_STORE if unknown and is_generic(op) else 0
+
+
 class Classifier:
     """Fills in what a step issues, given its reads and writes."""
 
@@ -54,6 +71,7 @@ class Classifier:
         self._flat_in_order = target.generation >= 10 and "flat-in-order" in rules
         self._loads_overwrite = "vmem-write-vgpr-in-order" in features and "load-overwrite" in rules
         self._whole_registers = "d16-whole-register" in rules or "sramecc-support" in features
+        self._releases_vgprs = target.generation >= 11
         self._results: dict[tuple[Queue, int, int], dict[Queue, Operation]] = {}
 
     def scalar(self, step: Step) -> None:
@@ -79,7 +97,7 @@ class Classifier:
             self.lds(step, model.LDS, instruction.opcode)
 
     def lds(self, step: Step, queue: Queue, op: Opcode) -> None:
-        step.issues = self._result(queue, step.writes, _LDS_WRITE if op.may_store else model.PLAIN_TYPE)
+        step.issues = self._result(queue, step.writes, model.PLAIN_TYPE | (_lds_tokens(op) if op.ds else 0))
         if "lds-overwrite" in self._rules:
             step.follows = queue, model.PLAIN_TYPE
 
@@ -99,10 +117,13 @@ class Classifier:
             ordered = ordered and "gfx940-insts" in self._target.features
         step.issues = {queue if ordered else UNORDERED[queue.counter]: Operation(ANY)}
 
-    def copy(self, step: Step, op: Opcode, region: int) -> None:
+    def copy(self, step: Step, instruction: Instruction, region: int) -> None:
         """`region` is the token of the part of LDS that it fills."""
+        op = instruction.opcode
         outward = op.name in FROM_LDS
-        copy = Operation(_BUSY | (model.COPY_FROM_LDS if outward else model.COPY_TO_LDS | region))
+        tokens = model.COPY_FROM_LDS if outward else model.COPY_TO_LDS | region
+        covered = is_marked(instruction) and (op.tensor_cnt or not outward)  # as far as LLVM's marks go
+        copy = Operation(_BUSY | tokens | (model.MARKED if covered else 0))
         if op.tensor_cnt:
             step.issues = {model.TENSORS: copy}
         elif op.async_cnt:
@@ -119,16 +140,17 @@ class Classifier:
         stores = op.may_store and (op.atomic_no_return or not op.may_load)
         queue, kind = (self._store_queue, model.PLAIN_TYPE) if stores else self._load_class(op)
         in_memory, in_lds = self.halves(instruction) if is_generic(op) else (True, False)
+        tokens = kind | _scratch_tokens(instruction) if stores and self._releases_vgprs else kind
         if in_lds:
             ordered = self._flat_in_order or not in_memory
-            marks = model.MIXED_TYPE | (model.LDS_STORE if op.may_store else 0)
+            marks = model.MIXED_TYPE | _lds_tokens(op)
             issues = self._result(model.LDS if ordered else UNORDERED[Counter.DS], step.writes, marks)
             if in_memory:
                 issues = issues | self._result(
-                    queue if ordered else UNORDERED[queue.counter], step.writes, kind
+                    queue if ordered else UNORDERED[queue.counter], step.writes, tokens
                 )
         else:
-            issues = self._result(queue, step.writes, kind)
+            issues = self._result(queue, step.writes, tokens)
             if self._loads_overwrite and kind != model.MIXED_TYPE:
                 step.follows = queue, kind
         step.issues = issues | self._translation(step, issues) if self._xcnt and in_memory else issues
@@ -139,8 +161,17 @@ class Classifier:
             return True, True
         if "tgsplit" in self._target.features:  # a split workgroup has no LDS
             return True, False
-        spaces = {access.space for access in instruction.memory} or {memory.FLAT}
-        return spaces != {memory.LDS}, bool(spaces & {memory.FLAT, memory.LDS})
+        spaces = {access.space for access in instruction.memory} or {FLAT_SPACE}
+        return spaces != {LDS_SPACE}, bool(spaces & {FLAT_SPACE, LDS_SPACE})
+
+    def keeps_to_its_half(self, step: Step) -> bool:
+        """Whether it is a memory access to half a register that need not always wait for the other half."""
+        if "d16-same-queue" not in self._rules or "sramecc-support" in self._target.features:
+            return False
+        op = step.instruction.opcode if step.instruction else None
+        if op is None or not (op.vmem or op.ds):
+            return False
+        return registers.whole(step.reads) != step.reads or registers.whole(step.writes) != step.writes
 
     def _load_class(self, op: Opcode) -> tuple[Queue, int]:
         if op.bvh:
@@ -156,15 +187,11 @@ class Classifier:
         return model.LOADS if "samples-in-order" in self._rules else legacy, kind
 
     def _translation(self, step: Step, issues: dict[Queue, Operation]) -> dict[Queue, Operation]:
-        proofs = model.PROOFS
-        if "xcnt-completion" in self._rules:
-            proofs = model.NOT_STORE if model.LOADS in issues else proofs
-            proofs = model.NOT_LOAD if model.STORES in issues else proofs
         if "xcnt-switch" in self._rules:
             step.leaves = _NO_SCALAR_TRANSLATIONS
         if "xcnt-overwrite" in self._rules and step.writes:
             step.proves = self.translations, step.writes
-        return {self.translations: Operation(step.reads | ANY | proofs, step.reads)}
+        return {self.translations: Operation(step.reads | ANY | model.absent_from(issues), step.reads)}
 
     def _result(self, queue: Queue, writes: int, marks: int) -> dict[Queue, Operation]:
         """An operation that will write vector registers. Equal ones are shared, so never change one."""

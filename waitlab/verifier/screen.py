@@ -6,7 +6,7 @@ join lays the lists over each other and keeps each token only at its least age. 
 ends; and a state's size is bounded by the tokens, so its cost is linear.
 
 It misses nothing. It reports too much only where completion depends on which operations share a path
-(XCNT, SCC, a fence that spares some), and `walk` settles those.
+(XCNT, vm_vsrc, SCC, async marks, a fence that spares some) and for 16-bit halves, and `walk` settles those.
 """
 
 from collections.abc import Iterator
@@ -15,21 +15,13 @@ from heapq import heappop, heappush
 from itertools import zip_longest
 from operator import or_
 
-from waitlab.verifier.code import Code, Hit
-from waitlab.verifier.model import (
-    LOADS,
-    NOT_LOAD,
-    NOT_STORE,
-    PROOFS,
-    STORES,
-    TRANSLATIONS,
-    TYPES,
-    Queue,
-    Step,
-)
+from waitlab.isa import Counter
+from waitlab.verifier.code import UNBOUNDED, Code, Hit
+from waitlab.verifier.model import ABSENCES, ABSENT_FROM, TRANSLATIONS, TYPES, Queue, Step
 
 State = dict[Queue, list[int]]
-_NO_PROOFS = ~PROOFS
+_HELD = ~ABSENCES  # the tokens that a step can need
+_VA_VDST = Counter.VA_VDST
 
 
 def _copy(state: State) -> State:
@@ -43,8 +35,8 @@ def _overlay(ours: list[int], theirs: list[int]) -> list[int]:
         tokens = a | b if a and b else a or b
         repeated = tokens & younger
         slots.append(tokens ^ repeated if repeated else tokens)
-        younger |= tokens & _NO_PROOFS
-    while slots and not slots[-1] & _NO_PROOFS:
+        younger |= tokens & _HELD
+    while slots and not slots[-1] & _HELD:
         slots.pop()
     slots.reverse()
     return slots
@@ -69,17 +61,18 @@ def _keep(state: State, queue: Queue, count: int) -> None:
 
 
 def _drop_empty(state: State) -> State:
-    for queue in [queue for queue, slots in state.items() if not reduce(or_, slots, 0) & _NO_PROOFS]:
+    for queue in [queue for queue, slots in state.items() if not reduce(or_, slots, 0) & _HELD]:
         del state[queue]
     return state
 
 
-def _translated_by(state: State, other_kind: int, count: int) -> None:
-    """Drop the translations up to the youngest operation that a wait for `count` completes on every path."""
-    for age, tokens in enumerate(reversed(state.get(TRANSLATIONS, ()))):
-        if not tokens & other_kind:
+def _imply(state: State, queue: Queue, later: Queue, count: int) -> None:
+    """Empty `queue` up to the youngest operation that a wait for `count` takes off `later` on every path."""
+    absent = ABSENT_FROM[later]
+    for age, tokens in enumerate(reversed(state.get(queue, ()))):
+        if not tokens & absent:
             if count == 0:
-                _keep(state, TRANSLATIONS, age)
+                _keep(state, queue, age)
                 return
             count -= 1
 
@@ -99,10 +92,12 @@ class Screen:
         while True:
             yield from self._run(block, entry, state)
             for successor in code.successors[block]:
-                known = states.get(successor)
-                if known is None and (state or self._issuing):
-                    states[successor] = dict(state)
-                elif known is None or not _join(known, state):
+                known, leaving = states.get(successor), state
+                if (block, successor) in code.draining_edges:
+                    leaving = {queue: slots for queue, slots in state.items() if queue.counter != Counter.X}
+                if known is None and (leaving or self._issuing):
+                    states[successor] = dict(leaving)
+                elif known is None or not _join(known, leaving):
                     continue
                 if successor not in queued:
                     queued.add(successor)
@@ -116,7 +111,7 @@ class Screen:
 
     def _run(self, block: int, start: int, state: State) -> Iterator[tuple[Hit, int]]:
         code, issuing, before_waits = self._code, self._issuing, self.before_waits
-        capacity, entries = code.capacity, code.blocks[block]
+        depth, entries, later_stages = code.depth, code.blocks[block], code.later_stages
         # Filters: all that is in flight, and perhaps more, since a wait leaves them until they next match.
         results, sources = _held(state)
         local = 0  # how many translations were issued in this block, and so are the same on every path
@@ -126,7 +121,7 @@ class Screen:
                 results, sources = _held(state)
                 if reads & results or writes & results or writes & sources:
                     for at in range(first, position):
-                        plain = code.function.blocks[block].instructions[at]
+                        plain = code.block_of(block).instructions[at]
                         if plain.uses & results or plain.defs & results or plain.defs & sources:
                             yield from self._meet(block, entry, at, code.decoder.steps(plain)[0], state)
             if (leaves := step.leaves) is not None:
@@ -134,11 +129,10 @@ class Screen:
                     before_waits[block, entry] = _copy(state)
                 for queue in leaves.keys() & state:
                     _keep(state, queue, leaves[queue])
-                if TRANSLATIONS in state:
-                    if LOADS in leaves:
-                        _translated_by(state, NOT_LOAD, leaves[LOADS])
-                    if STORES in leaves:
-                        _translated_by(state, NOT_STORE, leaves[STORES])
+                for queue in later_stages.keys() & state if later_stages else ():
+                    for later in later_stages[queue] if queue.ordered else ():
+                        if later in leaves and later.ordered and step.completes(later):
+                            _imply(state, queue, later, leaves[later])
                 if not issuing:
                     _drop_empty(state)
                 if not state:
@@ -146,9 +140,10 @@ class Screen:
                         return
                     results = sources = 0
             reads, writes = step.reads, step.writes
-            if step.demands or reads & results or writes & results or writes & sources:
+            unfiltered = step.demands or step.awaits_valu
+            if unfiltered or reads & results or writes & results or writes & sources:
                 results, sources = _held(state)
-                if step.demands or reads & results or writes & results or writes & sources:
+                if unfiltered or reads & results or writes & results or writes & sources:
                     yield from self._meet(block, entry, position, step, state)
                     if step.proves and writes & sources:
                         _overwritten(state, writes, local)
@@ -158,17 +153,21 @@ class Screen:
                     if not issuing:
                         if slots is None:
                             continue
-                        tokens &= PROOFS
+                        tokens &= ABSENCES
                     if slots is None:
                         state[queue] = [tokens]
-                    elif queue.ordered:
+                    elif queue.ordered and not step.may_be_skipped:
                         slots.append(tokens)
-                        if len(slots) > capacity[queue.counter]:
+                        if len(slots) > depth[queue.counter]:
+                            if code.capacity[queue.counter] == UNBOUNDED:
+                                slots[1] |= slots[0]  # no wait can tell the two ages apart
                             del slots[0]
                             if not issuing and not _drop_empty(state):
                                 return
                     else:
-                        slots[0] |= tokens
+                        slots[-1] |= tokens
+                    if queue.counter is _VA_VDST:
+                        continue
                     if queue.source_rule:
                         sources |= tokens
                         local += queue is TRANSLATIONS
@@ -179,7 +178,10 @@ class Screen:
         self, block: int, entry: int, position: int, step: Step, state: State
     ) -> Iterator[tuple[Hit, int]]:
         for queue, slots in state.items():
-            held = reduce(or_, slots, 0)
+            if queue.counter is _VA_VDST and not step.awaits_valu:
+                continue
+            room = self._code.room_before(step, queue)
+            held = reduce(or_, slots[-room:] if len(slots) > room else slots, 0)
             if queue.source_rule:
                 needed = 0 if step.proves and step.proves[0] is queue else step.writes
             elif step.follows == (queue, held & TYPES):
@@ -193,14 +195,16 @@ class Screen:
                     demand.tokens & held
                     and queue.counter in demand.counters
                     and (queue.ordered or not demand.spared)
-                    and demand is not self._code.ignored
                 ):
                     yield Hit(block, entry, position, step, queue, demand), demand.tokens & held
 
 
 def _held(state: State) -> tuple[int, int]:
+    """What is in flight, as results and as sources, that any instruction must keep off."""
     results = sources = 0
     for queue, slots in state.items():
+        if queue.counter is _VA_VDST:
+            continue
         if queue.source_rule:
             sources = reduce(or_, slots, sources)
         else:

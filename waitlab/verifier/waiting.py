@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from waitlab.isa import Counter, Opcode, Target, waits
 from waitlab.program import Instruction
-from waitlab.verifier.model import QUEUES, SCALAR_TRANSLATIONS, Remark, Severity, Step
+from waitlab.verifier.model import ALL_QUEUES, SCALAR_TRANSLATIONS, Remark, Severity, Step
 
-EVERYTHING = dict.fromkeys(QUEUES, 0)
+EVERYTHING = dict.fromkeys(ALL_QUEUES, 0)
 
 
 def is_wait(op: Opcode) -> bool:
@@ -27,8 +27,8 @@ class Waits:
     def step(self, instruction: Instruction | None, counts: Mapping[Counter, int]) -> Step:
         """A wait with these counts. One that its counter cannot exceed waits for nothing."""
         limits = self._target.limits
-        counts = {c: count for c, count in counts.items() if c in QUEUES and 0 <= count < limits.get(c, 0)}
-        leaves = {q: n for counter, n in counts.items() for q in QUEUES[counter] if q.ordered or n == 0}
+        counts = {c: count for c, count in counts.items() if 0 <= count < limits.get(c, 0)}
+        leaves = {q: n for c, n in counts.items() for q in ALL_QUEUES[c] if q.ordered or n == 0}
         if counts.get(Counter.KM) == 0 and "xcnt-completion" in self._rules:
             leaves[SCALAR_TRANSLATIONS] = 0
         return Step(instruction, leaves=leaves, counts=counts)

@@ -6,18 +6,17 @@ N cuts it to N, each operation passed uses one up, and the search ends where non
 
 from bisect import bisect_left
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from operator import ge
 from typing import NamedTuple
 
-from waitlab.isa import Counter
+from waitlab.isa import Counter, registers
 from waitlab.verifier import model
-from waitlab.verifier.code import Code, Hit
-from waitlab.verifier.model import UNORDERED, Queue, Step
+from waitlab.verifier.code import UNBOUNDED, Code, Hit
+from waitlab.verifier.graph import Edge
+from waitlab.verifier.model import Queue, Step
 
-# Completing an operation in one of these shows that its address is translated.
-_COMPLETIONS = (model.LOADS, model.STORES, UNORDERED[Counter.LOAD], UNORDERED[Counter.STORE])
-# Beyond so many different cursors in one block, a cursor forgets what it has proved.
+# Beyond so many different cursors in one block, a cursor forgets what it has proved, and the later stages.
 _MAX_CURSORS = 256
 
 Trail = tuple[int, "Trail | None", bool]  # a block, those that follow it, and whether any edge leads back
@@ -45,9 +44,10 @@ class InFlight(NamedTuple):
 
 
 class _Cursor(NamedTuple):
-    room: tuple[int, ...]  # in the queue searched, then in those of _COMPLETIONS
+    room: tuple[int, ...]  # in the queue searched, then in those of its later stages
     age: int
     spared: int
+    marks: int  # how many async marks must still be passed before an operation counts
     wanted: int
     proved: int
 
@@ -56,6 +56,7 @@ class _Cursor(NamedTuple):
         return (
             self.age <= other.age
             and self.spared <= other.spared
+            and self.marks <= other.marks
             and self.wanted | other.wanted == self.wanted
             and self.proved | other.proved == other.proved
             and all(map(ge, self.room, other.room))
@@ -87,12 +88,21 @@ class Walk:
     """A search from `hit` for operations that hold `wanted`: the nearest on each path, or `every` one."""
 
     def __init__(
-        self, code: Code, hit: Hit, wanted: int, *, every: bool = False, searched: Searched | None = None
+        self,
+        code: Code,
+        hit: Hit,
+        wanted: int,
+        *,
+        every: bool = False,
+        searched: Searched | None = None,
+        closed: Container[Edge] = (),
     ) -> None:
+        """It does not go back along the edges that are `closed`."""
+        self._closed = closed or (code.draining_edges if hit.queue.counter == Counter.X else ())
         self._code, self._hit, self._wanted, self._every = code, hit, wanted, every
         self._searched = searched
-        by_completion = hit.queue.counter == Counter.X and "xcnt-completion" in code.decoder.rules
-        self._queues: tuple[Queue, ...] = (hit.queue, *_COMPLETIONS) if by_completion else (hit.queue,)
+        self._queues: tuple[Queue, ...] = (hit.queue, *code.later_stages.get(hit.queue, ()))
+        self._by_halves = code.meets_by_halves(hit)
         self._found: dict[Step, InFlight] = {}
         self._seen: dict[int, list[_Cursor]] = {}  # at the end of each block
 
@@ -100,8 +110,13 @@ class Walk:
         """What is in flight, the youngest first."""
         code, hit = self._code, self._hit
         leaves = hit.step.leaves or {}
-        room = tuple(leaves.get(q, code.capacity[q.counter]) for q in self._queues)
-        start = _Cursor(room, 0, hit.demand.spared if hit.demand else 0, self._wanted, 0)
+        widest = tuple(code.capacity[queue.counter] for queue in self._queues)
+        room = (
+            min(leaves.get(hit.queue, UNBOUNDED), code.room_before(hit.step, hit.queue)),
+            *widest[1:],
+        )
+        spared, marks = (hit.demand.spared, hit.demand.marks) if hit.demand else (0, 0)
+        start = _Cursor(room, 0, spared, marks, self._wanted, 0)
         agenda: deque[tuple[Trail, int, _Cursor]] = deque([((hit.block, None, False), hit.entry, start)])
         while agenda:
             trail, end, cursor = agenda.popleft()
@@ -109,16 +124,18 @@ class Walk:
             if above is None:
                 continue
             for block in code.predecessors[trail[0]]:
-                earlier = self._seen.setdefault(block, [])
-                forgetful = len(earlier) > _MAX_CURSORS
-                cursor = above._replace(wanted=self._wanted, proved=0) if forgetful else above
+                if (block, trail[0]) in self._closed:
+                    continue
+                earlier, cursor = self._seen.setdefault(block, []), above
+                if len(earlier) > _MAX_CURSORS:
+                    cursor = above._replace(room=(above.room[0], *widest[1:]), wanted=self._wanted, proved=0)
                 if self._searched:
                     cursor = self._searched.remaining(block, cursor)
                 if cursor.wanted and block in code.rank and not any(each.covers(cursor) for each in earlier):
                     earlier.append(cursor)
                     loops = trail[2] or code.rank[block] >= code.rank[trail[0]]
                     agenda.append(((block, trail, loops), len(code.blocks[block]), cursor))
-        if self._searched and not start.spared:
+        if self._searched and not (spared or marks or self._by_halves):
             self._record(self._searched)
         return sorted(self._found.values(), key=lambda found: found.age)
 
@@ -148,7 +165,7 @@ class Walk:
         """The cursor at the top of a block, from before its entry `end`. None if the search ends in it."""
         queues, queue, hit = list(enumerate(self._queues)), self._hit.queue, self._hit
         entries = self._code.blocks[trail[0]]
-        limits, age, spared, wanted, proved = cursor
+        limits, age, spared, marks, wanted, proved = cursor
         room = list(limits)
         settled = self._searched.starts[trail[0]] if self._searched else ()
         unread = bisect_left(settled, (end + 1, 0))
@@ -162,12 +179,14 @@ class Walk:
             if entry < 0:
                 break
             step = entries[entry][4]
+            if marks and step.is_mark:
+                marks -= 1
             if issues := step.issues:
-                complete = False
+                complete, counted = False, not step.may_be_skipped
                 for index, each in queues:
                     if each in issues:
                         complete |= room[index] == 0
-                        room[index] -= each.ordered and room[index] > 0
+                        room[index] -= counted and each.ordered and 0 < room[index] < UNBOUNDED
                 if operation := issues.get(queue):
                     if complete or operation.key & proved:
                         if queue.ordered:
@@ -175,25 +194,33 @@ class Walk:
                     elif fence and step.instruction in self._code.added:
                         pass  # the input's wait knew nothing of it
                     elif spared:
-                        spared -= 1
-                    elif tokens := self._conflict(operation.tokens, wanted):
+                        spared -= counted
+                    elif not marks and (tokens := self._conflict(step, operation.tokens, wanted)):
                         known = self._found.get(step)
                         if known is None or age < known.age:
                             self._found[step] = InFlight(
                                 step, entry, tokens, age, known.trail if known else trail
                             )
                         wanted ^= 0 if self._every else tokens
-                    age += queue.ordered
+                    age += counted and queue.ordered
             if step.proves and step.proves[0] is queue:
                 proved |= step.proves[1]
             if leaves := step.leaves:
                 for index, each in queues:
-                    if each in leaves and leaves[each] < room[index]:
+                    if each in leaves and leaves[each] < room[index] and (not index or step.completes(each)):
                         room[index] = leaves[each]
-        return _Cursor(tuple(room), age, spared, wanted, proved)
+        return _Cursor(tuple(room), age, spared, marks, wanted, proved)
 
-    def _conflict(self, tokens: int, wanted: int) -> int:
+    def _conflict(self, producer: Step, tokens: int, wanted: int) -> int:
+        """Those of `wanted` that the consumer cannot share with `producer`, which holds `tokens`."""
         hit = self._hit
+        if self._by_halves and producer.writes:
+            in_step = _result_queues(producer) == _result_queues(hit.step)
+            wanted &= producer.writes | (0 if in_step else registers.whole(hit.step.writes))
         if hit.demand is None and hit.step.follows == (hit.queue, tokens & model.TYPES):
             return tokens & wanted & hit.step.reads
         return tokens & wanted
+
+
+def _result_queues(step: Step) -> set[Queue]:
+    return {queue for queue in step.issues or () if not queue.source_rule}

@@ -1,0 +1,155 @@
+"""Which instruction last wrote a register, and whether it did so for every lane, found on demand."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import cached_property, reduce
+from operator import or_
+from typing import NamedTuple
+
+from waitlab.isa import registers
+from waitlab.program import Cfg, Instruction
+
+JOIN, ENTRY = -1, -2  # in place of a position: several definitions meet at the block's top; none came before
+_EVERY_REGISTER = (1 << registers.UNIT_COUNT) - 1
+_EXEC_LO = registers.units("exec_lo")
+_HIDDEN_WRITES = (
+    "INLINEASM",
+    "S_MOVRELD",
+    "S_MOVRELSD",
+    "V_MOVRELD",
+    "V_MOVRELSD",
+    "V_SWAPREL",
+    "S_SET_GPR_IDX",
+)
+
+
+class Place(NamedTuple):
+    block: int
+    position: int
+
+
+def single_registers(units: int) -> Iterator[int]:
+    """The units of each 32-bit register that `units` touch."""
+    units = registers.whole(units)
+    while units:
+        yield (lowest := (units & -units) * 3)
+        units ^= lowest
+
+
+def _written(instruction: Instruction) -> int:
+    op = instruction.opcode
+    if op.call or not op.known or op.name.startswith(_HIDDEN_WRITES):
+        return _EVERY_REGISTER & ~registers.EXEC | instruction.defs
+    return 0 if op.name in ("BUNDLE", "KILL") else instruction.defs
+
+
+class Definitions:
+    def __init__(self, blocks: Sequence[Sequence[Instruction]], cfg: Cfg) -> None:
+        self.blocks, self._cfg = blocks, cfg
+        self._writes = [list(map(_written, block)) for block in blocks]
+        self._written_in = [reduce(or_, writes, 0) for writes in self._writes]
+        self._positions: dict[tuple[int, int], list[int]] = {}  # by block and register
+        self._entering: dict[int, dict[int, Place]] = {}  # by register and block
+
+    def reaching(self, place: Place, register: int) -> Place:
+        """The definition of one register that the instruction at `place` sees."""
+        positions = self._writers(place.block, register)
+        if index := bisect_left(positions, place.position):
+            return Place(place.block, positions[index - 1])
+        if register not in self._entering:
+            self._entering[register] = self._solve(register)
+        return self._entering[register][place.block]
+
+    def joined(self, block: int, register: int) -> list[Place]:
+        """The definitions that meet at the top of a block."""
+        ways_in = [each for each in self._cfg.predecessors[block] if each in self._cfg.rank]
+        found = [self.reaching(Place(each, len(self.blocks[each])), register) for each in ways_in]
+        return [*found, Place(0, ENTRY)] if block == 0 else found
+
+    def has_all_lanes(self, place: Place) -> bool:
+        """Whether EXEC is as it was on entry."""
+        return self.reaching(place, _EXEC_LO) in self._whole_execs
+
+    def covers(self, definition: Place, use: Place) -> bool:
+        """Whether a vector instruction wrote every lane that is on at `use`."""
+        same = self.reaching(definition, _EXEC_LO) == self.reaching(use, _EXEC_LO)
+        return same or self.has_all_lanes(definition)
+
+    def may_repeat(self, definition: Place) -> bool:
+        return definition.position != ENTRY and definition.block in self._in_cycles
+
+    def _writers(self, block: int, register: int) -> list[int]:
+        if not self._written_in[block] & register:
+            return []
+        if (block, register) not in self._positions:
+            found = [position for position, units in enumerate(self._writes[block]) if units & register]
+            self._positions[block, register] = found
+        return self._positions[block, register]
+
+    def _solve(self, register: int) -> dict[int, Place]:
+        """The definition at the top of each block. Once two have met there, it stays a join."""
+        entering: dict[int, Place] = {}
+        leaving: dict[int, Place] = {}
+        changed = True
+        while changed:
+            changed = False
+            for block in self._cfg.order:
+                join = Place(block, JOIN)
+                arriving = {leaving[each] for each in self._cfg.predecessors[block] if each in leaving}
+                arriving |= {Place(0, ENTRY)} if block == 0 else set()
+                top = join if len(arriving) > 1 or entering.get(block) == join else arriving.pop()
+                changed |= top != entering.get(block)
+                positions = self._writers(block, register)
+                entering[block], leaving[block] = top, Place(block, positions[-1]) if positions else top
+        return entering
+
+    @cached_property
+    def _whole_execs(self) -> set[Place]:
+        """The definitions of EXEC that give it its value on entry: all that may, less those shown not to."""
+        sources: dict[tuple[Place, int], list[tuple[Place, int]] | None] = {}
+        agenda = [
+            (self.reaching(Place(block, position + 1), _EXEC_LO), _EXEC_LO)
+            for block in self._cfg.order
+            for position in (-1, *self._writers(block, _EXEC_LO))
+        ]
+        users: dict[tuple[Place, int], list[tuple[Place, int]]] = {}
+        while agenda:
+            if (node := agenda.pop()) not in sources:
+                sources[node] = self._copied_from(*node)
+                for source in sources[node] or ():
+                    users.setdefault(source, []).append(node)
+                    agenda.append(source)
+        agenda = [node for node, found in sources.items() if found is None]
+        while agenda:
+            sources.pop(node := agenda.pop(), None)
+            agenda += users.pop(node, ())
+        return {place for place, register in sources if register == _EXEC_LO}
+
+    def _copied_from(self, definition: Place, register: int) -> list[tuple[Place, int]] | None:
+        """The definitions whose lanes a mask has all of. None if it may lack some whatever they hold."""
+        if definition.position == ENTRY:
+            return [] if register == _EXEC_LO else None
+        if definition.position == JOIN:
+            return [(each, register) for each in self.joined(definition.block, register)]
+        instruction = self.blocks[definition.block][definition.position]
+        name = instruction.opcode.name
+        if "_SAVEEXEC_" in name and register != _EXEC_LO:
+            return [(self.reaching(definition, _EXEC_LO), _EXEC_LO)]
+        if not name.startswith(("S_MOV_B", "S_OR_B")):
+            return None
+        given = [each for each in instruction.operands[1:] if not each.implicit]
+        source = next((each for each in given if not each.units & _EXEC_LO), given[0])
+        if not source.units:
+            return [] if source.value == -1 else None
+        low = next(single_registers(source.units))
+        return [(self.reaching(definition, low), low)]
+
+    @cached_property
+    def _in_cycles(self) -> set[int]:
+        """At least the blocks on a cycle: all that an edge leads back over, in reverse post-order."""
+        cfg, found, reach = self._cfg, set(), -1
+        for rank, block in enumerate(cfg.order):
+            reach = max(reach, *(cfg.rank.get(each, -1) for each in cfg.predecessors[block]), -1)
+            if rank <= reach:
+                found.add(block)
+        return found

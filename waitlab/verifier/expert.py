@@ -1,0 +1,79 @@
+"""Expert scheduling on gfx12, where the hardware no longer keeps the VALU and memory off each other's VGPRs.
+
+va_vdst counts VALU instructions until they are done, and vm_vsrc counts memory instructions until they have
+read their VGPRs. So a memory instruction must wait for the VALU results that it touches and the VALU sources
+that it overwrites, and nothing may overwrite a source that a memory instruction has yet to read.
+"""
+
+from dataclasses import replace
+
+from waitlab.isa import Opcode, Target, registers
+from waitlab.program import Instruction
+from waitlab.verifier import model
+from waitlab.verifier.model import ANY, Operation, Queue, Step, Steps
+from waitlab.verifier.operations import is_generic
+
+_CORE, _DOUBLE_PRECISION, _TRANSCENDENTAL, _MATRIX = range(len(model.VALU_RESULTS))
+
+# With the mode off, the hardware holds up whatever needs these.
+SWITCH_OFF = {queue: 0 for queues in model.EXPERT_QUEUES.values() for queue in queues}
+
+
+class ExpertMode:
+    """Adds to the steps of an instruction what they do on the two counters."""
+
+    def __init__(self, target: Target, rules: frozenset[str]) -> None:
+        self._target, self._rules = target, rules
+        self._extended: dict[Instruction, Steps] = {}
+
+    def extend(self, instruction: Instruction, steps: Steps) -> Steps:
+        extended = self._extended.get(instruction)
+        if extended is None:
+            extended = tuple(each for step in steps for each in self._extend(step, instruction.opcode))
+            if not instruction.inserted:  # those are new in every result
+                self._extended[instruction] = extended
+        return extended
+
+    def _extend(self, step: Step, op: Opcode) -> Steps:
+        op = step.inline_opcode or op
+        if step.counts is not None:
+            return (step,)
+        if op.vmem or op.ds:  # LLVM flags copies into LDS as VALU too, which they are not
+            issues = {**(step.issues or {}), **self._memory(step, op)}
+            return (replace(step, issues=issues, awaits_valu=True),)
+        if op.export:
+            return (replace(step, awaits_valu=True),)
+        if not op.valu or op.tensor_cnt:
+            return (step,)
+        counted = replace(step, issues=self._valu(op, step.reads, step.writes))
+        if op.wmma and "_SCALE" in op.name and "scaled-wmma-twice" in self._rules:
+            return Step(step.instruction, issues=self._valu(op, 0, 0)), counted
+        return (counted,)
+
+    def _valu(self, op: Opcode, reads: int, writes: int) -> dict[Queue, Operation]:
+        if "valu-pipes" in self._rules:
+            pipe = self._pipe(op)
+            results, sources = model.VALU_RESULTS[pipe], model.VALU_SOURCES[pipe]
+        else:
+            results, sources = model.UNORDERED_VALU_RESULTS, model.UNORDERED_VALU_SOURCES
+        issues = {results: Operation(writes & registers.VECTOR | ANY)}
+        if "valu-sources" in self._rules:
+            issues[sources] = Operation(reads & registers.VECTOR | ANY)
+        return issues
+
+    def _pipe(self, op: Opcode) -> int:
+        gfx1250 = "gfx1250-insts" in self._target.features
+        if op.wmma_xdl if gfx1250 else op.wmma or op.swmmac or op.dot:
+            return _MATRIX
+        return _TRANSCENDENTAL if op.trans else _DOUBLE_PRECISION if op.dpmacc else _CORE
+
+    def _memory(self, step: Step, op: Opcode) -> dict[Queue, Operation]:
+        held = step.reads & registers.VECTOR | ANY | model.absent_from(step.issues or {})
+        if "vsrc-in-order" not in self._rules:
+            return {model.UNORDERED_MEMORY_SOURCES: Operation(held)}
+        if op.ds:
+            return {model.LDS_SOURCES: Operation(held)}
+        issues = {model.VMEM_SOURCES: Operation(held)}
+        if is_generic(op):  # it takes a place in the queue to LDS as well
+            issues[model.LDS_SOURCES] = Operation(held & ~model.REGISTERS)
+        return issues
