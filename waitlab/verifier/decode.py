@@ -67,8 +67,9 @@ _COPY_COUNTERS = frozenset({Counter.ASYNC, Counter.TENSOR})
 _BARRIER_COUNTERS = frozenset(QUEUES) - _COPY_COUNTERS - {Counter.X}
 _CALLEE_COUNTERS = frozenset(QUEUES) - _COPY_COUNTERS - {Counter.STORE}
 
-_LDS_ACCESSES = model.LDS_LOAD | model.LDS_STORE | model.COPY_TO_LDS | model.COPY_FROM_LDS
-_LDS_AT_BARRIER = Demand("barrier", "lds-across-barrier", Severity.WARNING, _LDS_ACCESSES, by_address=True)
+_LDS_AT_BARRIER = Demand(
+    "barrier", "lds-across-barrier", Severity.WARNING, model.LDS_ACCESSES, by_address=True
+)
 _SCRATCH_AT_RELEASE = (
     Demand("release", "release-after-scratch", Severity.HAZARD, model.SCRATCH_STORE),
     Demand("release", "release-after-scratch", Severity.WARNING, model.FLAT_STORE),

@@ -84,7 +84,8 @@ REGISTERS = (1 << registers.UNIT_COUNT) - 1
     WORK,  # by all but cache operations
     LDS_LOAD,
     LDS_STORE,
-    COPY_TO_LDS,
+    COPY_TO_LDS,  # one that the compiler waits for
+    ASYNC_COPY_TO_LDS,
     COPY_FROM_LDS,
     MARKED,  # a copy that the program waits for by async marks
     SCRATCH_STORE,
@@ -95,7 +96,9 @@ REGISTERS = (1 << registers.UNIT_COUNT) - 1
     MIXED_TYPE,
     *_ABSENCES,
     FIRST_REGION,  # from here up, one for each part of LDS that a copy fills
-) = (1 << registers.UNIT_COUNT + bit for bit in range(14 + len(LATER_STAGES)))
+) = (1 << registers.UNIT_COUNT + bit for bit in range(15 + len(LATER_STAGES)))
+LDS_WRITES = LDS_STORE | COPY_TO_LDS | ASYNC_COPY_TO_LDS
+LDS_ACCESSES = LDS_WRITES | LDS_LOAD | COPY_FROM_LDS
 TYPES = PLAIN_TYPE | SAMPLER_TYPE | BVH_TYPE | MIXED_TYPE
 # In the queue of an early stage, these say which later ones the operation does not pass through.
 ABSENT_FROM = dict(zip(LATER_STAGES, _ABSENCES, strict=True))

@@ -121,9 +121,10 @@ class Classifier:
         """`region` is the token of the part of LDS that it fills."""
         op = instruction.opcode
         outward = op.name in FROM_LDS
-        tokens = model.COPY_FROM_LDS if outward else model.COPY_TO_LDS | region
-        covered = is_marked(instruction) and (op.tensor_cnt or not outward)  # as far as LLVM's marks go
-        copy = Operation(_BUSY | tokens | (model.MARKED if covered else 0))
+        marked = is_marked(instruction)
+        inward = model.ASYNC_COPY_TO_LDS if marked else model.COPY_TO_LDS
+        tokens = model.COPY_FROM_LDS if outward else inward | region
+        copy = Operation(_BUSY | tokens | (model.MARKED if marked else 0))
         if op.tensor_cnt:
             step.issues = {model.TENSORS: copy}
         elif op.async_cnt:

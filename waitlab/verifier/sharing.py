@@ -14,20 +14,10 @@ from waitlab.program import Instruction
 from waitlab.verifier import addresses, regions
 from waitlab.verifier.addresses import Footprint, Overlap
 from waitlab.verifier.code import Code, Hit
-from waitlab.verifier.model import (
-    COPY_FROM_LDS,
-    COPY_TO_LDS,
-    LDS_LOAD,
-    LDS_STORE,
-    Demand,
-    Queue,
-    Step,
-)
+from waitlab.verifier.model import LDS_ACCESSES, LDS_STORE, LDS_WRITES, Demand, Queue, Step
 from waitlab.verifier.values import workgroup_size
 from waitlab.verifier.walk import InFlight, Walk
 
-_WRITES = LDS_STORE | COPY_TO_LDS
-_READS = LDS_LOAD | COPY_FROM_LDS
 _FULL_BARRIERS = ("S_BARRIER", "S_BARRIER_WAIT")  # beyond these, all waves are known to have signalled
 
 
@@ -54,7 +44,7 @@ def _tokens(step: Step) -> int:
     tokens = 0
     for operation in (step.issues or {}).values():
         tokens |= operation.tokens
-    return tokens & (_WRITES | _READS)
+    return tokens & LDS_ACCESSES
 
 
 def _is_atomic(access: _Access) -> bool:
@@ -123,7 +113,9 @@ class Sharing:
         instruction = found.step.instruction
         if instruction is None or floor is Overlap.PROVED:
             return
-        first = _Access(instruction, code.origins[found.trail[0]], bool(_tokens(found.step) & _WRITES), True)
+        first = _Access(
+            instruction, code.origins[found.trail[0]], bool(_tokens(found.step) & LDS_WRITES), True
+        )
         ours: Footprint | None = None
         for other in others:
             if not (first.writes or other.writes) or (_is_atomic(first) and _is_atomic(other)):
@@ -177,7 +169,7 @@ class Sharing:
                 if any(code.rank[each] <= code.rank[block] for each in code.successors[block])
             ]
             ends = (Hit(each, len(code.blocks[each]), 0, Step(None), queue, None) for each in latches)
-            walks = (Walk(code, end, _WRITES | _READS, every=True) for end in ends)
+            walks = (Walk(code, end, LDS_ACCESSES, every=True) for end in ends)
             self._carried[queue] = {each.step for walk in walks for each in walk.run()}
         return found.step in self._carried[queue]
 
@@ -206,7 +198,7 @@ class Sharing:
                     if passed > last:
                         break
                 elif passed and step.issues and (tokens := _tokens(step)):
-                    new = _Access(step.instruction, block, bool(tokens & _WRITES), one_trip, passed == 1)
+                    new = _Access(step.instruction, block, bool(tokens & LDS_WRITES), one_trip, passed == 1)
                     old = found.get(step.instruction, new)
                     found[step.instruction] = new._replace(
                         one_trip=old.one_trip and one_trip, certain=old.certain or new.certain
