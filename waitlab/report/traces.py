@@ -13,16 +13,19 @@ _CONTEXT = 2  # lines around each wait
 
 def trace_html(traced: TracedKernel) -> Html:
     table = traced.table.drop(columns=["waits_for", "needed_by", "hits"])
-    remarks = {wait.instruction: f"{wait.cost}; {wait.advice}" for wait in traced.waits}
-    listings = []
-    for function in traced.trace.functions:
-        side = listing.Side(function.name, function)
-        for wait, remark in remarks.items():
-            side.remarks[wait].append(remark)
-        listings.append(listing.annotated(side, {}, _CONTEXT))
     return fragment(
         f'<p class="wl-title"><b>{escape(traced.title)}</b></p>',
         f"<p>A wave: {escape(str(traced.agreement))}.</p>",
         table_html(table, max_rows=_DEAREST),
-        *listings,
+        trace_listing(traced),
     )
+
+
+def trace_listing(traced: TracedKernel) -> Html:
+    listings = []
+    for function in traced.trace.functions:
+        side = listing.Side(function.name, function)
+        for wait in traced.waits:
+            side.remarks[wait.instruction].append(f"{wait.cost}; {wait.advice}")
+        listings.append(listing.annotated(side, {}, _CONTEXT))
+    return fragment(*listings)
