@@ -2,8 +2,9 @@
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,8 @@ from scipy.optimize import least_squares
 from waitlab import formats, timing
 from waitlab.analysis.hardware import Agreement, Measurement
 from waitlab.errors import WaitlabError
-from waitlab.formats.traces import read_traces
+from waitlab.formats.traces import TracedWave, read_traces
+from waitlab.timing.residency import SIMDS
 from waitlab.words import counted
 
 # `valu` takes up the stalls between ALU instructions, which would otherwise be blamed on memory.
@@ -27,6 +29,8 @@ _CYCLES_WEIGHT = 3.0  # of a trace's error in cycles, against that of all its st
 _PRIOR_WEIGHT = 0.04  # of moving a figure, so that one which the traces hardly show stays near its start
 _PROBE = 0.05  # the model is piecewise linear, so slopes are taken over a wide step
 _MOST_STEPS = 12
+_MOST_INSTRUCTIONS = 500_000  # of a trace, to fit on: it is replayed some 50 times
+_LEAST_WAVES = 32  # of a CU, so that those which ran together stay together
 
 Clocks = float | list[float]
 
@@ -88,7 +92,7 @@ def calibrate(
     if not any(each.cycles or any(each.stalls.values()) for each in measurements):
         raise WaitlabError("there is nothing to fit: no trace has a stall or a wave's length")
     target = measurements[0].trace.functions[0].target.name
-    figures = _fitted(base, target, measurements)
+    figures = _fitted(base, target, [_shortened(each) for each in measurements])
     fits = tuple(
         Fit(_name(each), *(each.agreement(each.replay.run(one)) for one in (base, _with(base, figures))))
         for each in measurements
@@ -96,6 +100,18 @@ def calibrate(
     return Calibration(
         base, target, figures, f"measured: fitted to {'; '.join(fit.trace for fit in fits)}", fits
     )
+
+
+def _shortened(measured: Measurement) -> Measurement:
+    """Of a long trace, the earliest waves of each CU."""
+    share = _MOST_INSTRUCTIONS / sum(len(wave.path) for wave in measured.trace.waves)
+    if share >= 1:
+        return measured
+    by_cu: defaultdict[object, list[TracedWave]] = defaultdict(list)
+    for wave in sorted(measured.trace.waves, key=lambda wave: wave.begin):
+        by_cu[wave.dispatch, wave.engine, wave.cu].append(wave)
+    kept = (waves[: max(_LEAST_WAVES, int(share * len(waves)) // SIMDS * SIMDS)] for waves in by_cu.values())
+    return Measurement(replace(measured.trace, waves=tuple(wave for waves in kept for wave in waves)))
 
 
 def _fitted(base: timing.Profile, target: str, measurements: Sequence[Measurement]) -> dict[str, Clocks]:
