@@ -50,7 +50,8 @@ def test_every_table_of_a_study_fits(study, racing, tmp_path, options):
         sensitivity(study),
         long_names.head(6),
     ]
-    body = "".join(render(table, "tex", label=f"tab:{number}") for number, table in enumerate(tables))
+    body = "".join(render(table, "tex") for table in tables)
+    assert "longtable}" not in body and body.count("\\toprule") == len(tables)
     text = typeset(tmp_path, body, options, headline_macros(study.at(min_ds_loads=16, min_gain=4)))
     assert f"Table {len(tables)}:" in text and f"Table {len(tables) + 1}:" not in text
 
@@ -64,8 +65,29 @@ def test_a_wide_long_table_loses_no_cell(tmp_path):
 
 def test_the_width_decides_the_float_and_the_panels(study, table, tmp_path):
     assert "\\begin{table}" in render(table[["kernel", "added"]], "tex")
-    assert render(study.points, "tex").count("\\toprule") > 1
-    assert render(study.points, "tex", width=1000).count("\\toprule") == 1
+    assert render(study.points, "tex", columns="all").count("\\toprule") > 1
+    assert render(study.points, "tex", columns="all", width=1200).count("\\toprule") == 1
     in_a_column = render(study.points, "tex", width=229)
     assert "table*" not in in_a_column
     assert "Min." in typeset(tmp_path, in_a_column, "twocolumn")
+
+
+@pytest.fixture(scope="module")
+def many_waits(study):
+    return study.instead(study.candidate, {"min_ds_loads": range(17)}).waits
+
+
+def test_a_paper_gets_the_top_rows_with_each_kernel_beside_its_counts(many_waits, tmp_path):
+    source = render(many_waits, "tex")
+    text = " ".join(typeset(tmp_path, source).split())
+    assert source.count("\\begin{table") == source.count("\\toprule") == 1
+    assert "The first 20 of 119 rows. Of the others, 99 are unsafe." in text
+    assert re.search(r"tile.loop 47 (dscnt )?0 12 relaxed", text)
+
+
+@pytest.mark.parametrize("options", ["", "twocolumn"])
+def test_every_row_goes_into_one_long_table(many_waits, tmp_path, options):
+    source = render(many_waits, "tex", rows="all")
+    text = typeset(tmp_path, source + "More text.", options)
+    assert source.count("\\begin{longtable}") == 1 and "Table 2" not in text
+    assert len(re.findall("relaxed|added", text)) == len(many_waits)

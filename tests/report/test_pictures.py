@@ -78,7 +78,7 @@ def test_a_timeline_shows_the_stall_shrink_and_the_hazard(racing, drawn):
     stalled = [int(re.search(r"(\d+) stalled", axes.get_title("left"))[1]) for axes in (before, after)]
     assert stalled[0] > stalled[1] > 0
     assert max(value for _, value in line(before, "dscnt")) == 16
-    assert (before.get_title("right"), after.get_title("right")) == ("", "unsafe")
+    assert (before.get_title("right"), after.get_title("right")) == ("", "hazard")
 
 
 def test_the_scatter_sets_unsafe_kernels_apart(drawn):

@@ -121,8 +121,8 @@ def test_only_a_whole_table_says_what_holds_in_every_row(study):
 
 def test_the_headline_says_unsafe_and_modelled(study):
     text = words(study.at(min_ds_loads=16, min_gain=4)._repr_html_())
-    assert "1 of 2kernels changed" in text and "✗ 1unsafe; 0 before" in text
-    assert "modelled, not measured (profile typical, 16 trips a loop)" in text
+    assert "1 of 2 kernels changed" in text and "✗ 1 with a hazard; 0 before" in text
+    assert "modelled, not measured (profile typical, 16 trips a loop, each kernel's own occupancy)" in text
 
 
 def test_waits_are_ranked_by_stall(racing):

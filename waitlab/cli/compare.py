@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from waitlab import report
-from waitlab.cli import BAD_INPUT, note, options
+from waitlab.cli import BAD_INPUT, layout, note, options
 from waitlab.policies import baseline_for
 from waitlab.study.builds import compare_builds
 
@@ -21,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--by", choices=("kernel", "total"), default="kernel", help="a row for each kernel or figure"
     )
     options.add_table_format(parser)
+    layout.add_options(parser)
     parser.add_argument("--mcpu", help="the target, such as gfx942; of a library, it selects")
     parser.add_argument("--mattr", help="target features, such as +wavefrontsize64")
     options.add_baseline(parser)
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     table_format = options.table_format(args)
+    layout.check(args)
     builds = compare_builds(
         args.old,
         args.new,
@@ -41,9 +43,11 @@ def run(args: argparse.Namespace) -> int:
         scheduler=args.scheduler,
         cache=not args.no_cache,
     )
-    text = report.render(builds.table if args.by == "kernel" else builds.totals, table_format)
+    text = layout.render(builds.table if args.by == "kernel" else builds.totals, table_format, args)
     if table_format == "text":
-        totals = [report.render(builds.totals, "text")] if args.by == "kernel" else []
+        totals = (
+            [report.render(builds.totals, "text", anonymous=args.anonymous)] if args.by == "kernel" else []
+        )
         text = "\n".join([text, *totals, *builds.notes]).rstrip("\n") + "\n"
     options.emit(text, args.out)
     if builds.errors:

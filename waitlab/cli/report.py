@@ -4,15 +4,16 @@ import argparse
 from pathlib import Path
 
 from waitlab import formats
-from waitlab.cli import BAD_INPUT, note, options
+from waitlab.cli import BAD_INPUT, layout, note, options
 from waitlab.errors import WaitlabError
 from waitlab.policies import DsRelax
 from waitlab.report import folder, standard
-from waitlab.report.tables.latex import PAGE_WIDTH, check_width
+from waitlab.report.tables.latex import check_width
 from waitlab.study.corpus import from_paths
 from waitlab.study.grid import make_grid
 from waitlab.study.results import Study
 from waitlab.study.solving import Means
+from waitlab.words import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,13 +26,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--measured", type=Path, metavar="CSV", help="kernel timings to set beside the model's"
     )
     parser.add_argument(
-        "--tex-width",
-        type=options.count,
-        default=PAGE_WIDTH,
-        metavar="POINTS",
-        help=f"the widest that a LaTeX table may be (default {PAGE_WIDTH:g}; about 500 across two columns)",
+        "--measured-base",
+        type=Path,
+        metavar="CSV",
+        help="rocprofv3's timings of the baseline, in a run of its own",
     )
+    layout.add_paper_options(parser)
     options.add_reading(parser)
+    options.add_compiler(parser)
     options.add_policies(parser)
     options.add_shipped(parser)
     options.add_model(parser)
@@ -41,6 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     out: Path = args.out
     check_width(args.tex_width)
+    if args.measured_base and not args.measured:
+        raise WaitlabError("--measured-base needs --measured, the timings of the candidate")
     for path in (*out.parents, out, *(out / name for name in folder.FOLDERS)):
         if path.exists() and not path.is_dir():
             raise WaitlabError(f"cannot write a report to {out}: {path} is not a folder")
@@ -53,16 +57,19 @@ def run(args: argparse.Namespace) -> int:
     study = Study.run(corpus, grid, means)
 
     sections = []
-    for section in standard.sections(study, means, args.measured):
+    for section in standard.sections(study, measured=args.measured, measured_base=args.measured_base):
         note(f"done: {section.title.lower()}")
         sections.append(section)
     # Nothing is written until all is known, so a failure leaves an earlier report as it was.
-    files = folder.files(study, sections, args.tex_width)
+    files = folder.files(study, sections, args.tex_width, args.anonymous)
+    replaced = [name for name, content in files.items() if _holds_other_than(out / name, content)]
     for name, content in files.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         formats.write_atomically(out / name, content)
     print(out / folder.PAGE)
 
+    if replaced:
+        note(f"replaced {counted(len(replaced), 'file')} with other content, such as {replaced[0]}")
     present = {f"{name}/{path.name}" for name in folder.FOLDERS for path in (out / name).iterdir()}
     if others := sorted(present - set(files)):
         note(f"warning: {len(others)} files in {out}, such as {others[0]}, are not part of this report")
@@ -71,3 +78,8 @@ def run(args: argparse.Namespace) -> int:
     if study.errors:
         note(f"error: the report lacks what is in {len({error.file for error in study.errors})} of the files")
     return BAD_INPUT if study.errors else 0
+
+
+def _holds_other_than(path: Path, content: str | bytes) -> bool:
+    data = content if isinstance(content, bytes) else content.encode(errors="backslashreplace")
+    return path.is_file() and path.read_bytes() != data

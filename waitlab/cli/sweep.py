@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from waitlab import formats, report
-from waitlab.cli import BAD_INPUT, note, options
+from waitlab.cli import BAD_INPUT, layout, note, options
 from waitlab.errors import WaitlabError
 from waitlab.study.corpus import from_paths
 from waitlab.study.grid import MAX_POINTS, make_grid
@@ -42,6 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a row for each point, or for each kernel, loop or changed wait at each point",
     )
     options.add_table_format(parser)
+    layout.add_options(parser)
     parser.add_argument(
         "--filter",
         action="append",
@@ -67,6 +68,7 @@ def run(args: argparse.Namespace) -> int:
     if args.split and args.by != "point":
         raise WaitlabError(f"--split is for point rows, not for --by {args.by}")
     options.check_writable(args.save)
+    layout.check(args)
 
     axes = [(name, _values(name, text)) for name, text in (_assignment("--vary", each) for each in args.vary)]
     grid = make_grid(
@@ -81,7 +83,7 @@ def run(args: argparse.Namespace) -> int:
     study = Study.run(
         corpus, grid, Means(args.jobs, args.scheduler, not args.no_cache), _DETAILS.get(args.by)
     )
-    if args.by != "point" and table_format == "csv":
+    if args.by != "point" and table_format == "csv" and layout.is_whole(args):
         pieces = _csv(
             study.pieces(_DETAILS.get(args.by, "kernels"), max(_CELLS_AT_ONCE // len(study.corpus), 1))
         )
@@ -91,7 +93,7 @@ def run(args: argparse.Namespace) -> int:
             sys.stdout.writelines(pieces)
     else:
         table = study.points_by(args.split) if args.split else getattr(study, f"{args.by}s")
-        options.emit(report.render(table, table_format), args.out)
+        options.emit(layout.render(table, table_format, args), args.out)
     if args.save:
         study.save(args.save)
     if unsafe := int(study.points["unsafe"].sum()):

@@ -36,13 +36,13 @@ def paired_rows(left: Function, right: Function) -> Iterator[Row]:
 
 
 def _stretches(block: Block | None) -> list[tuple[int, list[Instruction | None]]]:
-    """By its line, each instruction of the input after what was put before it. None is the block's end."""
+    """By its id, each instruction of the input after what was put before it. None is the block's end."""
     found = []
     stretch: list[Instruction | None] = []
     for instruction in block.instructions if block else ():
         stretch.append(instruction)
-        if not (instruction.inserted or instruction.is_wait):
-            found.append((instruction.line, stretch))
+        if instruction.id and not instruction.is_wait:
+            found.append((instruction.id, stretch))
             stretch = []
     return [*found, (0, [*stretch, None])]
 

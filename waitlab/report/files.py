@@ -1,7 +1,14 @@
 """Anything that waitlab shows, written to a file in the format that its name asks for."""
 
+import filecmp
+import itertools
+import logging
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -13,10 +20,18 @@ from waitlab.report.macros import Macros
 from waitlab.report.markup import page
 from waitlab.report.picture import FIGURE_FORMATS, Picture, of_figure
 from waitlab.report.subjects import subject_of
-from waitlab.report.tables import TABLE_FORMATS, render
-from waitlab.report.tables.latex import PAGE_WIDTH
+from waitlab.report.tables import TABLE_FORMATS, Columns, Rows, render
+from waitlab.report.tables.latex import label_for
 
 _SUFFIXES = {f".{'txt' if each == 'text' else each}": each for each in (*TABLE_FORMATS, *FIGURE_FORMATS)}
+
+
+class Saved(NamedTuple):
+    path: Path
+    kept: Path | None = None  # the copy of what the file held before, if that was different
+
+    def __str__(self) -> str:
+        return f"Saved {self.path}" + (f"; what it held before is in {self.kept}" if self.kept else "")
 
 
 def format_of(path: str | Path) -> str:
@@ -32,30 +47,96 @@ def export(
     *,
     caption: str | None = None,
     label: str | None = None,
-    width: float = PAGE_WIDTH,
+    width: float | None = None,
+    columns: Columns = None,
+    rows: Rows = None,
+    anonymous: bool = False,
+    keep: bool = True,
 ) -> Path:
     """Write a table, a study's points, a picture or a listing. The file is written whole or not at all.
 
-    `label` and `width`, the most points that a table may take across, are for LaTeX.
+    `columns` (names) and `rows` (how many) choose part of a table, or are "all"; without them LaTeX gets what
+    suits a paper. `width` is in points, for LaTeX and pictures. `anonymous` leaves out what would unblind a
+    submission. A file that held something else is first copied to NAME.1.bak, unless `keep` is false.
     """
+    layout: dict[str, Any] = {"width": width, "columns": columns, "rows": rows, "anonymous": anonymous}
+    saved = save(thing, path, caption=caption, label=label, keep=keep, **layout)
+    if saved.kept:
+        logging.getLogger(__name__).warning("%s held something else, which is now in %s", *saved)
+    return saved.path
+
+
+def save(
+    thing: Any,
+    path: str | Path,
+    *,
+    caption: str | None = None,
+    label: str | None = None,
+    width: float | None = None,
+    columns: Columns = None,
+    rows: Rows = None,
+    anonymous: bool = False,
+    keep: bool = True,
+) -> Saved:
+    """As `export`, but it is left to the caller to say that an old file was kept."""
     path = Path(path).expanduser()
     format = format_of(path)
     table = _changes(thing) if isinstance(thing, Comparison) and format != "html" else _table(thing)
-    if table is None:
-        write_atomically(path, _picture_or_view(thing, format, caption))
+    content: str | bytes
+    if table is not None:
+        label = label or label_for(Path(plain_name(path)).stem)
+        layout: dict[str, Any] = {"width": width, "columns": columns, "rows": rows, "anonymous": anonymous}
+        content = render(table, format, caption=caption, label=label, **layout)
+    elif columns is None and rows is None:
+        content = _picture_or_view(thing, format, caption, width, anonymous)
     else:
-        write_atomically(path, render(table, format, caption=caption, label=label, width=width))
-    return path
+        raise WaitlabError("columns and rows choose part of a table, which this is not")
+    if not keep:
+        write_atomically(path, content)
+        return Saved(path)
+    with keeping(path) as kept:
+        write_atomically(path, content)
+    return Saved(path, *kept)
 
 
-def _picture_or_view(thing: Any, format: str, caption: str | None) -> str | bytes:
+@contextmanager
+def keeping(path: Path) -> Iterator[list[Path]]:
+    """Around a write to `path`. If that changes the file, the list then names a copy of the old one."""
+    kept: list[Path] = []
+    if not path.is_file() or not path.stat().st_size:
+        yield kept
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        old = _copy(path, Path(folder) / "old")
+        yield kept
+        filecmp.clear_cache()
+        if not filecmp.cmp(old, path, shallow=False):
+            names = (path.with_name(f"{path.name}.{number}.bak") for number in itertools.count(1))
+            # Going back and forth between two settings should not pile up copies.
+            free = next(each for each in names if not each.exists() or filecmp.cmp(old, each, shallow=False))
+            kept.append(_copy(old, free))
+
+
+def _copy(source: Path, to: Path) -> Path:
+    try:
+        return Path(shutil.copy2(source, to))
+    except OSError as error:
+        raise WaitlabError(f"cannot keep a copy of the old file: {error}") from None
+
+
+def _picture_or_view(
+    thing: Any, format: str, caption: str | None, width: float | None, anonymous: bool
+) -> str | bytes:
     if hasattr(thing, "savefig"):
-        thing = of_figure(thing, caption or "", {})
+        thing = of_figure(thing, caption or "")
     if isinstance(thing, Picture):
-        return page(thing.title, thing.html()) if format == "html" else thing.data(format)
+        picture = thing.styled(width=width, anonymous=anonymous or None)
+        return page(picture.title, picture.html(), anonymous) if format == "html" else picture.data(format)
     if isinstance(thing, Macros) and format == "tex":
-        return thing
+        return thing.anonymous() if anonymous else thing
     if format == "html" and hasattr(thing, "_repr_html_"):
+        if anonymous:
+            raise WaitlabError("a listing shows the code and its file, so it cannot be made anonymous")
         return page(caption or "waitlab", thing._repr_html_())
     hint = (
         "it can be saved as .html" if hasattr(thing, "_repr_html_") else "give a table, a study or a picture"
@@ -67,8 +148,12 @@ def _changes(comparison: Comparison) -> pd.DataFrame:
     subject = subject_of(comparison)
     table = pd.DataFrame(comparison.changes, columns=list(Change._fields))
     table = table.astype({"before": "Int64", "after": "Int64"})
+    if addresses := comparison.base.original.addresses:
+        table.insert(2, "address", table["line"].map(addresses).astype("Int64"))
     table = table.assign(verdict_base=comparison.base.verdict, verdict=comparison.candidate.verdict)
-    table.attrs = {"caption": f"The waits that changed in {subject.name}.", "provenance": subject.provenance}
+    about = subject.provenance
+    caption = f"The waits that change in {subject.name}, from {about['baseline']} to {about['policies']}."
+    table.attrs = {"caption": caption, "provenance": about}
     return table
 
 

@@ -3,8 +3,8 @@
 from html import escape
 
 from waitlab.program import Function, Instruction
-from waitlab.report.markup import badge
-from waitlab.report.spelling import brief
+from waitlab.report.markup import badge, paragraph
+from waitlab.report.spelling import brief, place_of
 from waitlab.verifier import Finding, Report
 from waitlab.words import counted
 
@@ -18,7 +18,7 @@ def findings_html(report: Report) -> str:
     found = [(severity, each) for severity, findings in severities.items() for each in findings]
     shown = [_finding(severity, each, report.function) for severity, each in found[:_MOST_SHOWN]]
     if len(found) > _MOST_SHOWN:
-        shown.append(f"<p>The table of findings has {len(found) - _MOST_SHOWN:,} more.</p>")
+        shown.append(paragraph(f"The table of findings has {len(found) - _MOST_SHOWN:,} more."))
     if len(found) <= _MOST_OPEN:
         return "".join(shown)
     summary = counted(len(found) - _MOST_OPEN, "more finding")
@@ -30,11 +30,14 @@ def _finding(severity: str, finding: Finding, function: Function) -> str:
     def code(role: str, instruction: Instruction | None) -> str:
         if instruction is None:
             return ""
-        return f"<br>{role} line {instruction.line}: <code>{escape(brief(instruction, function))}</code>"
+        text = escape(brief(instruction, function))
+        return f"{role} {place_of(instruction.line, function)}: <code>{text}</code>"
 
-    path = f"<br>Path: <code>{' → '.join(map(escape, finding.path))}</code>" if finding.path else ""
-    return (
-        f'<div class="wl-finding wl-{severity}"><p>{badge(severity)} Line {finding.line}: '
-        f"{escape(finding.message)} (rule <code>{escape(finding.rule)}</code>)"
-        f"{code('Issued at', finding.producer)}{code('Reached at', finding.consumer)}{path}</p></div>"
+    where = place_of(finding.line, function).capitalize()
+    lines = paragraph(
+        f"{badge(severity)} {where}: {escape(finding.message)} (rule <code>{escape(finding.rule)}</code>)",
+        code("Issued at", finding.producer),
+        code("Reached at", finding.consumer),
+        f"Path: <code>{' → '.join(map(escape, finding.path))}</code>" if finding.path else "",
     )
+    return f'<div class="wl-finding wl-{severity}">{lines}</div>'

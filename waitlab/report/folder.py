@@ -15,23 +15,32 @@ from waitlab.report.standard import Item, Section
 from waitlab.report.tables import render
 from waitlab.report.tables.table import model_note, provenance_note
 from waitlab.study import Study
+from waitlab.study.captions import kernels_words
 
 PAGE = "index.html"
 FOLDERS = ("tables", "figures")
 _ROWS_SHOWN = 80  # a longer table scrolls
 
 
-def files(study: Study, sections: Sequence[Section], width: float) -> dict[str, str | bytes]:
-    """The content of each file, by its path in the report's folder. The page comes last."""
-    found: dict[str, str | bytes] = {"numbers.tex": headline_macros(study)}
+def files(
+    study: Study, sections: Sequence[Section], width: float, anonymous: bool = False
+) -> dict[str, str | bytes]:
+    """The content of each file, by its path in the report's folder. The page comes last.
+
+    `anonymous` is for the tables, figures and macros. The page shows the code, and is for the authors.
+    """
+    macros = headline_macros(study)
+    found: dict[str, str | bytes] = {"numbers.tex": macros.anonymous() if anonymous else macros}
     for item in (item for section in sections for item in section.items):
         for format, path in _paths(item).items():
             if isinstance(item.content, Picture):
-                found[path] = item.content.data(format)
+                found[path] = item.content.styled(anonymous=anonymous).data(format)
             elif isinstance(item.content, pd.DataFrame):
-                found[path] = render(item.content, format, label=f"tab:{item.name}", width=width)
+                found[path] = render(
+                    item.content, format, label=f"tab:{item.name}", width=width, anonymous=anonymous
+                )
     for name in ("points", "kernels", "loops", "waits"):
-        found[f"tables/all-{name}.csv"] = render(getattr(study, name), "csv")
+        found[f"tables/all-{name}.csv"] = render(getattr(study, name), "csv", anonymous=anonymous)
     found[PAGE] = _page(study, sections, [path for path in found if "/all-" in path or "/" not in path])
     return found
 
@@ -49,8 +58,8 @@ def _page(study: Study, sections: Sequence[Section], data: Iterable[str]) -> str
     contents = "".join(f'<a href="#part{n}">{escape(each.title)}</a> ' for n, each in enumerate(sections))
     parts = [
         f"<h1>{escape(title)}</h1>",
-        f"<p>Wait counts in {escape(about['corpus'])}. All cycles are <b>modelled</b>, for one wave "
-        f"({escape(model_note(about))}). The model has not been checked on a GPU.</p>",
+        f"<p>Wait counts in {escape(kernels_words(study.corpus.manifest))}. "
+        f"Cycles are <b>modelled</b>, not measured ({escape(model_note(about))}).</p>",
         f"<nav>{contents}</nav>",
         views.errors_html(study.errors),
     ]

@@ -4,11 +4,12 @@ Rows come in chunks that the browser lays out only when they scroll into view, w
 quick. Folds and links are plain HTML, so a listing works in a widget and in a saved page alike.
 """
 
+import re
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from html import escape
+from html import escape, unescape
 from itertools import groupby
 
 from waitlab import verifier
@@ -17,8 +18,8 @@ from waitlab.analysis.result import loop_headers
 from waitlab.program import Function, Instruction
 from waitlab.program.sites import PAD, waits_by_site
 from waitlab.report.alignment import Row, paired_rows, rows_of
-from waitlab.report.markup import badge
-from waitlab.report.spelling import brief, pipeline_name, runs, span
+from waitlab.report.markup import badge, unseen
+from waitlab.report.spelling import brief, runs, span, waits_name
 from waitlab.words import counted
 
 _CHUNK, _ROW_HEIGHT = 100, 17
@@ -27,6 +28,8 @@ _MOST_ROWS = 20_000  # some 5 MB in a notebook
 _MOST_LINKS = 4
 _LOADS_ABOVE = 8
 _MOST_HIGHLIGHTS = 200  # each is a style rule that the browser tests whenever the pointer moves
+_PLAIN_COLUMN = 64  # characters of the left side, without the style sheet
+_TAG = re.compile("<[^>]*>")
 _SIGNS = {"": " ", "was": "\N{MINUS SIGN}", "now": "+", "hazard": "✗"}
 
 
@@ -41,7 +44,7 @@ class Side:
 
     @classmethod
     def of(cls, title: str, result: Result) -> "Side":
-        return cls(title, result.function, result.original, result.report.hazards)
+        return cls(title, result.function, result.insertion.original, result.report.hazards)
 
 
 def wait_uses(function: Function, against: Function | None) -> list[verifier.WaitUse]:
@@ -61,8 +64,8 @@ def annotated(side: Side, stalls: Mapping[Instruction, float], context: int | No
 
 def side_by_side(comparison: Comparison, context: int | None, focus_line: int | None) -> str:
     """Two results with the waits and pads that differ marked."""
-    left = Side.of(f"Before: {pipeline_name(comparison.base.pipeline)}", comparison.base)
-    right = Side.of(f"After: {pipeline_name(comparison.candidate.pipeline)}", comparison.candidate)
+    left = Side.of(f"Before: {waits_name(comparison.base)}", comparison.base)
+    right = Side.of(f"After: {waits_name(comparison.candidate)}", comparison.candidate)
     kinds = {(change.before, change.after): change.change for change in comparison.changes}
     old, new = waits_by_site(left.function), waits_by_site(right.function)
     for site in old | new:
@@ -84,6 +87,12 @@ def side_by_side(comparison: Comparison, context: int | None, focus_line: int | 
         for side, instruction, mark in ((left, was, "was"), (right, now, "now")):
             if instruction and not instruction.is_wait:
                 side.marks[instruction] = mark
+    lone = [{cell.id for cell in side.marks if not cell.is_wait} for side in (left, right)]
+    changed_in_place = {row.cells[1].id for row in rows if row.cells and row.cells[0] and row.cells[1]}
+    moved = (lone[0] & lone[1]) - changed_in_place - {0}
+    for side in (left, right):
+        for instruction in (each for each in side.marks if each.id in moved):
+            side.remarks[instruction].append("moved")
     return _Listing([left, right], rows).html(context, focus_line)
 
 
@@ -106,6 +115,8 @@ class _Listing:
             for line in lines:
                 self._awaited_by[line].append(number)
         self._linked = {line for lines in waits for line in lines}
+        self._anchored: set[int] = set()  # a macro puts many instructions on one line
+        self._addresses = function.addresses
 
     def _annotate(self, side: Side) -> dict[Instruction, set[int]]:
         """Marks the side's hazards, and gives the lines that each marked instruction waits for."""
@@ -123,8 +134,14 @@ class _Listing:
 
     def html(self, context: int | None, focus_line: int | None) -> str:
         marked = [self._is_marked(row) for row in self._rows]
-        focused = [bool(row.cells) and row.line == focus_line for row in self._rows]
-        shown = self._shown(focused if any(focused) else marked, context)
+        focused = [bool(focus_line) and row.line == focus_line for row in self._rows]
+        centres = focused if any(focused) else marked
+        # Focus on a loop's label takes in what is marked in that loop.
+        loops = {row.block for row, own in zip(self._rows, focused, strict=True) if own and not row.cells}
+        in_loops = (
+            own and self._loops.get(row.block) in loops for row, own in zip(self._rows, marked, strict=True)
+        )
+        shown = self._shown([a or b for a, b in zip(centres, in_loops, strict=True)], context)
         parts, room = [], _MOST_ROWS
         for visible, members in groupby(range(len(shown)), shown.__getitem__):
             places = list(members)
@@ -143,12 +160,16 @@ class _Listing:
                 parts.append(f"<details><summary>{summary}</summary>{_chunks(rows)}</details>")
             else:
                 parts.append(_chunks(rows))
-        titles = "".join(f'<span title="{escape(s.title)}">{escape(s.title)}</span>' for s in self._sides)
+        titles = "".join(
+            f'<span title="{escape(side.title)}">{escape(side.title)}</span>{_gap(len(side.title))}'
+            for side in self._sides
+        )
+        kinds = " wl-pair" * (len(self._sides) > 1) + " wl-addressed" * bool(self._addresses)
         rules = ",".join(f"#{self._id}:has(.w{n}:hover) .p{n}" for n in self._numbers.values())
         return (
-            (f"<style>{rules}{{background:var(--orange)}}</style>" if rules else "")
-            + f'<div id="{self._id}" class="wl-listing{" wl-pair" * (len(self._sides) > 1)}">'
-            f'<div class="wl-row wl-head"><i>Line</i>{titles}</div>{"".join(parts)}</div>'
+            (unseen(f"<style>{rules}{{background:var(--orange)}}</style>") if rules else "")
+            + f'<pre id="{self._id}" class="wl-listing{kinds}">'
+            f'<div class="wl-row wl-head"><i>  Line</i>{titles}</div>{"".join(parts)}</pre>'
         )
 
     def _is_marked(self, row: Row) -> bool:
@@ -184,17 +205,23 @@ class _Listing:
             header = self._loops.get(row.block)
             loop = "" if not header else "loop header" if header == row.block else f"in the loop at {header}"
             label = f"<span>{escape(row.block)}:{f' <em>{escape(loop)}</em>' if loop else ''}</span>"
-            return (
-                f'<div class="{classes} wl-label"><i>{row.line or ""}</i>{label * len(self._sides)}</div>\n'
-            )
+            labels = _gap(len(f"{row.block}: {loop}")).join([label] * len(self._sides))
+            return f'<div class="{classes} wl-label">{self._gutter(row.line)}{labels}</div>'
         instruction = next(filter(None, reversed(row.cells)))
         attributes = f' title="{escape(instruction.text)}"' if with_source else ""
         if row.line in self._linked and not (instruction.inserted or instruction.is_wait):
-            attributes += f' id="{self._id}-{row.line}"'
+            attributes += f' id="{self._id}-{row.line}"' * (row.line not in self._anchored)
+            self._anchored.add(row.line)
             classes += "".join(f" p{number}" for number in self._awaited_by.get(row.line, ()))
-        cells = "".join(map(self._cell, self._sides, self._producers, row.cells))
-        line = "" if instruction.inserted else row.line
-        return f'<div class="{classes}"{attributes}><i>{line}</i>{cells}</div>\n'
+        cells = list(map(self._cell, self._sides, self._producers, row.cells))
+        if len(cells) > 1:
+            cells[0] += _gap(len(unescape(_TAG.sub("", cells[0]))))
+        gutter = self._gutter(0 if instruction.inserted else row.line)
+        return f'<div class="{classes}"{attributes}>{gutter}{"".join(cells)}</div>'
+
+    def _gutter(self, line: int) -> str:
+        address = f"{self._addresses[line]:#x}" if line in self._addresses else ""
+        return f"<i>{line or '':>6}{f' {address:>8}' if self._addresses else ''}</i>"
 
     def _cell(self, side: Side, producers: Mapping[Instruction, set[int]], cell: Instruction | None) -> str:
         if cell is None:
@@ -222,6 +249,11 @@ class _Listing:
         links = [f'<a href="#{self._id}-{run[0]}">{span(*run)}</a>' for run in found[:_MOST_LINKS]]
         more = sum(last - first + 1 for first, last in found[_MOST_LINKS:])
         return ", ".join(links) + (f" and {more} more" if more else "")
+
+
+def _gap(taken: int) -> str:
+    """Lines up the right side where a sanitiser has removed the style sheet, which otherwise hides this."""
+    return f"<b>{' ' * max(2, _PLAIN_COLUMN - taken)}</b>"
 
 
 def _chunks(rows: Sequence[str]) -> str:

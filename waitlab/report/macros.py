@@ -11,6 +11,7 @@ from waitlab.errors import WaitlabError
 from waitlab.report.tables.columns import format_cells, heading
 from waitlab.report.tables.table import UNSAFE, columns_of, model_note, one_line
 from waitlab.report.tables.tex_text import escape, number
+from waitlab.study import captions
 
 if TYPE_CHECKING:
     from waitlab.study import Study
@@ -21,17 +22,26 @@ _DIGITS = {ord(digit): unicodedata.name(digit).split()[1].capitalize() for digit
 class Macros(str):
     """LaTeX definitions, which `export` writes as they are."""
 
+    def anonymous(self) -> "Macros":
+        """Without the comments and the macros that name the tool, a hash or a path."""
+        telling = re.compile(r"% (?!UNSAFE)|\\newcommand\{\\\w*(Version|CorpusHash|NotRead)\}")
+        return Macros("".join(line for line in self.splitlines(True) if not telling.match(line)))
+
 
 def headline_macros(study: "Study", prefix: str = "waitlab") -> Macros:
-    r"""Such as \waitlabKernelsChanged and \waitlabSpeedup, and by kind, \waitlabTypicalSpeedup."""
+    r"""Such as \waitlabKernelsChanged and \waitlabSpeedup, and by kind, \waitlabTypicalSpeedup.
+
+    Probes were built to respond, so they count only in their own macros, and in \waitlabVerdict.
+    """
     if not re.fullmatch("[A-Za-z]+", prefix):
         raise WaitlabError(f"the name of a LaTeX macro may hold only letters, which '{prefix}' does not")
     if len(study.points) != 1:
         raise WaitlabError(f"macros are of one point; fix {', '.join(study.axes)} with .at(...) first")
-    about = study.provenance
+    quoted = study.without_probes().points
+    about = study.provenance | {"corpus": captions.current(quoted).provenance["corpus"]}
     macros = {_camel(key): escape(one_line(value)) for key, value in about.items()}
     macros["Model"] = escape(f"modelled, {model_note(about)}")
-    macros |= _figures(study.points)
+    macros |= _figures(quoted) | {"Verdict": _figures(study.points)["Verdict"]}
     for kind, row in study.points_by("kind").groupby("kind", sort=False):
         macros |= {
             _camel(str(kind)) + name: text for name, text in _figures(row).items() if _camel(str(kind))
@@ -48,7 +58,7 @@ def _figures(row: pd.DataFrame) -> dict[str, str]:
     found = {
         _camel(name.rpartition(".")[2]): number(format_cells(values, heading(name).digits)[0])
         for name, values in columns_of(
-            row.drop(columns=["kind", "profile", "trips", UNSAFE], errors="ignore")
+            row.drop(columns=["kind", *captions.MODEL_SETTINGS, UNSAFE], errors="ignore")
         )
     }
     unchecked = "incomplete" if row["kernels_incomplete"].any() else "no new hazard"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from waitlab.analysis import Result
 from waitlab.engine import Pipeline
 from waitlab.isa import registers, waits
 from waitlab.policies import describe
@@ -31,6 +32,16 @@ def brief(instruction: Instruction, function: Function) -> str:
 
 def pipeline_name(pipeline: Pipeline) -> str:
     return describe(pipeline)
+
+
+def waits_name(result: Result) -> str:
+    """Whose waits a result has."""
+    return "the waits as shipped" if result.is_shipped else describe(result.pipeline)
+
+
+def place_of(line: int, function: Function) -> str:
+    """Such as "line 12", with its address if the function was read from a code object."""
+    return f"line {line}" + (f" ({function.addresses[line]:#x})" if line in function.addresses else "")
 
 
 def counts_of(wait: Instruction, function: Function) -> str:

@@ -12,13 +12,13 @@ import pandas as pd
 
 from waitlab.analysis.comparison import CHANGE_KINDS
 from waitlab.report import figures, graphs, views
+from waitlab.report.markup import paragraph
 from waitlab.report.picture import Picture
-from waitlab.study import Study, sweep, yardsticks
+from waitlab.study import Study, alternatives
 from waitlab.study.heuristics import compare_heuristics
 from waitlab.study.measured import join_measured
 from waitlab.study.sensitivity import sensitivity, spans
-from waitlab.study.solving import Means
-from waitlab.study.statistics import across_profiles, funnel, summary
+from waitlab.study.statistics import across_profiles, funnel, kernels_across_profiles, summary
 from waitlab.study.tuning import tune
 from waitlab.words import counted
 
@@ -40,10 +40,16 @@ class Section(NamedTuple):
     items: Sequence[Item]
 
 
-def sections(study: Study, means: Means, measured: Path | None = None) -> Iterator[Section]:
-    """Each part of the report on a study of one point, worked out when it is asked for."""
-    timed = [_measured(study, measured)] if measured else []  # a faulty CSV should not cost the whole run
-    kinds = _by_kind(study, means)
+def sections(
+    study: Study, means: object = None, measured: Path | None = None, measured_base: Path | None = None
+) -> Iterator[Section]:
+    """Each part of the report on a study of one point, worked out when it is asked for.
+
+    `means` is not used: every part is run as the study was.
+    """
+    # First, since a faulty CSV should not cost the whole run.
+    timed = [_measured(study, measured, measured_base)] if measured else []
+    kinds = _by_kind(study)
     yield _result(study, kinds)
     yield _safety(study)
     yield from timed
@@ -51,27 +57,22 @@ def sections(study: Study, means: Means, measured: Path | None = None) -> Iterat
     yield _loops(study, kinds)
     if axes := spans(study):
         yield _thresholds(study, kinds, axes)
-        yield _tuning(study, axes)
-    yield _heuristics(study, kinds, means)
-    yield _kernels(study)
+        yield _tuning(study.without_probes(), axes)
+    yield _heuristics(kinds)
+    yield _kernels(study, kinds)
     yield from _examples(study)
 
 
-def _by_kind(study: Study, means: Means) -> dict[str, Study]:
+def _by_kind(study: Study) -> dict[str, Study]:
     """A study for each kind of kernel, probes last. If there is only one kind, it goes unnamed."""
     kinds = sorted(set(study.corpus.column("kind")), key=lambda kind: (kind == "probe", str(kind)))
     if len(kinds) == 1:
         return {"": study}
-    settings = _settings(study, means)
-    return {kind: sweep(study.corpus.filter(kind=kind), study.candidate, **settings) for kind in kinds}
+    return {kind: study.filter(kind=kind) for kind in kinds}
 
 
 def _apart(kinds: Mapping[str, Study]) -> str | None:
     return "kind" if len(kinds) > 1 else None
-
-
-def _settings(study: Study, means: Means) -> dict[str, Any]:
-    return {"baseline": study.baseline, "profile": study.profile, "trips": study.trips, **vars(means)}
 
 
 def _result(study: Study, kinds: Mapping[str, Study]) -> Section:
@@ -80,7 +81,8 @@ def _result(study: Study, kinds: Mapping[str, Study]) -> Section:
         lead += " Probe kernels were written to sit near a threshold, so they are reported apart."
     changes = study.points_by("kind")
     counts = ["kind", "kernels", "kernels_changed", "loops_changed", "loop_drains_removed"]
-    waits = [*CHANGE_KINDS, "pads", "unsafe"]
+    rare = [name for name in ("pads", "moved", "more_at_barriers") if name in changes and changes[name].any()]
+    waits = [*CHANGE_KINDS, *rare, "unsafe"]
     items = [
         Item("", views.headline_html(study)),
         Item("changes", changes[[*counts, *waits]]),
@@ -117,7 +119,7 @@ def _safety(study: Study) -> Section:
         f"Parts of {counted(unchecked, 'kernel')} could not be checked." if unchecked else "",
         "The kernels below are left out of every speed-up.",
     )
-    table = doubtful[["kernel", "target", "kind", "verdict_base", "verdict", "unsafe"]]
+    table = doubtful[["file", "kernel", "target", "kind", "verdict_base", "verdict", "unsafe"]]
     items = [Item("unsafe", study.labelled(table.copy(), "Kernels that are not proved safe on both sides"))]
     for index in doubtful.index[:_MOST_HAZARDS]:
         comparison = study.comparison(index)
@@ -127,10 +129,11 @@ def _safety(study: Study) -> Section:
     return Section("Safety", " ".join(filter(None, sentences)), items)
 
 
-def _measured(study: Study, path: Path) -> Section:
-    joined = join_measured(study, path)
-    items = [Item("measured", joined.table), Item("measured", figures.measured(joined))]
-    return Section("Measured times", "The model's changes beside those timed on a GPU.", items)
+def _measured(study: Study, path: Path, base: Path | None) -> Section:
+    joined = join_measured(study, path, base=base)
+    items = [Item("measured", joined.table)]
+    items += [Item("measured", figures.measured(joined))] if joined.has_baseline else []
+    return Section("Measured times", "The model's figures beside those timed on a GPU.", items)
 
 
 def _robustness(study: Study, kinds: Mapping[str, Study]) -> Section:
@@ -142,17 +145,24 @@ def _robustness(study: Study, kinds: Mapping[str, Study]) -> Section:
         "helped",
         "hurt",
         "speedup",
-        "worst_regression",
+        "speedup_low",
+        "speedup_high",
         "conclusion",
         "holds",
         "unsafe",
     ]
+    signs = kernels_across_profiles(study)
     by_trips = study.instead(study.candidate, trips=sorted({*_TRIPS, study.trips}))
     items = [
         Item("profiles", profiles.sort_values("kind", ascending=False, kind="stable")[shown]),
+        Item("signs", signs.drop(columns="verdict_base")),
         Item("trips", figures.curve(by_trips, by=_apart(kinds), current={"trips": study.trips})),
     ]
-    lead = "Latencies and trip counts are assumptions. A flush costs once and gains on every trip."
+    judged = signs["keeps_sign"].dropna()
+    lead = (
+        f"Latencies and trip counts are assumptions. Of the {counted(len(judged), 'safe kernel')} that "
+        f"change, the gain or loss of {int(judged.sum()):,} keeps its sign under every profile."
+    )
     return Section("Assumptions", lead, items)
 
 
@@ -165,6 +175,7 @@ def _loops(study: Study, kinds: Mapping[str, Study]) -> Section:
         table = Item(name, steps.drop(columns="refused_by"), f"{name} as a table")
         items += [Item(name, figures.funnel(steps)), table]
     shown = [
+        "file",
         "kernel",
         "target",
         "loop",
@@ -205,7 +216,7 @@ def _tuning(study: Study, axes: dict[str, tuple[Any, ...]]) -> Section:
     grid = study.instead(study.candidate, {name: _coarse(study, name, axes[name], side) for name in axes})
     tuning = tune(grid)
     items = [
-        Item("", "".join(f"<p>{escape(note)}</p>" for note in tuning.notes)),
+        Item("", paragraph(*map(escape, tuning.notes))),
         *([Item("tuning", tuning.thresholds)] if tuning.best else []),
         Item("held-out", tuning.held_out),
     ]
@@ -214,34 +225,37 @@ def _tuning(study: Study, axes: dict[str, tuple[Any, ...]]) -> Section:
 
 def _around_default(study: Study, name: str, values: tuple[Any, ...]) -> list[Any]:
     """The ends of the span, the default, and the values nearest to half and to one and a half times it."""
-    default = yardsticks.declared(study, name).default
+    default = alternatives.declared(study, name).default
     middle = default or values[len(values) // 2]
     near = (min(values, key=lambda value: abs(value - aim)) for aim in (middle / 2, 1.5 * middle))
-    return yardsticks.in_order([values[0], *near, default, values[-1]])
+    return alternatives.in_order([values[0], *near, default, values[-1]])
 
 
 def _coarse(study: Study, name: str, values: tuple[Any, ...], count: int) -> list[Any]:
     """`count` of `values`, evenly spread from end to end, and the default."""
-    parameter = yardsticks.declared(study, name)
+    parameter = alternatives.declared(study, name)
     places = np.linspace(0, len(values) - 1, count).round().astype(int)
-    return yardsticks.in_order([*(values[place] for place in places), parameter.default])
+    return alternatives.in_order([*(values[place] for place in places), parameter.default])
 
 
-def _heuristics(study: Study, kinds: Mapping[str, Study], means: Means) -> Section:
+def _heuristics(kinds: Mapping[str, Study]) -> Section:
     items = []
     for kind, part in kinds.items():
-        name, table = _name("heuristics", kind), compare_heuristics(part.corpus, **_settings(study, means))
+        name, table = _name("heuristics", kind), compare_heuristics(part)
         items += [Item(name, figures.heuristics(table)), Item(name, table)]
-    lead = "Each built-in heuristic on the same baseline. The yardstick, best, chooses by modelled cycles."
+    lead = (
+        "Each built-in heuristic on the same baseline, held against best, which chooses by modelled cycles."
+    )
     return Section("Heuristics", lead, items)
 
 
-def _kernels(study: Study) -> Section:
+def _kernels(study: Study, kinds: Mapping[str, Study]) -> Section:
     kernels = study.kernels
     changed = kernels[kernels["changed"]].sort_values("speedup", ascending=False, kind="stable")
-    shown = ["kernel", "target", "kind", "relaxed", "added", "speedup"]
+    shown = ["file", "kernel", "target", "kind", "relaxed", "added", "speedup"]
     table = changed[[*shown, "verdict", "unsafe"]]
-    items = [Item("kernels", study.labelled(table.copy(), "The kernels that changed, largest gain first"))]
+    items = [Item(_name("speed-ups", kind), figures.speedups(part)) for kind, part in kinds.items()]
+    items += [Item("kernels", study.labelled(table.copy(), "The kernels that changed, largest gain first"))]
     return Section("Kernels", f"{len(changed):,} of {counted(len(kernels), 'kernel')} changed.", items)
 
 
@@ -257,11 +271,10 @@ def _examples(study: Study) -> Iterator[Section]:
     chosen = {title: found[0] for title, found in choices.items() if len(found)}
     for title, index in (chosen or {"One kernel": int(kernels["changed"].argmax())}).items():
         comparison = study.comparison(index)
-        assert not isinstance(study.profile, tuple) and isinstance(study.trips, int)
         name, function = title.split()[-1], comparison.candidate.function
         items = [
-            Item("", views.comparison_html(comparison, profile=study.profile, trips=study.trips)),
-            Item(f"{name}-timeline", figures.timeline(comparison, profile=study.profile)),
+            Item("", views.comparison_html(comparison, profile=study.model)),
+            Item(f"{name}-timeline", figures.timeline(comparison, profile=study.model)),
         ]
         if len(function.blocks) <= graphs.MOST_BLOCKS:
             items.append(Item(f"{name}-cfg", graphs.cfg(comparison)))

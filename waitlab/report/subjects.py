@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from waitlab import __version__, analysis, verifier
 from waitlab.analysis import Comparison, Result
+from waitlab.analysis.result import PlacedWait
 from waitlab.errors import WaitlabError
 from waitlab.program import Function
-from waitlab.report.spelling import pipeline_name
+from waitlab.report.spelling import waits_name
 
 if TYPE_CHECKING:
     from waitlab.study.inspection import Verification
@@ -16,10 +17,11 @@ Drawable: TypeAlias = "Function | Result | Comparison | verifier.Report | Verifi
 
 class Subject(NamedTuple):
     function: Function  # with its waits
-    original: Function | None = None
+    original: Function | None = None  # whose fences must hold
     hazards: tuple[verifier.Finding, ...] = ()
     pipeline: str = ""
     comparison: Comparison | None = None
+    result: Result | None = None
 
     @property
     def name(self) -> str:
@@ -27,9 +29,14 @@ class Subject(NamedTuple):
 
     @property
     def provenance(self) -> dict[str, str]:
-        baseline = pipeline_name(self.comparison.base.pipeline) if self.comparison else ""
+        baseline = waits_name(self.comparison.base) if self.comparison else ""
         facts = {"kernel": self.name, "baseline": baseline, "policies": self.pipeline}
         return {"version": f"waitlab {__version__}", **facts}
+
+
+def flushes(result: Result) -> list[PlacedWait]:
+    """The waits that a policy put before a loop. A fence's wait may stand there too, and is not one."""
+    return [wait for wait in result.waits if wait.rule == "flush"]
 
 
 def subject_of(thing: Drawable) -> Subject:
@@ -37,7 +44,9 @@ def subject_of(thing: Drawable) -> Subject:
     if isinstance(thing, Comparison):
         return subject_of(thing.candidate)._replace(comparison=thing)
     if isinstance(thing, Result):
-        return Subject(thing.function, thing.original, thing.report.hazards, pipeline_name(thing.pipeline))
+        return Subject(
+            thing.function, thing.insertion.original, thing.report.hazards, waits_name(thing), result=thing
+        )
     if isinstance(thing, verifier.Report):
         return Subject(thing.function, hazards=thing.hazards)
     if isinstance(thing, Function):

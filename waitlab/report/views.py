@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from waitlab.analysis import Comparison, Result, awaits_insertion, modelled
@@ -13,11 +14,14 @@ from waitlab.engine import Decision
 from waitlab.program import Function
 from waitlab.report import listing
 from waitlab.report.findings import findings_html
-from waitlab.report.markup import Html, badge, fragment
-from waitlab.report.spelling import pipeline_name, runs, span
+from waitlab.report.markup import Html, badge, fragment, note, paragraph
+from waitlab.report.spelling import pipeline_name, runs, span, waits_name
 from waitlab.report.tables.columns import format_cells, heading, is_secondary
+from waitlab.report.tables.excerpts import first_rows
 from waitlab.report.tables.hypertext import to_html
-from waitlab.report.tables.table import UNSAFE, describe, marks_of, model_note
+from waitlab.report.tables.table import UNSAFE, describe, flat, model_note, too_loose
+from waitlab.study import captions
+from waitlab.timing import ModelChoice
 from waitlab.verifier import Report, check
 from waitlab.words import counted
 
@@ -33,13 +37,9 @@ _MOST_REPORTS = 20
 
 
 def table_html(table: pd.DataFrame, *, max_rows: int | None = 60, caption: bool = True) -> Html:
-    """With `caption=False`, the bare table with one line a row."""
-    more = ""
-    if max_rows is not None and len(table) > max_rows:
-        unsafe = sum(UNSAFE in marks for marks in marks_of(table.iloc[max_rows:]))
-        more = f"The first {max_rows} of {len(table):,} rows."
-        more += f" Of the others, {unsafe:,} {'is' if unsafe == 1 else 'are'} unsafe." if unsafe else ""
-    return fragment(to_html(describe(table, rows=max_rows), bare=not caption, more=more))
+    """With `caption=False`, the bare table with one line a row. A wait that races is never cut off."""
+    shown, more = first_rows(flat(table), max_rows)
+    return fragment(to_html(describe(shown), bare=not caption, more=more))
 
 
 def function_html(function: Function, *, context: int | None = _CONTEXT) -> Html:
@@ -60,14 +60,14 @@ def function_html(function: Function, *, context: int | None = _CONTEXT) -> Html
         if report
         else _title(function, about),
         listing.annotated(side, cycles.stalls, context if size > _UNFOLDED else None),
-        _note(f"Stalls are modelled cycles ({model_note(vars(cycles))})."),
+        note(f"Stalls are modelled cycles ({model_note(vars(cycles))})."),
     )
 
 
-def result_html(result: Result, *, context: int | None = _CONTEXT) -> Html:
-    cycles, function = result.timing(), result.function
+def result_html(result: Result, *, context: int | None = _CONTEXT, profile: ModelChoice = None) -> Html:
+    cycles, function = result.timing(profile), result.function
     facts = f"{counted(len(result.waits), 'wait')}, {cycles.cycles:,.0f} modelled cycles"
-    side = listing.Side.of(pipeline_name(result.pipeline), result)
+    side = listing.Side.of(waits_name(result), result)
     for wait in result.waits:
         why = f"by {wait.policy}" if wait.policy else "" if wait.rule == "register" else wait.rule
         if why and why not in side.remarks[wait.wait]:
@@ -78,7 +78,7 @@ def result_html(result: Result, *, context: int | None = _CONTEXT) -> Html:
         findings_html(result.report),
         _decisions(result.decisions),
         listing.annotated(side, cycles.stalls, context if is_long else None),
-        _note(f"Cycles and stalls are modelled, over the whole run ({model_note(vars(cycles))})."),
+        note(f"Cycles and stalls are modelled, over the whole run ({model_note(vars(cycles))})."),
     )
 
 
@@ -87,7 +87,7 @@ def comparison_html(
     *,
     context: int | None = _CONTEXT,
     focus_line: int | None = None,
-    profile: Any = None,
+    profile: ModelChoice = None,
     trips: int | None = None,
 ) -> Html:
     """Side by side, folded to the changes, or to the one at `focus_line`. `context=None` folds nothing."""
@@ -95,6 +95,7 @@ def comparison_html(
     before, after = base.timing(profile, trips), candidate.timing(profile, trips)
     changes = ", ".join(f"{counts[kind]} {kind}" for kind in CHANGE_KINDS if counts[kind]) or "none changed"
     changes += f"; {counted(counts['pads'], 'pad')}" if counts["pads"] else ""
+    changes += f"; {counted(counts['moved'], 'instruction')} moved" if counts["moved"] else ""
     loops = [
         f"Loop <code>{escape(loop.header)}</code>: "
         f"{counted(loop.counts['loop_drains_removed'], 'wait')} of 0 removed; "
@@ -106,11 +107,11 @@ def comparison_html(
     total = f"Modelled cycles {before.cycles:,.0f} → {after.cycles:,.0f} ({model_note(vars(after))})."
     return fragment(
         _title(base.original, f"waits: {changes}", base.verdict, candidate.verdict),
-        f"<p>{'<br>'.join([*loops, escape(total)])}</p>",
+        paragraph(*loops, escape(total)),
         findings_html(candidate.report),
         _decisions(candidate.decisions),
         listing.side_by_side(comparison, context, focus_line),
-        _note("Point at a marked wait to light up what it waits for, or follow its line numbers.")
+        note("Point at a marked wait to light up what it waits for, or follow its line numbers.")
         if comparison.changed
         else "",
     )
@@ -131,14 +132,15 @@ def verification_html(verification: "Verification") -> Html:
     telling.sort(key=lambda report: report.verdict)  # hazard, incomplete, safe
     more = len(telling) - _MOST_REPORTS
     return fragment(
-        f'<p class="wl-title"><b>{counted(len(reports), "function")} checked:</b> {summary}</p>',
+        f'<div class="wl-title"><b>{counted(len(reports), "function")} checked:</b> {summary}</div>',
         errors,
         *map(_report, telling[:_MOST_REPORTS]),
-        _note(f"{counted(more, 'more function')} with findings: see .table.") if more > 0 else "",
+        note(f"{counted(more, 'more function')} with findings: see .table.") if more > 0 else "",
     )
 
 
-def explanations_html(explanations: "Explanations") -> Html:
+def explanations_html(explanations: "Explanations", max_rows: int | None = 25) -> Html:
+    """Waits that race come first, and are all shown."""
     table = explanations.table
     where = ["kernel", "target"] if len(table.drop_duplicates(["kernel", "target"])) > 1 else []
     about = ["line", "loop", "counter", "count", "loosest", "modelled_stall", "advice", "register"]
@@ -146,7 +148,12 @@ def explanations_html(explanations: "Explanations") -> Html:
         ", ".join(span(*run) for run in runs(producer.line for producer in each.use.producers))
         for each in explanations.waits
     ]
-    return table_html(table[[*where, *about]].assign(producer_lines=lines), max_rows=25)
+    shown = table[[*where, *about]].assign(producer_lines=lines)
+    if "address" in table and table["address"].notna().any():
+        shown.insert(len(where) + 1, "address", table["address"])
+    shown.attrs["provenance"] = captions.current(table).provenance
+    racing_first = np.argsort(np.logical_not(too_loose(shown)), kind="stable")
+    return table_html(shown.iloc[racing_first], max_rows=max_rows)
 
 
 def corpus_html(corpus: "Corpus") -> Html:
@@ -156,7 +163,7 @@ def corpus_html(corpus: "Corpus") -> Html:
     by_family.attrs = {"labels": {target: target for target in by_family.columns}}
     few = len(manifest) <= _MOST_REPORTS
     return fragment(
-        f'<p class="wl-title"><b>{" on ".join(counts)}</b></p>',
+        f'<div class="wl-title"><b>{" on ".join(counts)}</b></div>',
         errors_html(corpus.errors),
         to_html(describe(manifest[["kernel", "target", "family", "kind"]] if few else by_family)),
     )
@@ -166,10 +173,12 @@ def study_html(study: "Study") -> Html:
     points = study.points
     size = f"{counted(len(points), 'point')} over {counted(len(study.corpus), 'kernel')}"
     title = (
-        f'<p class="wl-title"><b>{size}:</b> <code>{escape(pipeline_name(study.candidate))}</code> '
-        f"against <code>{escape(pipeline_name(study.baseline))}</code></p>"
+        f'<div class="wl-title"><b>{size}:</b> <code>{escape(pipeline_name(study.candidate))}</code> '
+        f"against <code>{escape(study.provenance['baseline'])}</code></div>"
     )
-    body = headline_html(study) if len(points) == 1 else table_html(essentials(points), max_rows=20)
+    kinds = set(study.corpus.column("kind"))
+    apart = study.points_by("kind") if captions.PROBE in kinds and len(kinds) > 1 else points
+    body = headline_html(study) if len(points) == 1 else table_html(essentials(apart), max_rows=20)
     return fragment(title, errors_html(study.errors), body)
 
 
@@ -180,7 +189,7 @@ def headline_html(study: "Study") -> Html:
     rows.sort(key=lambda row: row["kind"] == "probe")
     parts = [
         (
-            f'<p class="wl-caption"><b>{escape(str(row["kind"]).capitalize())} kernels</b></p>'
+            f'<div class="wl-caption"><b>{escape(str(row["kind"]).capitalize())} kernels</b></div>'
             if len(rows) > 1
             else ""
         )
@@ -188,12 +197,12 @@ def headline_html(study: "Study") -> Html:
         for row in rows
     ]
     how = model_note(rows[0]) if rows else ""
-    return fragment(*parts, _note(f"Cycles are modelled, not measured ({how}), over kernels proved safe."))
+    return fragment(*parts, note(f"Cycles are modelled, not measured ({how}), over kernels proved safe."))
 
 
 def tuning_html(tuning: "Tuning") -> Html:
     tables = (table_html(each) for each in (tuning.thresholds, tuning.held_out) if len(each))
-    return fragment(*(f"<p>{escape(note)}</p>" for note in tuning.notes), *tables)
+    return fragment(paragraph(*map(escape, tuning.notes)), *tables)
 
 
 def measured_html(measured: "Measured") -> Html:
@@ -206,7 +215,8 @@ def measured_html(measured: "Measured") -> Html:
 def essentials(table: pd.DataFrame) -> pd.DataFrame:
     """A table of points without the columns that a first look can spare."""
     spare = ("kernels_incomplete", "kernels_left_out", "cycles_base", "cycles")
-    idle = [name for name in ("tightened", "removed", "pads") if name in table and not table[name].any()]
+    rare = ("tightened", "removed", "pads", "moved", "more_at_barriers")
+    idle = [name for name in rare if name in table and not table[name].any()]
     return table[[name for name in table.columns if name not in (*spare, *idle) and not is_secondary(name)]]
 
 
@@ -215,7 +225,7 @@ def _tiles(row: Mapping[str, Any]) -> str:
         return format_cells([None if pd.isna(row[name]) else row[name]], heading(name).digits)[0]
 
     others = ", ".join(f"{figure(kind)} {kind}" for kind in (*CHANGE_KINDS[1:], "pads") if row[kind])
-    unsafe = f"unsafe; {figure('kernels_unsafe_base')} before"
+    unsafe = f"with a hazard; {figure('kernels_unsafe_base')} before"
     tiles = (
         (f"{figure('kernels_changed')} of {figure('kernels')}", "kernels changed", ""),
         (
@@ -228,14 +238,14 @@ def _tiles(row: Mapping[str, Any]) -> str:
         (f"{figure('helped')} / {figure('hurt')}", f"helped / hurt; worst {figure('worst_regression')}", ""),
         (f"{'✗ ' * bool(row[UNSAFE])}{figure('kernels_unsafe')}", unsafe, " wl-unsafe" * bool(row[UNSAFE])),
     )
-    shown = (f'<div class="wl-tile{kind}"><b>{value}</b>{words}</div>' for value, words, kind in tiles)
+    shown = (f'<div class="wl-tile{kind}"><b>{value}</b> {words}</div>' for value, words, kind in tiles)
     return f'<div class="wl-tiles">{"".join(shown)}</div>'
 
 
 def _title(function: Function, facts: str, *verdicts: str) -> str:
     badges = " → ".join(map(badge, dict.fromkeys(verdicts)))
     about = f"{function.target.name}{f'; {facts}' if facts else ''}"
-    return f'<p class="wl-title"><b>{escape(function.name)}</b> on {escape(about)} {badges}</p>'
+    return f'<div class="wl-title"><b>{escape(function.name)}</b> on {escape(about)} {badges}</div>'
 
 
 def _report(report: Report) -> str:
@@ -248,7 +258,7 @@ def _decisions(decisions: Iterable[Decision]) -> str:
         f"<code>{escape(each.block)}</code>: {escape(each.reason)}"
         for each in decisions
     ]
-    text = f"<p>{'<br>'.join(lines)}</p>" if lines else ""
+    text = paragraph(*lines) if lines else ""
     if len(lines) <= _CONTEXT:
         return text
     return f"<details><summary>{len(lines)} loops and joins taken or refused</summary>{text}</details>"
@@ -256,10 +266,6 @@ def _decisions(decisions: Iterable[Decision]) -> str:
 
 def errors_html(errors: Iterable[object]) -> str:
     return "".join(
-        f'<div class="wl-finding"><p>{badge("warning")} Left out: {escape(str(error))}</p></div>'
+        f'<div class="wl-finding wl-p">{badge("warning")} Left out: {escape(str(error))}</div>'
         for error in errors
     )
-
-
-def _note(text: str) -> str:
-    return f'<p class="wl-note">{escape(text)}</p>'

@@ -17,13 +17,14 @@ from waitlab.errors import InputError, WaitlabError
 from waitlab.formats.storage import plain_name
 from waitlab.policies import LLVM22
 from waitlab.program import Function
+from waitlab.study import captions
 from waitlab.study.corpus import Corpus, Kernels, load
 from waitlab.study.grid import MODEL_AXES
-from waitlab.study.results import Study, model_words, sweep
+from waitlab.study.results import Study, sweep
 from waitlab.study.tables import speedups
-from waitlab.words import counted
 
 _NOTES_SHOWN = 20
+_UNNAMED = {"baseline": "the old build", "candidate": "the new build"}
 _FIGURES = ("instructions", "occupancy", "waits", "loop_drains", "verdict", "cycles")
 _TOTALS = {
     "instructions": "instructions",
@@ -73,13 +74,8 @@ class Builds:
         totals = pd.DataFrame(
             rows, columns=["figure", "kernels", "old", "new", "relative_change", "helped", "hurt"]
         )
-        about = self.table.attrs["provenance"]
-        totals.attrs = {
-            "provenance": about,
-            "caption": f"Totals of {about['candidate']} against {about['baseline']}, over the "
-            f"{counted(len(paired), 'kernel')} in both. Cycles are modelled ({model_words(about)}), "
-            "and summed over the kernels that are safe in both.",
-        }
+        _label(totals, "Totals over the kernels in both builds", self.table.attrs["provenance"], paired)
+        totals.attrs["remarks"] = ["Cycles are summed over the kernels that are safe in both."]
         return totals
 
     @property
@@ -158,21 +154,22 @@ def compare_builds(
     table.insert(2, "status", _status(table))
     about = {
         "version": f"waitlab {__version__}",
-        "baseline": _named(old, "the old build"),
-        "candidate": _named(new, "the new build"),
-        "corpus": counted(len(table), "kernel"),
+        "baseline": _named(old, _UNNAMED["baseline"]),
+        "candidate": _named(new, _UNNAMED["candidate"]),
         **{name: before.provenance[name] for name in MODEL_AXES},
     }
     for name in MODEL_AXES:
         table[name] = before.kernels[name].iloc[0]
-    lone = int(table["status"].str.startswith("only").sum())
-    table.attrs = {
-        "provenance": about,
-        "caption": f"Each kernel of {about['candidate']} against {about['baseline']}: "
-        f"{counted(len(table) - lone, 'kernel')} in both, {lone:,} in one only. "
-        f"Cycles are modelled ({model_words(about)}).",
-    }
+    _label(table, "Each kernel of two builds", about, table)
     return Builds(table, (*before.errors, *after.errors))
+
+
+def _label(table: pd.DataFrame, subject: str, about: dict[str, str], kernels: pd.DataFrame) -> None:
+    """The builds are named by their paths, so there is a second caption for an anonymous export."""
+    unnamed = {name: value for name, value in about.items() if name != "version"} | _UNNAMED
+    anonymous = captions.label(table, subject, unnamed, kernels).attrs
+    captions.label(table, subject, about, kernels)
+    table.attrs["anonymous"] = {name: anonymous[name] for name in ("caption", "provenance")}
 
 
 def _rows(study: Study) -> pd.DataFrame:

@@ -84,6 +84,11 @@ def kernels_words(rows: pd.DataFrame) -> str:
     return _words(Counter(_cells(distinct, ["kind", "target"])), name)
 
 
+def targets_of(table: pd.DataFrame) -> list[str]:
+    """The targets of the kernels that a labelled table was made from."""
+    return _targets(_tally(table.attrs.get("source", {}).get("sizes", ())))
+
+
 def model_words(about: Mapping[str, Any], separator: str = "; ") -> str:
     """The model of a provenance, such as "profile typical; 16 trips a loop; 2 waves a SIMD"."""
     profile, trips, waves = (str(about.get(name) or "") for name in MODEL_SETTINGS)
@@ -148,6 +153,10 @@ def _size(tally: Tally) -> str:
     return counted(tally.total(), f"{kind}kernel")
 
 
+def _targets(tally: Tally) -> list[str]:
+    return sorted({target for _, target in tally if target}, key=lambda target: (len(target), target))
+
+
 def _words(tally: Tally, name: Any = "") -> str:
     kinds: Counter[str] = Counter()
     for (kind, _), size in tally.items():
@@ -155,5 +164,5 @@ def _words(tally: Tally, name: Any = "") -> str:
     in_order = sorted(kinds, key=lambda kind: (kind == PROBE, kind))
     detail = ", ".join(f"{kinds[kind]:,} {kind}" for kind in in_order) if len(kinds) > 1 else ""
     detail = name if 0 < len(name) <= _LONGEST_NAME else detail
-    targets = sorted({target for _, target in tally if target}, key=lambda target: (len(target), target))
+    targets = _targets(tally)
     return _size(tally) + (f" ({detail})" if detail else "") + (f" on {listed(targets)}" if targets else "")

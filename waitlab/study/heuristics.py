@@ -9,9 +9,10 @@ import pandas as pd
 from waitlab import analysis, policies, timing
 from waitlab.engine import Pipeline, Policy
 from waitlab.engine.policy import unlimited
-from waitlab.study import yardsticks
+from waitlab.errors import WaitlabError
+from waitlab.study import alternatives, captions
 from waitlab.study.corpus import Kernels
-from waitlab.study.results import Study, model_words, sweep
+from waitlab.study.results import Study, sweep
 
 BEST, FLOOR = "best", "no waits at all"
 
@@ -27,25 +28,33 @@ STANDARD: Mapping[str, Policy] = {
     "always_flush": policies.AlwaysFlush(),
     "branch_padding": policies.BranchPadding(),
     "branch_padding, only if gain": policies.BranchPadding(only_if_gain=True),
+    "preheader_order": policies.PreheaderOrder(),
     "timelines": policies.Timelines(),
 }
 
 
 def compare_heuristics(
-    corpus: Kernels, heuristics: Mapping[str, Policy | type[Policy] | Pipeline] = STANDARD, **options: Any
+    corpus: Kernels | Study,
+    heuristics: Mapping[str, Policy | type[Policy] | Pipeline] = STANDARD,
+    **options: Any,
 ) -> pd.DataFrame:
     """A row for each heuristic added to the baseline, then `best`, then the floor. `options` are `sweep`'s.
+
+    A study in place of the corpus gives its kernels, baseline and model.
 
     The share is the ratio of the logarithms of two geometric means over all the kernels. The floor is the
     baseline's code with no wait at all: it would race, and shows only how much there is to gain.
     """
-    base = yardsticks.require_one_model(sweep(corpus, **options), "a comparison of heuristics")
+    if isinstance(corpus, Study) and options:
+        raise WaitlabError("a study already has its options; give them with kernels instead")
+    base = corpus.instead(corpus.baseline) if isinstance(corpus, Study) else sweep(corpus, **options)
+    base = alternatives.require_one_model(base, "a comparison of heuristics")
     named = {**heuristics, BEST: policies.Best.under(base.model)}
     studies = [
         base.instead(each if isinstance(each, Pipeline) else base.baseline + each) for each in named.values()
     ]
     table = pd.concat(
-        [yardsticks.figures(study, ["families_changed"]) for study in studies], ignore_index=True
+        [alternatives.figures(study, ["families_changed"]) for study in studies], ignore_index=True
     )
     table.insert(0, "heuristic", list(named))
     gains = np.log([study.points["speedup"].iloc[0] for study in studies])
@@ -59,13 +68,13 @@ def compare_heuristics(
     table = pd.concat([table, pd.DataFrame([last])], ignore_index=True).astype(whole)
     shares = np.append(gains, pd.Series(floor).mean()) / gains[-1] if gains[-1] > 0 else np.nan
     table.insert(list(table).index("worst_regression"), "share", shares)
-    base.labelled(table, "")
-    about = table.attrs["provenance"] | {"candidate": "baseline + each heuristic"}
-    caption = (
-        f"Each heuristic added to {about['baseline']}, with its share of the gain that best finds; "
-        f"{about['corpus']}. Cycles are modelled ({model_words(about)})."
-    )
-    table.attrs |= {"provenance": about, "caption": caption}
+    about = base.provenance | {"candidate": "baseline + each heuristic"}
+    subject = "Each heuristic, with its share of the gain that best finds"
+    captions.label(table, subject, about, base.corpus.manifest)
+    table.attrs["remarks"] = [
+        f"The row {BEST} tries flushes, pads and timelines on each loop and join, and keeps what the model "
+        f"prefers. The row {FLOOR} is a bound, not a policy."
+    ]
     return table
 
 

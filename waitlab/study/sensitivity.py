@@ -9,7 +9,7 @@ import pandas as pd
 from waitlab.engine import Parameter, Pipeline, Policy
 from waitlab.errors import WaitlabError
 from waitlab.policies import DsRelax
-from waitlab.study import yardsticks
+from waitlab.study import alternatives
 from waitlab.study.corpus import Kernels
 from waitlab.study.results import Study, sweep
 
@@ -30,13 +30,13 @@ def sensitivity(
         study = subject
     else:
         study = sweep(subject, *(policies or (() if "vary" in options else (DsRelax,))), **options)
-    study = yardsticks.require_one_model(study, "a sensitivity table")
-    axes = yardsticks.parameter_axes(study)
+    study = alternatives.require_one_model(study, "a sensitivity table")
+    axes = alternatives.parameter_axes(study)
     held = {name: values[0] for name, values in axes.items() if len(values) == 1}
     study = study.at(held) if held else study
     axes = {name: values for name, values in axes.items() if name not in held} or spans(study)
     rows = [row for name, values in axes.items() for row in _rows(study, name, values)]
-    for name, other in yardsticks.yardsticks(study).items():
+    for name, other in alternatives.simple_alternatives(study).items():
         rows.append({"threshold": name, "values": "", "default": False, **_records(other)[0]})
     # Each parameter is held at the candidate's value in the other rows, so the caption must name them all.
     return study.instead(study.candidate).labelled(pd.DataFrame(rows), "One threshold at a time")
@@ -45,7 +45,7 @@ def sensitivity(
 def spans(study: Study) -> dict[str, tuple[Any, ...]]:
     numbers = {
         f"{policy.name}.{name}": each
-        for policy in yardsticks.studied(study)
+        for policy in alternatives.studied(study)
         for name, each in policy.parameters().items()
         if each.span
     }
@@ -61,15 +61,15 @@ def _steps(parameter: Parameter) -> tuple[Any, ...]:
 
 
 def _rows(study: Study, name: str, given: tuple[Any, ...]) -> list[dict[str, Any]]:
-    parameter = yardsticks.declared(study, name)
-    values = yardsticks.in_order((*given, parameter.default))
+    parameter = alternatives.declared(study, name)
+    values = alternatives.in_order((*given, parameter.default))
     records = _records(study.instead(study.candidate, {name: values}))
     rows = []
     # NaN is not equal to itself, so rows are compared as text.
     for _, equal in groupby(zip(values, records, strict=True), key=lambda pair: repr(pair[1])):
         merged, figures = zip(*equal, strict=True)
-        label = yardsticks.title_of(parameter)
-        spelt = yardsticks.spell_range(merged)
+        label = alternatives.title_of(parameter)
+        spelt = alternatives.spell_range(merged)
         rows.append(
             {"threshold": label, "values": spelt, "default": parameter.default in merged, **figures[0]}
         )
@@ -77,4 +77,4 @@ def _rows(study: Study, name: str, given: tuple[Any, ...]) -> list[dict[str, Any
 
 
 def _records(study: Study) -> list[dict[Any, Any]]:
-    return yardsticks.figures(study, _COUNTS).to_dict("records")
+    return alternatives.figures(study, _COUNTS).to_dict("records")

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from waitlab import timing
 from waitlab.errors import WaitlabError
-from waitlab.study import yardsticks
+from waitlab.study import alternatives
 from waitlab.study.grid import is_several
 from waitlab.study.results import Study
 
 MIN_FAMILIES = 5  # with fewer, a bootstrap interval says more about the resampling than about the kernels
+UNCLEAR, _NO_SAFE_KERNEL = "unclear", "no safe kernel"
 _RESAMPLES = 2000
 _POINTS_AT_ONCE = 500
 
@@ -67,22 +68,71 @@ def _spread(logs: Floats, families: NDArray[np.intp]) -> dict[str, NDArray[np.ge
 def across_profiles(
     study: Study, profiles: Sequence[object] = timing.PROFILES, by: str | None = None
 ) -> pd.DataFrame:
-    """The study again under each latency profile. `holds` is true where all of them reach one conclusion."""
-    axes = yardsticks.parameter_axes(study)
-    again = study.instead(study.candidate, axes, profile=profiles if is_several(profiles) else [profiles])
+    """The study again under each latency profile.
+
+    `holds` is true where all of them reach one conclusion, and none has an interval that includes 1.
+    """
+    again = _under(study, profiles)
     table = summary(again, by)
     conclusion = pd.Series(
         [_conclusion(speedup, hurt) for speedup, hurt in zip(table["speedup"], table["hurt"], strict=True)]
-    )
+    ).mask((table["speedup_low"] <= 1) & (table["speedup_high"] >= 1), UNCLEAR)
     alike = [table[name].astype(str) for name in (*again.axes, by) if name and name != "profile"]
+    agree = conclusion.groupby(alike or [pd.Series("", table.index)]).transform("nunique") == 1
     table["conclusion"] = conclusion
-    table["holds"] = conclusion.groupby(alike or [pd.Series("", table.index)]).transform("nunique") == 1
-    return again.labelled(table, "Whether the conclusion holds under every profile")
+    table["holds"] = agree & ~conclusion.isin([UNCLEAR, _NO_SAFE_KERNEL])
+    again.labelled(table, "Whether the conclusion holds under every profile")
+    table.attrs["remarks"] = [
+        "A conclusion holds if every profile reaches it and no 95% interval includes 1. With fewer than "
+        f"{MIN_FAMILIES} families that contribute there is no interval, and it speaks for these kernels only."
+    ]
+    return table
+
+
+def kernels_across_profiles(study: Study, profiles: Sequence[object] = timing.PROFILES) -> pd.DataFrame:
+    """Each kernel that changes, with its speed-up under each profile and whether the gain keeps its sign."""
+    again = _under(study, profiles)
+    kernels, names = again.kernels, again.axes["profile"]
+    runs = [kernels[kernels["profile"] == name].reset_index(drop=True) for name in names]
+    axes = [name for name in again.axes if name != "profile"]
+    table: pd.DataFrame = runs[0][[*axes, "file", "kernel", "target", "kind"]].copy()
+    columns = {f"speedup_under_{name}": run["speedup"] for name, run in zip(names, runs, strict=True)}
+    signs = np.sign(np.column_stack(list(columns.values())) - 1)
+    table = table.assign(
+        **columns,
+        sign=list(map(_sign_in_words, signs)),
+        keeps_sign=pd.Series(signs.min(axis=1) == signs.max(axis=1), dtype="boolean").mask(
+            np.isnan(signs).any(axis=1)
+        ),
+        **{name: runs[0][name] for name in ("verdict_base", "verdict", "unsafe")},
+    )
+    table = table[np.any([run["changed"] for run in runs], axis=0)].reset_index(drop=True)
+    again.labelled(table, "Whether the gain of each kernel that changes keeps its sign under every profile")
+    heading = {"group": "Modelled speed-up", "digits": "ratio", "modelled": True}
+    table.attrs["headings"] = {
+        column: heading | {"header": name} for column, name in zip(columns, names, strict=True)
+    }
+    return table
+
+
+def _under(study: Study, profiles: Sequence[object]) -> Study:
+    axes = alternatives.parameter_axes(study)
+    return study.instead(study.candidate, axes, profile=profiles if is_several(profiles) else [profiles])
+
+
+def _sign_in_words(signs: Floats) -> str:
+    if np.isnan(signs).any():
+        return "not proved safe"
+    if signs.min() < 0 < signs.max():
+        return "flips"
+    if not signs.any():
+        return "ties"
+    return ("gains" if signs.max() > 0 else "loses") + ("" if signs.all() else " or ties")
 
 
 def _conclusion(speedup: float, hurt: int) -> str:
     if np.isnan(speedup):
-        return "no safe kernel"
+        return _NO_SAFE_KERNEL
     if speedup < 1:
         return "slower"
     return "no change" if speedup == 1 and not hurt else "faster, but hurts some" if hurt else "faster"

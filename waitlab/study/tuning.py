@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from waitlab.engine import Pipeline
 from waitlab.errors import WaitlabError
-from waitlab.study import yardsticks
+from waitlab.study import alternatives, captions
 from waitlab.study.results import Study
-from waitlab.words import suggest
+from waitlab.words import counted, suggest
+
+CHOSEN_ON, HELD_OUT = "chosen on", "held out"
 
 Mask = NDArray[np.bool_]
 
@@ -25,7 +27,7 @@ class Tuning:
     pipeline: Pipeline  # the candidate at that point, or the baseline
     plateau: pd.DataFrame  # every equally good point
     thresholds: pd.DataFrame  # a row for each axis
-    held_out: pd.DataFrame  # the choice, the defaults and the yardsticks on both sets of families
+    held_out: pd.DataFrame  # the choice, the defaults and the simple alternatives on both sets of families
     held_out_families: tuple[str, ...]
     notes: tuple[str, ...]
 
@@ -57,8 +59,8 @@ def tune(
     unsafe, held out or not. Points within `tolerance` of the best form the plateau. Unless `held_out` names
     families, half of those that respond and half of the rest are drawn with `seed`.
     """
-    study = yardsticks.require_one_model(study, "tuning")
-    axes = yardsticks.parameter_axes(study)
+    study = alternatives.require_one_model(study, "tuning")
+    axes = alternatives.parameter_axes(study)
     if not axes:
         raise WaitlabError(
             "tuning needs a study with an axis, such as sweep(corpus, DsRelax, min_gain=range(9))"
@@ -68,14 +70,13 @@ def tune(
     aside = _families_to_hold_out(study, held_out, seed)
     chosen_on = ~study.corpus.column("family").isin(aside).to_numpy()
     scores = _scores(study, chosen_on)
-    allowed = (
-        ~scores["unsafe"] & (scores["worst_regression"] <= max_regression) & scores["speedup"].notna()
-    ).to_numpy()
+    within_limit = (scores["worst_regression"] <= max_regression) & scores["speedup"].notna()
+    allowed = within_limit.to_numpy() & ~_breaks_any(study)
     on_plateau = allowed & (scores["speedup"] >= scores["speedup"][allowed].max() - tolerance).to_numpy()
 
     shape = [len(values) for values in axes.values()]
     places = dict(zip(axes, np.indices(shape).reshape(len(axes), -1), strict=True))
-    defaults = {name: yardsticks.declared(study, name).default for name in axes}
+    defaults = {name: alternatives.declared(study, name).default for name in axes}
     distance = sum(_steps_from(defaults[name], values)[places[name]] for name, values in axes.items())
     at = int(np.argmin(np.where(on_plateau, distance, np.inf)))
     best = {name: values[places[name][at]] for name, values in axes.items()} if on_plateau.any() else {}
@@ -95,23 +96,32 @@ def tune(
     settings = {
         **({"tuned": study.at(best)} if best else {}),
         "defaults": at_defaults,
-        **yardsticks.yardsticks(at_defaults),
+        **alternatives.simple_alternatives(at_defaults),
     }
-    standing = _standing(
-        best, scores["speedup"][at], _scores(at_defaults, chosen_on).iloc[0], int(on_plateau.sum())
-    )
+    standing = _standing(best, scores["speedup"][at], at_defaults, chosen_on, int(on_plateau.sum()))
     plateau = study.grid.join(scores)[on_plateau].reset_index(drop=True)
+    both = _on_both_sets(settings, chosen_on)
+    manifest = study.corpus.manifest.assign(kernel_set=np.where(chosen_on, CHOSEN_ON, HELD_OUT))
+
+    def labelled(table: pd.DataFrame, subject: str, kernels: pd.DataFrame) -> pd.DataFrame:
+        return captions.label(table, subject, study.provenance, kernels, study.axes)
+
+    subject = f"Each threshold at the best point that slows no kernel by over {max_regression:.1%}"
+    thresholds = labelled(
+        pd.DataFrame(rows), f"{subject}, on the families it was chosen on", manifest[chosen_on]
+    )
+    # This table flatters the choice, so it never goes out without the test of it.
+    thresholds.attrs["remarks"] = [_held_out_note(both)]
+    labelled(both, "The choice on the families it was made on, and on those held out", manifest)
+    both.attrs["remarks"] = [f"Tuned: {_spelt(best)}."] * bool(best)
     return Tuning(
         best,
         study.candidate.set(best) if best else study.baseline,
-        study.labelled(plateau, "The equally good points, on the families they were chosen on"),
-        study.labelled(
-            pd.DataFrame(rows),
-            f"Each threshold at the best point that slows no kernel by over {max_regression:.1%}",
+        labelled(
+            plateau, "The equally good points, on the families they were chosen on", manifest[chosen_on]
         ),
-        study.labelled(
-            _on_both_sets(settings, chosen_on), "The choice on the families it was made on, and on the others"
-        ),
+        thresholds,
+        both,
         aside,
         (*standing, _split_note(study, aside), *notes),
     )
@@ -140,23 +150,33 @@ def _responding(study: Study) -> set[str]:
 
 
 def _scores(study: Study, kernels: Mask) -> pd.DataFrame:
-    """For each point: the figures on `kernels`, and whether any kernel at all stops being safe."""
-    speedups = study.matrix("speedup")
-    chosen = pd.DataFrame(speedups[:, kernels])
-    broken = study.matrix("unsafe") | (np.isnan(speedups) & (study.matrix("verdict_base") == "safe"))
+    """For each point, the figures on `kernels`."""
+    chosen = pd.DataFrame(study.matrix("speedup")[:, kernels])
     return pd.DataFrame(
         {
             "helped": (chosen > 1).sum(axis=1),
             "hurt": (chosen < 1).sum(axis=1),
             "speedup": np.exp(chosen.apply(np.log).mean(axis=1)),
             "worst_regression": (1 / chosen.min(axis=1) - 1).clip(lower=0),
-            "unsafe": broken.any(axis=1),
+            "unsafe": study.matrix("unsafe")[:, kernels].any(axis=1),
         }
     )
 
 
+def _breaks_any(study: Study) -> Mask:
+    """For each point, whether some kernel gains a hazard or can no longer be proved safe."""
+    unproved = np.isnan(study.matrix("speedup")) & (study.matrix("verdict_base") == "safe")
+    return np.asarray((study.matrix("unsafe") | unproved).any(axis=1))
+
+
+def makes_a_difference(study: Study, name: str) -> bool:
+    """Whether an axis moves the cycles of some kernel, at some setting of the other axes."""
+    cycles = study.matrix("cycles").reshape(*map(len, study.axes.values()), -1)
+    return bool(np.ptp(cycles, axis=list(study.axes).index(name)).any())
+
+
 def _steps_from(default: Any, values: tuple[Any, ...]) -> NDArray[np.int_]:
-    order = yardsticks.in_order((*values, default))
+    order = alternatives.in_order((*values, default))
     return np.array([abs(order.index(value) - order.index(default)) for value in values])
 
 
@@ -170,8 +190,8 @@ def _threshold_row(
     kernels: Mask,
 ) -> dict[str, Any]:
     """The other axes are at their best for its plateau, and at their defaults for what it blocks."""
-    parameter = yardsticks.declared(at_defaults, name)
-    runs = (list(run) for inside, run in groupby(yardsticks.in_order(values), good.__contains__) if inside)
+    parameter = alternatives.declared(at_defaults, name)
+    runs = (list(run) for inside, run in groupby(alternatives.in_order(values), good.__contains__) if inside)
     blocked = np.nan
     if parameter.is_threshold:
         lifted = at_defaults.at({name: parameter.no_limit})
@@ -179,10 +199,10 @@ def _threshold_row(
             _scores(lifted, kernels)["speedup"].iloc[0] / _scores(at_defaults, kernels)["speedup"].iloc[0] - 1
         )
     return {
-        "threshold": yardsticks.title_of(parameter),
-        "default_value": yardsticks.spell_range([parameter.default]),
-        "chosen": yardsticks.spell_range([best]),
-        "plateau": ", ".join(map(yardsticks.spell_range, runs)),
+        "threshold": alternatives.title_of(parameter),
+        "default_value": alternatives.spell_range([parameter.default]),
+        "chosen": alternatives.spell_range([best]),
+        "plateau": ", ".join(map(alternatives.spell_range, runs)),
         "default_on_plateau": parameter.default in good if parameter.default in values else None,
         "least_speedup": speedups.min(),
         "greatest_speedup": speedups.max(),
@@ -191,27 +211,50 @@ def _threshold_row(
 
 
 def _edge_note(study: Study, name: str, values: tuple[Any, ...], good: list[Any]) -> list[str]:
-    parameter, order = yardsticks.declared(study, name), yardsticks.in_order(values)
+    parameter, order = alternatives.declared(study, name), alternatives.in_order(values)
     if len(order) == 1 or parameter.kind in (str, bool):
         return []
     if len(good) == len(order):
-        return [f"{name} makes no difference over this grid."]
+        if not makes_a_difference(study, name):
+            return [f"{name} makes no difference over this grid."]
+        return [
+            f"With the other axes at their best, all values of {name} do equally well on the families chosen "
+            "on. It does matter elsewhere on the grid, or to other kernels."
+        ]
     edges = [value for value in (order[0], order[-1]) if value in good]
     if parameter.is_threshold and parameter.no_limit in edges:
         return [f"The optimum of {name} reaches the grid's edge: no threshold does as well as any."]
-    spelt = (yardsticks.spell_range([edge]) for edge in edges)
+    spelt = (alternatives.spell_range([edge]) for edge in edges)
     return [f"The optimum of {name} lies on the grid's edge, at {edge}; try beyond it." for edge in spelt]
 
 
-def _standing(best: Mapping[str, Any], speedup: float, defaults: "pd.Series[Any]", size: int) -> list[str]:
-    fault = ", and make a kernel unsafe" if defaults["unsafe"] else ""
+def _standing(
+    best: Mapping[str, Any], speedup: float, at_defaults: Study, kernels: Mask, size: int
+) -> list[str]:
+    defaults = _scores(at_defaults, kernels).iloc[0]
+    fault = ", and leave a kernel not proved safe" if _breaks_any(at_defaults)[0] else ""
     regression = f"a worst regression of {defaults['worst_regression']:.2%}"
-    stand = f"The defaults give {defaults['speedup']:.4f}, with {regression}{fault}."
+    stand = f"On those kernels the defaults give {defaults['speedup']:.4f}, with {regression}{fault}."
+    where = f"the {counted(int(kernels.sum()), 'kernel')} chosen on"
     if not best:
-        return ["No point of the grid is both safe and within the limit on regressions.", stand]
-    values = ", ".join(f"{name}={value}" for name, value in best.items())
+        return [f"No point of the grid is both safe and within the limit on regressions for {where}.", stand]
     equals = f"{size:,} points are equally good" if size > 1 else "no other point is as good"
-    return [f"Best: {values}, a modelled speed-up of {speedup:.4f}; {equals}.", stand]
+    return [f"Best: {_spelt(best)}, a modelled speed-up of {speedup:.4f} on {where}; {equals}.", stand]
+
+
+def _spelt(point: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in point.items())
+
+
+def _held_out_note(both: pd.DataFrame) -> str:
+    aside = both[both["kernel_set"] == HELD_OUT].set_index("setting")
+    if "tuned" not in aside.index or aside["speedup"].isna().all():
+        return "The choice was not tested on other kernels."
+    speedups = aside["speedup"]
+    return (
+        f"On the {counted(int(aside['kernels'].iloc[0]), 'kernel')} held out, the chosen point gives a "
+        f"modelled speed-up of {speedups['tuned']:.4f}, and the defaults {speedups['defaults']:.4f}."
+    )
 
 
 def _split_note(study: Study, aside: tuple[str, ...]) -> str:
@@ -230,7 +273,7 @@ def _on_both_sets(settings: Mapping[str, Study], chosen_on: Mask) -> pd.DataFram
             "kernels": int(kernels.sum()),
             **_scores(study, kernels).to_dict("records")[0],
         }
-        for label, kernels in (("chosen on", chosen_on), ("held out", ~chosen_on))
+        for label, kernels in ((CHOSEN_ON, chosen_on), (HELD_OUT, ~chosen_on))
         if kernels.any()
         for name, study in settings.items()
     ]

@@ -17,14 +17,15 @@ _LOADS = (Counter.DS, Counter.LOAD, Counter.KM, Counter.SAMPLE, Counter.BVH, Cou
 
 
 def timeline(
-    thing: Drawable, *, profile: timing.Profile | str = timing.DEFAULT_PROFILE, trips: int = 3
+    thing: Drawable, *, profile: timing.ModelChoice = None, trips: int = 3, waves: int | str | None = None
 ) -> Picture:
     """For a comparison, before above after, on one scale of time."""
     subject = subject_of(thing)
     sides = {"": subject}
     if subject.comparison:
         sides = {"Before: ": subject_of(subject.comparison.base), "After: ": subject}
-    traces = [timing.trace(side.function, profile, trips) for side in sides.values()]
+    model = timing.Model(profile, trips, waves)
+    traces = [timing.trace(side.function, model) for side in sides.values()]
     counters = [counter for counter in _LOADS if any(counter in trace.counters for trace in traces)]
 
     def fill(figure: Figure) -> None:
@@ -35,13 +36,21 @@ def timeline(
         panels[-1].set_ylim(0, max(1, panels[-1].get_ylim()[1]))
         legend(figure)
 
-    provenance = subject.provenance | {"profile": traces[0].profile, "trips": str(trips)}
+    provenance = subject.provenance | {
+        "profile": traces[0].profile,
+        "trips": str(trips),
+        "waves": str(model.waves_of(subject.function)),
+    }
     path = (
         "The start of the likeliest path"
         if any(trace.truncated for trace in traces)
         else "The likeliest path"
     )
-    note = footnote(provenance | {"baseline": ""}, True, f"{path} through {shortened(subject.name, 100)}")
+    waits = f"Waits: {subject.pipeline}" if subject.pipeline else ""
+    if subject.comparison:
+        waits = f"Before: {provenance['baseline']}. After: {subject.pipeline}"
+    where = f"{path} through {shortened(subject.name, 100)}"
+    note = footnote(provenance | {"baseline": ""}, True, where, waits)
     return picture(
         f"Loads in flight and stalls in {subject.name}", provenance, 0.8 + 1.05 * len(sides), note, fill
     )
@@ -68,6 +77,6 @@ def _panel(axes: Axes, title: str, side: Subject, trace: timing.Trace, counters:
     summary = f"{trace.cycles:,.0f} cycles, {sum(length for _, length in stalls):,.0f} stalled"
     axes.set_title(f"{title}{summary}")
     if side.hazards:
-        axes.set_title("unsafe", loc="right", color=RED, fontweight="bold")
+        axes.set_title("hazard", loc="right", color=RED, fontweight="bold")
     axes.set_ylabel("In flight")
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))

@@ -3,13 +3,14 @@
 import math
 import textwrap
 from collections.abc import Callable, Mapping
-from functools import cache
+from contextlib import AbstractContextManager
 from typing import Any
 
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from waitlab.report.picture import Picture, of_figure
+from waitlab.errors import WaitlabError
+from waitlab.report.picture import Look, Picture, figure_data
 from waitlab.report.tables.table import model_note, one_line
 
 WIDTH = 3.15  # inches, which fits the narrowest of the usual columns
@@ -54,24 +55,43 @@ def picture(
     title: str, provenance: Mapping[str, str], height: float, note: str, fill: Callable[[Figure], None]
 ) -> Picture:
     """`fill` draws on a new figure for each format, since a layout that is solved twice moves a little."""
-    lines = textwrap.wrap(one_line(note), _NOTE_COLUMNS)
 
-    @cache
-    def draw(format: str) -> bytes:
-        with matplotlib.style.context(_STYLE, after_reset=True):
-            figure = Figure((WIDTH, height + _NOTE_LINE * len(lines)), layout="constrained")
-            fill(figure)
-            if lines:
-                figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=6, color="#444444")
-            return of_figure(figure, title, provenance).data(format)
+    def figure(look: Look) -> Figure:
+        inches = look.inches or WIDTH
+        lines = textwrap.wrap(one_line(note), int(_NOTE_COLUMNS * inches / WIDTH))
+        made = Figure((inches, height + _NOTE_LINE * len(lines)), layout="constrained")
+        fill(made)
+        if lines:
+            made.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=6, color="#444444")
+        return made
 
-    return Picture(one_line(title), draw, WIDTH)
+    def draw(format: str, look: Look) -> bytes:
+        with _styled(look):
+            return figure_data(figure(look), format, title, look.note(provenance))
+
+    def to_change(look: Look) -> Figure:
+        with _styled(look):
+            made = figure(look)
+            made.draw_without_rendering()  # ticks take their style when they are first drawn
+        return made
+
+    return Picture(one_line(title), draw, WIDTH, to_change)
+
+
+def _styled(look: Look) -> AbstractContextManager[None]:
+    if unknown := [name for name in look.style if name not in matplotlib.rcParams]:
+        raise WaitlabError(f"matplotlib has no setting '{unknown[0]}'; see matplotlib.rcParams")
+    return matplotlib.style.context({**_STYLE, **look.style}, after_reset=True)
 
 
 def footnote(provenance: Mapping[str, str], modelled: bool, *more: str) -> str:
     """What the figure is of, in the figure itself, where it cannot get lost."""
-    baseline = f"against {provenance['baseline']}" if provenance.get("baseline") else ""
-    about = " ".join(filter(None, (provenance.get("corpus"), baseline)))
+    baseline = provenance.get("baseline")
+    candidate = (
+        provenance.get("candidate", "").partition(", varying ")[0].replace("baseline", baseline or "", 1)
+    )
+    sides = f"{candidate} against {baseline}".strip() if baseline else ""
+    about = "; ".join(filter(None, (provenance.get("corpus"), sides)))
     model = f"Modelled: {model_note(provenance) or 'not measured'}" if modelled else ""
     return " ".join(f"{each}." for each in (about, *more, model) if each)
 

@@ -16,7 +16,8 @@ from waitlab.report.figures.frame import BLUE, GREY, RED, UNSAFE_MARKER, footnot
 from waitlab.report.picture import Picture
 from waitlab.report.spelling import shortened
 from waitlab.report.tables.columns import MISSING
-from waitlab.report.tables.table import UNSAFE, marks_of, one_line, provenance_of
+from waitlab.report.tables.table import UNSAFE, marks_of, one_line
+from waitlab.study.captions import current
 
 _BAR = 0.25  # inches
 
@@ -46,7 +47,7 @@ def funnel(table: pd.DataFrame) -> Picture:
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         legend(figure)
 
-    about = provenance_of(table)
+    about = current(table).provenance
     return picture("Loops left after each test", about, 0.7 + _BAR * len(table), footnote(about, False), fill)
 
 
@@ -68,7 +69,7 @@ def heuristics(table: pd.DataFrame) -> Picture:
             axes.set_title(metric.partition("_")[2].capitalize())
         legend(figure)
 
-    about = provenance_of(table)
+    about = current(table).provenance
     note = footnote(about, True, "Speed-up, as a geometric mean; in brackets, the share of what best gains")
     return picture("The heuristics compared", about, 0.45 + _BAR * len(table), note, fill)
 
@@ -115,7 +116,7 @@ def measured(joined: Any) -> Picture:
 
     correlation = getattr(joined, "correlation", None)
     ranked = "" if correlation is None or np.isnan(correlation) else f"Rank correlation {correlation:.2f}"
-    about = provenance_of(table)
+    about = current(table).provenance
     return picture("Modelled against measured change", about, 2.7, footnote(about, True, ranked), fill)
 
 

@@ -18,10 +18,10 @@ from waitlab.errors import WaitlabError
 from waitlab.report.figures.frame import GREY, RED, SERIES, UNSAFE_MARKER, footnote, legend, picture
 from waitlab.report.picture import Picture
 from waitlab.report.tables.columns import format_cells, heading, is_modelled, is_number
-from waitlab.study import Study
-from waitlab.study.grid import shown
-from waitlab.study.yardsticks import declared, title_of
-from waitlab.timing import DEFAULT_PROFILE, DEFAULT_TRIPS
+from waitlab.study import Study, captions
+from waitlab.study.alternatives import declared, title_of
+from waitlab.study.grid import is_model_axis, shown
+from waitlab.timing import DEFAULT_PROFILE, DEFAULT_TRIPS, OWN_OCCUPANCY
 from waitlab.words import suggest
 
 _MOST_TICKS = 9
@@ -166,7 +166,11 @@ def _sliced(study: Study, wanted: Sequence[str | None]) -> tuple[list[_Axis], St
         needs = "an axis" if len(names) == 1 else "two different axes"
         raise WaitlabError(f"this figure needs {needs}; the study has {', '.join(study.axes) or 'none'}")
     own = study.candidate.values() | {"profile": DEFAULT_PROFILE, "trips": DEFAULT_TRIPS}
-    held = {name: own[name] if own[name] in study.axes[name] else study.axes[name][0] for name in spare}
+    own["waves"] = OWN_OCCUPANCY
+    held = {
+        name: own[name] if name in own and own[name] in study.axes[name] else study.axes[name][0]
+        for name in spare
+    }
     return [_axis(study, name) for name in names], study.at(held) if held else study, held
 
 
@@ -180,7 +184,7 @@ def _full_name(study: Study, name: str) -> str:
 def _axis(study: Study, name: str) -> _Axis:
     values = list(dict.fromkeys(map(shown, study.axes[name])))
     values = sorted(filter(is_number, values)) + [value for value in values if not is_number(value)]
-    if "." not in name:
+    if is_model_axis(name):
         return _Axis(name, heading(name).words, values, None)
     parameter = declared(study, name)
     return _Axis(name, title_of(parameter), values, shown(parameter.default))
@@ -207,8 +211,13 @@ def _note(study: Study, metric: str, table: pd.DataFrame, held: Mapping[str, Any
         if "." in name
     )
     left_out = (
-        "Unsafe kernels are left out" if metric == "speedup" and table["kernels_left_out"].any() else ""
+        "Kernels not proved safe are left out"
+        if metric == "speedup" and table["kernels_left_out"].any()
+        else ""
     )
     return footnote(
-        study.provenance, is_modelled(metric), f"Held at {settings}" if settings else "", left_out
+        captions.current(table).provenance,
+        is_modelled(metric),
+        f"Held at {settings}" if settings else "",
+        left_out,
     )

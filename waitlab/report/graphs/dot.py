@@ -2,32 +2,45 @@
 
 import os
 import re
+import subprocess
+import sys
 import textwrap
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Iterable
 from html import escape
-from pathlib import Path
 
 import graphviz
-import pygraphviz
 
-from waitlab.report.picture import Picture
+from waitlab.errors import WaitlabError
+from waitlab.report.picture import PNG_DPI, Look, Picture
 from waitlab.report.subjects import Subject
-from waitlab.report.tables.table import one_line, provenance_note
+from waitlab.report.tables.table import one_line
 
 _FONT = {"fontname": "Helvetica", "fontsize": "10"}
 BLUE, PALE_BLUE, PALE_ORANGE, RED, _GREY = "#0072b2", "#dcecf8", "#fbe8bf", "#c24400", "#666666"
 _COLUMN_INCHES, _PAGE_INCHES = 3.15, 7.0
 _CAPTION_COLUMNS = 52
-_EPOCH = "SOURCE_DATE_EPOCH"
-
+_LEAST_SCALE = 0.6  # so that no type is below 6 pt
+# It runs in a process of its own, because the Fontconfig inside pygraphviz writes warnings to standard error,
+# and because Graphviz takes the date of a PDF only from the environment.
+_DRAW = """
+import sys, pygraphviz
+format, inches_across, inches_high, least_scale, dpi = sys.argv[1], *map(float, sys.argv[2:])
+graph = pygraphviz.AGraph(string=sys.stdin.buffer.read().decode())
+graph.layout("dot")
+across, high = (float(points) / 72 + 0.2 for points in graph.graph_attr["bb"].split(",")[2:])
+if format == "pdf":
+    scale = max(least_scale, min(1, inches_across / across, inches_high / high))
+    graph.graph_attr["size"] = f"{scale * across},{scale * high}"
+if format == "png":
+    graph.graph_attr["dpi"] = dpi
+sys.stdout.buffer.write(graph.draw(format=format))
+"""
 
 THICK = {"color": RED, "penwidth": "2.5"}
 
 
 def new_graph(subject: Subject, caption: Iterable[str], **attributes: str) -> graphviz.Digraph:
-    said = [subject.name, *caption, subject.pipeline and f"Waits by {subject.pipeline}."]
+    said = [subject.name, *caption, subject.pipeline and f"Waits: {subject.pipeline}."]
     lines = (line for sentence in said for line in textwrap.wrap(sentence, _CAPTION_COLUMNS))
     return graphviz.Digraph(
         graph_attr={**_FONT, **attributes, "label": literal(*lines), "margin": "0", "pad": "0.1"},
@@ -44,43 +57,23 @@ def literal(*lines: str) -> str:
 
 
 def picture(graph: graphviz.Digraph, title: str, subject: Subject) -> Picture:
-    note = provenance_note(subject.provenance)
+    """A PDF shrinks towards a paper's column, but grows beyond it sooner than become unreadable."""
 
-    @cache
-    def draw(format: str) -> bytes:
-        parsed = pygraphviz.AGraph(string=graph.source)
-        if format == "pdf":
-            parsed.graph_attr["size"] = f"{_COLUMN_INCHES},{_PAGE_INCHES}"
-        with _undated(), _quiet():
-            data: bytes = parsed.draw(format=format, prog="dot")
+    def draw(format: str, look: Look) -> bytes:
+        sizes = (look.inches or _COLUMN_INCHES, _PAGE_INCHES, _LEAST_SCALE, PNG_DPI)
+        run: subprocess.CompletedProcess[bytes] = subprocess.run(
+            [sys.executable, "-P", "-c", _DRAW, format, *map(str, sizes)],
+            input=graph.source.encode(errors="replace"),
+            capture_output=True,
+            env={"SOURCE_DATE_EPOCH": "0", **os.environ},
+        )
+        if run.returncode:
+            cause = run.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise WaitlabError(f"Graphviz could not draw {subject.name}: {cause}")
         if format == "svg":
-            return data.replace(b"<g id=", f"<desc>{escape(note)}</desc>\n<g id=".encode(), 1)
+            described = f"<desc>{escape(look.note(subject.provenance))}</desc>\n<g id="
+            return run.stdout.replace(b"<g id=", described.encode(), 1)
         # An old Cairo dates a PDF regardless. Blanks keep the file's offsets right.
-        return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda date: b" " * len(date[0]), data)
+        return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda date: b" " * len(date[0]), run.stdout)
 
     return Picture(one_line(title), draw)
-
-
-@contextmanager
-def _undated() -> Iterator[None]:
-    """Graphviz takes the date of a PDF from this variable, and from nowhere else."""
-    unset = _EPOCH not in os.environ
-    os.environ.setdefault(_EPOCH, "0")
-    try:
-        yield
-    finally:
-        if unset:
-            del os.environ[_EPOCH]
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """The Fontconfig inside pygraphviz complains of newer settings on descriptor 2. Faults are raised."""
-    kept = os.dup(2)
-    try:
-        with Path(os.devnull).open("w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        os.dup2(kept, 2)
-        os.close(kept)

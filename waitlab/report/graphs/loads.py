@@ -4,21 +4,24 @@ from collections.abc import Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from waitlab.analysis.result import loop_headers, modelled
 from waitlab.errors import WaitlabError
 from waitlab.isa import registers
 from waitlab.program import Function, Instruction, Loop
 from waitlab.program.sites import waits_by_site
 from waitlab.report.graphs.dot import PALE_BLUE, PALE_ORANGE, THICK, literal, new_graph, picture
+from waitlab.report.listing import wait_uses
 from waitlab.report.picture import Picture
 from waitlab.report.spelling import runs, shortened, span
 from waitlab.report.subjects import Drawable, Subject, subject_of
+from waitlab.verifier import WaitUse
 from waitlab.words import suggest
 
 
 def loop_dependences(thing: Drawable, loop: str | None = None) -> Picture:
-    """Each load that a loop issues, joined to the first instruction that uses it, with the wait in between.
+    """Each load that a loop issues, joined to the first instruction that uses it, with the wait for it.
 
-    `loop` names a header. By default it is a loop that changed, or else the innermost with most loads.
+    `loop` names a header. By default it is a loop that changed, or else the one whose waits stall longest.
     """
     subject = subject_of(thing)
     function = subject.function
@@ -29,21 +32,25 @@ def loop_dependences(thing: Drawable, loop: str | None = None) -> Picture:
     caption = [f"Loads of the loop at {header}, and their first uses.", "Dashed: used on the next trip."]
     graph = new_graph(subject, caption if uses else [f"The loop at {header} uses no load of its own."])
     graph.attr(rankdir="LR", ranksep="0.5", nodesep="0.08")
-    waits = _waits_before(function, header)
-    was = _waits_before(subject.comparison.base.function, header) if subject.comparison else waits
+    waits = _waits_for_loads(subject, header)
+    was = _waits_for_loads(subject_of(subject.comparison.base), header) if subject.comparison else waits
     racing = {hazard.consumer for hazard in subject.hazards}
     groups: list[tuple[list[int], list[_Use]]] = []
     for consumer, own in groupby(uses, lambda use: use.consumer):
-        instruction = body[consumer]
-        stands_out = instruction.line in waits | was or instruction in racing
-        if stands_out or not groups or body[groups[-1][0][0]].opcode is not instruction.opcode:
+        now, previous = body[consumer], body[groups[-1][0][0]] if groups else None
+        if not (
+            previous
+            and previous.opcode is now.opcode
+            and not racing & {now, previous}
+            and all(each.get(now.id) == each.get(previous.id) for each in (waits, was))
+        ):
             groups.append(([], []))
         groups[-1][0].append(consumer)
         groups[-1][1].extend(own)
     # Laid out from left to right, what is declared first ends up at the bottom.
     for consumers, fed in reversed(groups):
         first = body[consumers[0]]
-        now, before = (each.get(first.line, "no wait") for each in (waits, was))
+        now, before = (_spelt(each.get(first.id, ()), first.line) for each in (waits, was))
         said = [now if now == before else f"{now}; was {before}", *["hazard"] * (first in racing)]
         style = THICK if first in racing else {}
         label = literal(*_several([body[place] for place in consumers], function), *said)
@@ -69,8 +76,12 @@ def _chosen_loop(subject: Subject, header: str | None) -> Loop:
         {each.header for each in subject.comparison.loops if each.changed} if subject.comparison else set()
     )
 
-    def interest(name: str) -> tuple[bool, bool, int]:
-        return name in changed, loops[name].innermost, sum(map(_is_load, _body(function, loops[name])))
+    stalls, own_loop = modelled(function).stalls, loop_headers(function)
+
+    def interest(name: str) -> tuple[bool, float, int]:
+        blocks = (block for block in function.blocks if own_loop.get(block.name) == name)
+        stall = sum(stalls.get(each, 0) for block in blocks for each in block.instructions)
+        return name in changed, stall, sum(map(_is_load, _body(function, loops[name])))
 
     return loops[header or max(loops, key=interest)]
 
@@ -108,13 +119,35 @@ def _first_uses(body: Sequence[Instruction]) -> list[_Use]:
     return sorted(found)
 
 
-def _waits_before(function: Function, header: str) -> dict[int, str]:
-    """The waits of a loop, by the line that they stand before."""
-    found: dict[int, str] = {}
-    for site, wait in waits_by_site(function, function.loop(header).blocks).items():
-        count = f"{function.target.counter_name(site.counter)}({wait.value})"
-        found[site.line] = f"{found.get(site.line, '')} {count}".strip()
-    return found
+_Wait = tuple[str, int]  # as "dscnt(3)", and the line that it stands before
+
+
+def _waits_for_loads(subject: Subject, header: str) -> dict[int, tuple[_Wait, ...]]:
+    """By the id of each first use, the waits that complete its loads. They may stand well before it."""
+    function = subject.function
+    loop = function.loop(header)
+    body = _body(function, loop)
+    lines = {wait.instruction: site.line for site, wait in waits_by_site(function, loop.blocks).items()}
+    at_wait: dict[Instruction, list[WaitUse]] = {}
+    for each in wait_uses(function, subject.original):
+        at_wait.setdefault(each.wait, []).append(each)
+    found: dict[int, dict[_Wait, None]] = {}
+    for use in _first_uses(body):
+        load, end = body[use.load], use.consumer + len(body) * use.next_trip
+        between = (body[place % len(body)] for place in range(use.load + 1, end + 1))
+        if first := next((w for each in between for w in at_wait.get(each, ()) if load in w.producers), None):
+            count = f"{function.target.counter_name(first.counter)}({first.count})"
+            found.setdefault(body[use.consumer].id, {})[count, lines.get(first.wait) or first.wait.line] = (
+                None
+            )
+    return {consumer: tuple(waits) for consumer, waits in found.items()}
+
+
+def _spelt(waits: Sequence[_Wait], line: int) -> str:
+    """Of the waits for a consumer at `line`, the last on each counter."""
+    last = {count.partition("(")[0]: (count, before) for count, before in waits}.values()
+    words = (count if before == line else f"{count} at line {before}" for count, before in last)
+    return ", ".join(words) or "not waited for here"
 
 
 def _several(instructions: Sequence[Instruction], function: Function) -> tuple[str, str]:

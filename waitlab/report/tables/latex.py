@@ -1,30 +1,35 @@
-"""Tables for a paper, needing booktabs and no other package.
+"""Tables in LaTeX: a float that needs only booktabs or, for more than a page of rows, a longtable.
 
-Nothing can be scaled, rotated or run over a page without another package, so sizes are worked out here. A
-table that is too wide is cut into panels that repeat the key columns; one too long goes on in further floats.
+A table that is too wide is cut into panels, each of which repeats the columns that name a row.
 """
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from waitlab.errors import WaitlabError
-from waitlab.report.tables.table import DEFAULT, INCOMPLETE, UNSAFE, Column, Table, one_line, spans
+from waitlab.report.tables.table import DEFAULT, HAZARD, INCOMPLETE, UNSAFE, Column, Table, one_line, spans
 from waitlab.report.tables.tex_text import breakable, escape, number, width, wrap
 
 # In points. The article class has the least room of the usual ones: across its one column, and in one of two.
-PAGE_WIDTH, _COLUMN, _HEIGHT = 345.0, 229.0, 530.0
+PAGE_WIDTH, _COLUMN = 345.0, 229.0
 _WIDEST_COLUMN = 260.0  # of a two-column paper
 _GAP = 6.0
-_LINE = 10.0
-_RULES = 22.0
-_WIDEST_TEXT, _NARROWEST = 120.0, 200.0
-_FLOATS_HELD = 12  # LaTeX stops when too many are waiting for a page
-_SYMBOLS = {UNSAFE: r"$\dagger$", INCOMPLETE: r"$\ddagger$", DEFAULT: r"$\ast$"}
+_WIDEST_TEXT, _NARROWEST_TEXT, _NARROWEST = 120.0, 70.0, 200.0
+_PAGE_LINES = 52  # of a float, with its caption and notes
+_HEAD_LINES = 6  # of a panel's headers and rules
+_SYMBOLS = {UNSAFE: r"$\dagger$", HAZARD: r"$\mathsection$", INCOMPLETE: r"$\ddagger$", DEFAULT: r"$\ast$"}
 _MARK_WIDTH = 6.0
 _MOST_TURNED = 3  # rows of a wide table that become its columns
+_TYPE = rf"\fontsize{{8}}{{10}}\selectfont\setlength{{\tabcolsep}}{{{_GAP / 2}pt}}"
+_NEEDS_LONGTABLE = r"\ifdefined\LTcapwidth\else\errmessage{This table needs the package longtable}\fi"
+# A longtable cannot stand in a two-column layout, so that is suspended around it.
+_ONE_COLUMN = (
+    r"\let\restorecolumns\relax\csname if@twocolumn\endcsname\onecolumn\let\restorecolumns\twocolumn\fi"
+)
 
 
 @dataclass(frozen=True)
@@ -52,62 +57,113 @@ def check_width(page: float) -> None:
         raise WaitlabError(f"a table's width is in points, from {_NARROWEST:g}; {page} is too little")
 
 
-def to_latex(table: Table, label: str | None, page: float) -> str:
+def label_for(name: str) -> str:
+    """A label from a file's name. Different names give different labels."""
+    return "tab:" + re.sub(r"[^A-Za-z0-9._-]", lambda other: f"+{ord(other[0]):x}", name)
+
+
+def to_latex(table: Table, label: str | None, page: float, comments: Sequence[str] = ()) -> str:
     check_width(page)
     if label and not re.fullmatch(r"[A-Za-z0-9:._/+ -]+", label):
         raise WaitlabError(
             f"a LaTeX label may hold letters, digits and : . _ / + -, which {label!r} does not"
         )
-    table = _narrowed(table.sectioned(), page)
+    label = label or _label(table)
+    is_float = fits_a_page(table, page)
+    table = _narrowed(table, page)
     panels = _panels(table, page)
-    widest = max(_width(panel, table) for panel in panels)
-    environment, room = (
-        ("table", min(page, _COLUMN)) if widest <= _COLUMN or page <= _WIDEST_COLUMN else ("table*", page)
-    )
-    legend = [f"{_SYMBOLS[mark]}~{mark.capitalize()}: {escape(why)}." for mark, why in table.legend().items()]
-    notes = " ".join([*legend, *map(breakable, table.notes())])
-    # A caption is set larger than the table, at up to 12 pt.
-    caption_height = 15 * (2 + 1.5 * width(table.caption) / room)
-    notes_height = _LINE * (1 + len(legend) + width(" ".join(table.notes())) / room)
-    floats = list(_floats(table, panels, max(_HEIGHT / 3, _HEIGHT - caption_height - notes_height)))
-    lines = [r"% Needs \usepackage{booktabs}."]
+    lines = [rf"% Needs \usepackage{{{'booktabs' if is_float else 'booktabs,longtable'}}}."]
+    lines += [f"% {one_line(comment)}" for comment in comments]
     if len(panels) > 1:
         whole = _width([_sized(column, _WIDEST_TEXT) for column in table.columns], table)
         lines.append(
             f"% In {len(panels)} panels, to fit {page:g}pt. With width={math.ceil(whole)} it would be one."
         )
     lines += [f"% {one_line(f'{key}: {value}')}" for key, value in table.provenance.items()]
-    for part, tabulars in enumerate(floats):
-        caption = breakable(table.caption or "Wait counts.")
-        lines.append(rf"\begin{{{environment}}}[{'tp' if len(floats) == 1 else 'p'}]")
-        if part:
-            lines.append(rf"\addtocounter{{table}}{{-1}}\caption[]{{(continued) {caption}}}")
-        else:
-            lines += [rf"\caption{{{caption}}}", rf"\label{{{label or _label(table.caption)}}}"]
-        lines.append(
-            rf"\smallskip\centering\fontsize{{8}}{{10}}\selectfont\setlength{{\tabcolsep}}{{{_GAP / 2}pt}}"
-        )
-        lines.append("\n\\par\\medskip\n".join(tabulars))
-        if notes:
-            lines.append(
-                rf"\par\smallskip\parbox{{{max(widest, min(page, _COLUMN)):.0f}pt}}{{\raggedright {notes}}}"
-            )
-        lines.append(rf"\end{{{environment}}}")
-        if (part + 1) % _FLOATS_HELD == 0:
-            lines.append(r"\clearpage")
+    lines += (_float if is_float else _longtables)(table, panels, label, page)
     return "\n".join(lines) + "\n"
+
+
+def fits_across(table: Table, page: float) -> bool:
+    return _width([_sized(column, _WIDEST_TEXT) for column in table.sectioned().columns], table) <= page
+
+
+def fits_a_page(table: Table, page: float) -> bool:
+    if len(table) > _PAGE_LINES:
+        return False
+    table = _narrowed(table, page)
+    # A caption is set at up to 12 pt, so it takes half as much again each way.
+    room = min(page, _COLUMN)
+    lines = 3 + (1.5**2 * width(table.caption) + width(_notes(table))) / room
+    for panel in _panels(table, page):
+        heights = (max((each.lines(row) for each in panel), default=1) for row in range(len(table)))
+        lines += _HEAD_LINES + sum(heights) + 1.3 * sum(map(table.starts_section, range(len(table))))
+    return lines <= _PAGE_LINES
+
+
+def can_turn(table: Table, page: float) -> bool:
+    """Whether a table of a few totals fits whole with its columns as rows."""
+    names = {each.name for each in table.columns}
+    few = len(table) == 1 or (1 < len(table) <= _MOST_TURNED and any(each.is_key for each in table.columns))
+    return few and not names & {"kernel", "threshold"} and fits_across(table.upright(), page)
+
+
+def _float(table: Table, panels: Sequence[_Panel], label: str, page: float) -> list[str]:
+    widest = max(_width(panel, table) for panel in panels)
+    environment = "table" if widest <= _COLUMN or page <= _WIDEST_COLUMN else "table*"
+    tabulars = (
+        "\n".join([rf"\begin{{tabular}}{_spec(table, each)}", *_head(table, each), *_body(table, each)])
+        + "\n\\bottomrule\n\\end{tabular}"
+        for each in panels
+    )
+    notes = (
+        rf"\par\smallskip\parbox{{{max(widest, min(page, _COLUMN)):.0f}pt}}{{\raggedright {_notes(table)}}}"
+    )
+    return [
+        rf"\begin{{{environment}}}[tp]",
+        rf"\caption{{{_caption(table)}}}",
+        rf"\label{{{label}}}",
+        rf"\smallskip\centering{_TYPE}",
+        "\n\\par\\medskip\n".join(tabulars),
+        *([notes] if _notes(table) else []),
+        rf"\end{{{environment}}}",
+    ]
+
+
+def _longtables(table: Table, panels: Sequence[_Panel], label: str, page: float) -> list[str]:
+    lines = [_NEEDS_LONGTABLE, _ONE_COLUMN, rf"\begingroup{_TYPE}\setlength{{\LTcapwidth}}{{\linewidth}}"]
+    continued = r"\caption[]{(continued)}\\"
+    for part, panel in enumerate(panels):
+        if part:
+            lines.append(r"\addtocounter{table}{-1}")
+        first = continued if part else rf"\caption{{{_caption(table)}}}\label{{{label}}}\\"
+        lines += [rf"\begin{{longtable}}{_spec(table, panel)}", first, *_head(table, panel), r"\endfirsthead"]
+        lines += [continued, *_head(table, panel), r"\endhead", r"\bottomrule", r"\endfoot"]
+        lines += [*_body(table, panel), r"\end{longtable}"]
+    return [*lines, rf"\raggedright {_notes(table)}\par", r"\endgroup\restorecolumns"]
+
+
+def _caption(table: Table) -> str:
+    return breakable(table.caption or "Wait counts.")
+
+
+def _notes(table: Table) -> str:
+    legend = [f"{_SYMBOLS[mark]}~{mark.capitalize()}: {escape(why)}." for mark, why in table.legend().items()]
+    return " ".join([*legend, *map(breakable, table.notes())])
 
 
 def _narrowed(table: Table, page: float) -> Table:
     """The least altered form of the table that needs no panels, or failing that the narrowest."""
+    table = table.sectioned()
     forms = [table] if len(table) == 1 else [table, table.folded()]
-    turns = len(table) == 1 or (1 < len(table) <= _MOST_TURNED and any(each.is_key for each in table.columns))
-    turned = [table.upright()] if turns and not table.sections else []
-    return next((form for form in forms + turned if len(_panels(form, page)) == 1), forms[-1])
+    turned = [table.upright()] if len(table) == 1 or can_turn(table, page) else []
+    return next((form for form in forms + turned if fits_across(form, page)), forms[-1])
 
 
-def _label(caption: str) -> str:
-    return "tab:" + ("-".join(re.findall(r"[a-z0-9]+", caption.lower())[:6]) or "waitlab")
+def _label(table: Table) -> str:
+    """Captions often start alike, so a checksum of the table tells them apart."""
+    checksum = zlib.crc32(repr(table).encode(errors="replace"))
+    return "tab:" + "-".join([*re.findall(r"[a-z0-9]+", table.caption.lower())[:4], f"{checksum:08x}"])
 
 
 def _sized(column: Column, widest: float) -> _Sized:
@@ -129,13 +185,16 @@ def _panels(table: Table, page: float) -> list[_Panel]:
         columns = [_sized(column, widest) for column in table.columns]
         if _width(columns, table) <= page:
             return [columns]
-    keys = [each for each in columns if each.column.is_key]
-    rest = [each for each in columns if not each.column.is_key]
-    roomiest = max((_width([*keys, each], table) for each in rest), default=math.inf)
-    if not keys or roomiest > page or _width(keys, table) > 0.6 * page:
+    for widest in (_WIDEST_TEXT, _NARROWEST_TEXT):
+        columns = [_sized(column, widest) for column in table.columns]
+        keys = [each for each in columns if each.column.is_key]
+        rest = [each for each in columns if not each.column.is_key]
+        if keys and max((_width([*keys, each], table) for each in rest), default=math.inf) <= page:
+            break
+    else:
         numbers = tuple(str(row + 1) for row in range(len(table)))
         row = Column("row", table.columns[0].heading._replace(group="", header="Row"), numbers, True, True)
-        keys, rest = [_sized(row, _WIDEST_TEXT)], columns
+        keys, rest = [_sized(row, _WIDEST_TEXT)], [_sized(column, _WIDEST_TEXT) for column in table.columns]
     panels: list[list[_Sized]] = []
     for _, members in groupby(rest, lambda each: each.column.heading.group or each.column.name):
         group = list(members)
@@ -148,35 +207,22 @@ def _panels(table: Table, page: float) -> list[_Panel]:
     return [[*keys, *panel] for panel in panels]
 
 
-def _floats(table: Table, panels: Sequence[_Panel], height: float) -> Iterator[list[str]]:
-    """The tabulars of each float. A panel that would fit a float of its own is not cut."""
-    tabulars: list[str] = []
-    left = height
-    for panel in panels:
-        head = _RULES + _LINE * (1 + max((len(each.header) for each in panel), default=0))
-        heights = [_LINE * max((each.lines(row) for each in panel), default=1) for row in range(len(table))]
-        heights = [own + 1.3 * _LINE * table.starts_section(row) for row, own in enumerate(heights)]
-        if tabulars and head + sum(heights) > left:
-            yield tabulars
-            tabulars, left = [], height
-        start, left = 0, left - head
-        for row, needed in enumerate(heights):
-            if needed > left and row > start:
-                yield [*tabulars, _tabular(table, panel, range(start, row))]
-                tabulars, start, left = [], row, height - head
-            left -= needed
-        tabulars.append(_tabular(table, panel, range(start, len(table))))
-    yield tabulars
+def _alignment(table: Table, panel: _Panel) -> str:
+    marks = "l" if table.legend() else ""
+    return marks + "".join("r" if each.column.numeric else "l" for each in panel) or "l"
 
 
-def _tabular(table: Table, panel: _Panel, rows: range) -> str:
+def _spec(table: Table, panel: _Panel) -> str:
+    return f"{{@{{}}{_alignment(table, panel)}@{{}}}}"
+
+
+def _head(table: Table, panel: _Panel) -> list[str]:
     lead = [""] if table.legend() else []
-    alignment = "l" * len(lead) + "".join("r" if each.column.numeric else "l" for each in panel)
-    lines = [rf"\begin{{tabular}}{{@{{}}{alignment or 'l'}@{{}}}}", r"\toprule"]
+    lines = [r"\toprule"]
     titles, rules, start = [], "", len(lead) + 1
     for group, count in spans(each.column for each in panel):
         end = start + count - 1
-        edge = "@{}" if end == len(alignment) else ""
+        edge = "@{}" if end == len(lead) + len(panel) else ""
         titles += [rf"\multicolumn{{{count}}}{{c{edge}}}{{{escape(group)}}}"] if group else [""] * count
         rules += rf"\cmidrule({'l' if edge else 'lr'}){{{start}-{end}}}" if group else ""
         start = end + 1
@@ -185,17 +231,20 @@ def _tabular(table: Table, panel: _Panel, rows: range) -> str:
     depth = max((len(each.header) for each in panel), default=0)
     for header in zip(*([""] * (depth - len(each.header)) + each.header for each in panel), strict=True):
         lines.append(_row([*lead, *map(escape, header)]))
-    lines.append(r"\midrule")
-    for row in rows:
-        if table.starts_section(row) or (row == rows.start and table.sections):
-            lines += [r"\addlinespace[3pt]"] * (row > rows.start)
+    return [*lines, r"\midrule"]
+
+
+def _body(table: Table, panel: _Panel) -> list[str]:
+    across, has_marks = len(_alignment(table, panel)), bool(table.legend())
+    lines = []
+    for row in range(len(table)):
+        if table.starts_section(row):
+            lines += [r"\addlinespace[3pt]"] * (row > 0)
             if title := escape(table.sections[row]):
-                lines.append(_row([rf"\multicolumn{{{len(alignment)}}}{{@{{}}l}}{{\itshape {title}}}"]))
-        marks = ["".join(_SYMBOLS[mark] for mark in table.marks[row])] * len(lead)
+                lines.append(_row([rf"\multicolumn{{{across}}}{{@{{}}l}}{{\itshape {title}}}"]))
+        marks = ["".join(_SYMBOLS[mark] for mark in table.marks[row])] * has_marks
         lines.append(_row([*marks, *(each.cell(row) for each in panel)]))
-    if not rows:
-        lines.append(_row([rf"\multicolumn{{{len(alignment) or 1}}}{{c}}{{No rows}}"]))
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}"])
+    return lines or [_row([rf"\multicolumn{{{across}}}{{c}}{{No rows}}"])]
 
 
 def _row(cells: Sequence[str]) -> str:

@@ -7,8 +7,10 @@ from collections.abc import Iterable
 import pandas as pd
 
 from waitlab.report.tables.table import DEFAULT, Table
+from waitlab.study.captions import MODEL_SETTINGS
 
 _WIDEST = 10  # columns that a pull request shows without scrolling
+_NOISE = 1e-9  # a smaller share of the cycles is rounding, as it is in a study
 # An underscore between letters is no emphasis, and is left alone so that the source stays readable.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//)")
 
@@ -40,26 +42,35 @@ def _row(cells: Iterable[str]) -> str:
 def _totals(table: Table, frame: pd.DataFrame) -> str:
     """For one point, given as its own row or as a row for each kernel."""
     names = set(frame.columns)
-    settings = (each for each in table.columns if each.is_axis or each.name in ("profile", "trips"))
-    if not names >= {"cycles_base", "cycles"} or any(len(set(each.cells)) > 1 for each in settings):
+    settings = [*frame.attrs.get("axes", ()), *MODEL_SETTINGS, *(c.name for c in table.columns if c.is_axis)]
+    if not names >= {"cycles_base", "cycles"} or any(frame[n].nunique() > 1 for n in settings if n in names):
         return ""
     if len(frame) == 1 and names >= {"helped", "hurt"}:
-        counted, helped, hurt = frame, frame["helped"].sum(), frame["hurt"].sum()
-        left_out = frame["kernels_left_out"].sum() if "kernels_left_out" in names else 0
-    elif names >= {"kernel", "verdict_base", "verdict"}:
-        counted = frame[(frame["verdict_base"] == "safe") & (frame["verdict"] == "safe")]
-        gain = counted["cycles_base"] - counted["cycles"]
-        helped, hurt, left_out = (gain > 0).sum(), (gain < 0).sum(), len(frame) - len(counted)
+        lines = _shader_db(frame, frame["helped"].sum(), frame["hurt"].sum())
+        if left_out := frame["kernels_left_out"].sum() if "kernels_left_out" in names else 0:
+            lines.append(f"not proved safe, so left out, though in the total: {left_out}")
+    elif names >= {"kernel", "verdict_base", "verdict"} and len(frame):
+        safe = (frame["verdict_base"] == "safe") & (frame["verdict"] == "safe")
+        lines = _of_kernels(frame[safe]) if safe.any() else []
+        if others := int((~safe).sum()):
+            # Racing code can be as fast as it likes, so it is never added to the rest. But its cost is shown.
+            title = "not proved safe, so left out" if lines else "not proved safe both before and after"
+            lines += [f"{title}: {others}", *(f"  {line}" for line in _of_kernels(frame[~safe]))]
     else:
         return ""
-    before, after = counted["cycles_base"].sum(), counted["cycles"].sum()
+    return "\n".join(["```", *lines, "```"])
+
+
+def _of_kernels(rows: pd.DataFrame) -> list[str]:
+    gain = (rows["cycles_base"] - rows["cycles"]) / rows["cycles_base"]
+    return _shader_db(rows, (gain > _NOISE).sum(), (gain < -_NOISE).sum())
+
+
+def _shader_db(rows: pd.DataFrame, helped: int, hurt: int) -> list[str]:
+    before, after = rows["cycles_base"].sum(), rows["cycles"].sum()
     change = f" ({after / before - 1:+.2%})" if before else ""
-    lines = [
+    return [
         f"total modelled cycles: {before:,.0f} -> {after:,.0f}{change}",
         f"helped: {helped}",
         f"HURT: {hurt}",
     ]
-    if left_out:
-        total = ", though in the total" if counted is frame else ""
-        lines.append(f"not proved safe, so left out{total}: {left_out}")
-    return "\n".join(["```", *lines, "```"])

@@ -12,7 +12,8 @@ import pandas as pd
 
 from waitlab.errors import WaitlabError
 from waitlab.report.tables.columns import is_modelled
-from waitlab.report.tables.table import UNSAFE, columns_of, flat, marks_of, provenance_of
+from waitlab.report.tables.table import UNSAFE, columns_of, flat, provenance_of, unsafe_rows
+from waitlab.study.captions import targets_of
 
 _ROWS_AT_ONCE = 20_000
 _INFINITE = frozenset({math.inf, -math.inf})
@@ -52,12 +53,16 @@ def _with_provenance(frame: pd.DataFrame) -> list[tuple[str, list[Any]]]:
     columns = columns_of(frame)
     names = set(frame.columns)
     if UNSAFE not in names and names & {"verdict", "kernels_unsafe"}:
-        columns.append((UNSAFE, [UNSAFE in marks for marks in marks_of(frame)]))
+        columns.append((UNSAFE, unsafe_rows(frame)))
     facts: dict[str, Any] = {**provenance_of(frame)}
     if facts.get("trips", "").isdecimal():
         facts["trips"] = int(facts["trips"])
-    if any(map(is_modelled, names)):
+    if any(map(is_modelled, names)) or any(
+        h.get("modelled") for h in frame.attrs.get("headings", {}).values()
+    ):
         facts.setdefault("timing", "modelled")
+    if "target" not in names and (targets := targets_of(frame)):
+        facts["targets"] = " ".join(targets)
     return columns + [(key, [value] * len(frame)) for key, value in facts.items() if key not in names]
 
 

@@ -1,7 +1,7 @@
 """One description of a table, from which every format for reading is made."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Self
@@ -9,32 +9,37 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from waitlab.errors import WaitlabError
 from waitlab.report.tables.columns import (
     MISSING,
     Heading,
     format_cells,
     heading,
-    is_modelled,
     is_number,
     is_secondary,
 )
+from waitlab.study import captions
+from waitlab.words import suggest
 
-UNSAFE, INCOMPLETE, DEFAULT = "unsafe", "incomplete", "default"
+UNSAFE, HAZARD, INCOMPLETE, DEFAULT = "unsafe", "hazard", "incomplete", "default"
 _MEANINGS = {
     UNSAFE: "the code has a hazard",
+    HAZARD: "the code has a hazard",
     INCOMPLETE: "the verifier could not check everything",
     DEFAULT: "the policy's own setting",
 }
+FILES = ("file_base", "file")
+_TELLING = (UNSAFE, DEFAULT, "verdict", "verdict_base", "kernels_unsafe", "kernels_unsafe_base")
 # Columns that say which row this is, beside the axes.
 _KEYS = (
     "threshold",
     "values",
     "kernel_set",
+    "figure",
     "setting",
     "heuristic",
     "step",
     "kind",
-    "family",
     "kernel",
     "target",
     "loop",
@@ -50,15 +55,9 @@ _HEADLINE = (
     "speedup_typical",
     "verdict",
 )
-_MODEL_SETTINGS = ("profile", "trips")
 # How a caption gives these facts, after which the note need not.
-_CAPTIONED = {
-    "corpus": " {}",
-    "baseline": " {}",
-    "candidate": ": {},",
-    "profile": "profile {}",
-    "trips": " {} trips",
-}
+_CAPTIONED = {"corpus": " {}", "baseline": " {}", "candidate": ": {},"}
+_MEANS = ("speedup", "speedup_typical", "speedup_changed")  # in a table without a row for each kernel
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
 
 
@@ -75,29 +74,32 @@ class Column:
 @dataclass(frozen=True)
 class Table:
     columns: tuple[Column, ...]
-    marks: tuple[tuple[str, ...], ...]  # of each row: UNSAFE, INCOMPLETE, DEFAULT
-    caption: str  # says "modelled", with the profile and trips, if any column is
+    marks: tuple[tuple[str, ...], ...]  # of each row: UNSAFE, HAZARD, INCOMPLETE, DEFAULT
+    caption: str  # says "modelled", with the whole model, if any column is
     provenance: Mapping[str, str]
     constants: tuple[Column, ...] = ()  # folded out of the body
     sections: tuple[str, ...] = ()  # of each row
+    remarks: tuple[str, ...] = ()  # on how to read it
 
     def __len__(self) -> int:
         return len(self.marks)
 
     def folded(self) -> Self:
-        """Narrower: a column that says the same in every row moves to a note.
-
-        The file goes if kernel and target tell the files apart.
-        """
-        cells = {each.name: each.cells for each in self.columns}
+        """Narrower: a column that says the same in every row moves to a note."""
         # A column for "before" stays with its "after".
-        kept = {name.removesuffix("_base") for name, own in cells.items() if len(set(own)) != 1}
+        kept = {each.name.removesuffix("_base") for each in self.columns if len(set(each.cells)) != 1}
         kept.update(_HEADLINE)
         same = tuple(c for c in self.columns if c.name.removesuffix("_base") not in kept and not c.is_axis)
+        rest = tuple(c for c in self.without_files().columns if c not in same)
+        return replace(self, columns=rest, constants=(*self.constants, *same)) if rest else self
+
+    def without_files(self) -> Self:
+        """Narrower: the files go if kernel and target tell them apart."""
+        cells = {each.name: each.cells for each in self.columns}
         names = list(zip(*(cells.get(name, ()) for name in ("kernel", "target", "file")), strict=False))
-        told_apart = names and len({each[:2] for each in names}) == len(set(names))
-        rest = tuple(c for c in self.columns if c not in same and not (c.name == "file" and told_apart))
-        return replace(self, columns=rest, constants=same) if rest else self
+        if not names or len({each[:2] for each in names}) < len(set(names)):
+            return self
+        return replace(self, columns=tuple(each for each in self.columns if each.name not in FILES))
 
     def upright(self) -> Self:
         """A table of a few rows, turned so that each of its columns is a row."""
@@ -132,54 +134,90 @@ class Table:
     def legend(self) -> dict[str, str]:
         """The marks in use, with what they mean."""
         used = {mark for row in self.marks for mark in row}
-        return {mark: meaning for mark, meaning in _MEANINGS.items() if mark in used}
+        meanings = dict(_MEANINGS)
+        if self.provenance.get("baseline"):
+            meanings[UNSAFE] += " that its baseline lacks"
+            if any(each.name == "verdict_base" for each in (*self.columns, *self.constants)):
+                meanings[HAZARD] += ", and so has its baseline"
+        return {mark: meaning for mark, meaning in meanings.items() if mark in used}
 
     def notes(self) -> list[str]:
         """The folded columns and the provenance, as sentences."""
         same = [f"{each.heading.words}: {each.cells[0]}" for each in self.constants if each.cells[0]]
         notes = [f"In every row. {'; '.join(same)}."] if same else []
-        unsaid = {
-            key: value
-            for key, value in self.provenance.items()
-            if not (key in _CAPTIONED and _CAPTIONED[key].format(value) in self.caption)
+        said = {
+            key for key, form in _CAPTIONED.items() if form.format(self.provenance.get(key)) in self.caption
         }
-        return notes + ([provenance_note(unsaid)] if self.provenance else [])
+        if _names_the_model(self.caption, self.provenance):
+            said.update(captions.MODEL_SETTINGS)
+        unsaid = {key: value for key, value in self.provenance.items() if key not in said}
+        return [*self.remarks, *notes, *filter(None, [provenance_note(unsaid)])]
 
 
-def describe(frame: pd.DataFrame, caption: str | None = None, rows: int | None = None) -> Table:
-    """`rows` is how many to keep, from the top."""
+def describe(
+    frame: pd.DataFrame,
+    caption: str | None = None,
+    rows: int | None = None,
+    columns: Sequence[str] | None = None,
+) -> Table:
+    """`rows` is how many to keep, from the top. The caption and the marks still see the other `columns`."""
     frame = flat(frame.iloc[:rows])
-    data = columns_of(frame)
-    by_name = dict(data)
-    provenance = provenance_of(frame)
-    labels = frame.attrs.get("labels", {})
-    axes = {*frame.attrs.get("axes", ()), *(name for name in by_name if re.fullmatch(r"\w+\.\w+", name))}
-    columns = []
+    own, provenance = captions.current(frame)
+    data = columns_of(frame if columns is None else chosen(frame, columns))
+    names = {name for name, _ in data}
+    axes = {*frame.attrs.get("axes", ()), *(name for name in frame if re.fullmatch(r"\w+\.\w+", str(name)))}
+    shown = []
     for name, values in data:
-        settled = name in (*_MODEL_SETTINGS, *provenance) and name not in axes and len(set(values)) == 1
-        if settled and (name in _MODEL_SETTINGS or str(values[0]) == provenance[name]) and len(data) > 1:
-            provenance[name] = str(values[0])
+        settled = name not in axes and len(set(values)) == 1 and len(data) > 1
+        if settled and (name in captions.MODEL_SETTINGS or str(values[0]) == provenance.get(name)):
+            provenance.setdefault(name, str(values[0]))
         elif name not in (UNSAFE, DEFAULT) or not _is_flag(values) or len(data) == 1:
-            named = heading(name)
-            if name in labels and labels[name] != named.words:
-                named = named._replace(group="", header=labels[name], alone="")
-            if name == "verdict" and "verdict_base" not in by_name:
-                named = Heading("", "Verdict")
-            columns.append(_column(name, named, values, name in axes))
-    text = frame.attrs.get("caption", "") if caption is None else caption
-    if any(is_modelled(name) for name in by_name):
-        varied = {
-            name: ", ".join(map(str, dict.fromkeys(by_name[name])))
-            for name in by_name.keys() & _MODEL_SETTINGS
-        }
-        text = with_model_note(text, provenance | {name: value for name, value in varied.items() if value})
-    return Table(_grouped(columns), marks_of(frame), one_line(text), provenance)
+            shown.append(_column(name, _heading_in(frame, name, names), values, name in axes))
+    held = columns_of(frame.loc[:, [name in axes - names for name in frame]])
+    constants = (_column(name, heading(name), values, True) for name, values in held if len(set(values)) == 1)
+    text = own if caption is None else caption
+    # A trace's table holds measured cycles too, and its headers say which are which.
+    if any(each.heading.modelled for each in shown) and "stall_measured" not in names:
+        settings = (each for each in shown if each.name in captions.MODEL_SETTINGS)
+        varied = {each.name: ", ".join(dict.fromkeys(each.cells)) for each in settings}
+        text = with_model_note(text, varied | provenance)
+    remarks = []
+    if "kernel" not in frame and "source" in frame.attrs and not frame.attrs["source"]["per_kernel"]:
+        remarks += ["A speed-up is a geometric mean over the kernels proved safe before and after."] * any(
+            name in names for name in _MEANS
+        )
+    return Table(
+        tuple(shown) if columns else _grouped(shown),
+        marks_of(frame),
+        one_line(text),
+        provenance,
+        tuple(constants),
+        remarks=(*remarks, *frame.attrs.get("remarks", ())),
+    )
+
+
+def chosen(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    for name in columns:
+        if name not in frame:
+            raise WaitlabError(f"the table has no column '{name}'{suggest(str(name), map(str, frame))}")
+    if not len(columns):
+        raise WaitlabError("choose at least one column")
+    return frame[list(dict.fromkeys(columns))]
+
+
+def _heading_in(frame: pd.DataFrame, name: str, among: set[str]) -> Heading:
+    """A table may bring headings of its own: whole ones in attrs["headings"], or words in attrs["labels"]."""
+    if name in frame.attrs.get("headings", {}):
+        return Heading(**frame.attrs["headings"][name])
+    named = heading(name, among)
+    words = frame.attrs.get("labels", {}).get(name, named.words)
+    return named if words == named.words else named._replace(group="", header=words, alone="")
 
 
 def _column(name: str, named: Heading, values: list[Any], is_axis: bool) -> Column:
     cells = format_cells(values, "exact" if is_axis else named.digits, "unlimited" if is_axis else MISSING)
     numeric = any(map(is_number, values)) or all(value is None for value in values)
-    is_key = is_axis or name in (*_KEYS, *_MODEL_SETTINGS)
+    is_key = is_axis or name in (*_KEYS, *captions.MODEL_SETTINGS)
     return Column(name, named, tuple(map(one_line, cells)), numeric, is_key, is_axis)
 
 
@@ -238,20 +276,50 @@ def _is_flag(values: list[Any]) -> bool:
 
 
 def marks_of(frame: pd.DataFrame) -> tuple[tuple[str, ...], ...]:
-    telling = frame.columns.isin([UNSAFE, DEFAULT, "verdict", "kernels_unsafe", "kernels_unsafe_base"])
-    data = dict(columns_of(frame.loc[:, telling]))
-
-    def marks(row: Mapping[str, Any]) -> tuple[str, ...]:
-        # The counts stand in for the flag where a user's choice of columns has dropped it.
-        gained = (row.get("kernels_unsafe") or 0) > (row.get("kernels_unsafe_base") or 0)
+    def marks(row: Mapping[str, Any], unsafe: bool | None, races: bool) -> tuple[str, ...]:
         found = {
-            UNSAFE: row.get(UNSAFE, gained) or row.get("verdict") == "hazard",
+            UNSAFE: unsafe,
+            HAZARD: not unsafe and (races or row.get("verdict") == HAZARD),
             INCOMPLETE: row.get("verdict") == INCOMPLETE,
             DEFAULT: row.get(DEFAULT) is True,
         }
         return tuple(mark for mark, present in found.items() if present)
 
-    return tuple(marks({name: values[row] for name, values in data.items()}) for row in range(len(frame)))
+    return tuple(map(marks, _telling(frame), unsafe_rows(frame), too_loose(frame)))
+
+
+def unsafe_rows(frame: pd.DataFrame) -> list[bool | None]:
+    """The `unsafe` column or, if it was dropped, what the other columns tell of it; None if they cannot."""
+    has_baseline = bool(provenance_of(frame).get("baseline"))
+
+    def unsafe(row: Mapping[str, Any]) -> bool | None:
+        if UNSAFE in row:
+            return bool(row[UNSAFE])
+        if "verdict" in row and row["verdict"] != HAZARD:
+            return False
+        if "verdict_base" in row and "verdict" in row:
+            return True if row["verdict_base"] != HAZARD else None
+        if "kernels_unsafe" in row and "kernels_unsafe_base" in row:
+            return bool((row["kernels_unsafe"] or 0) > (row["kernels_unsafe_base"] or 0))
+        if "verdict" in row or row.get("kernels_unsafe"):
+            return None if has_baseline else True
+        return False
+
+    return list(map(unsafe, _telling(frame)))
+
+
+def too_loose(frame: pd.DataFrame) -> list[bool]:
+    """In a table of waits with their loosest safe counts, the rows that race."""
+    counts = dict(columns_of(frame.loc[:, frame.columns.isin(["count", "loosest"])]))
+    if len(counts) < 2:
+        return [False] * len(frame)
+    pairs = zip(counts["count"], counts["loosest"], strict=True)
+    return [is_number(count) and is_number(loosest) and loosest < count for count, loosest in pairs]
+
+
+def _telling(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    data = dict(columns_of(frame.loc[:, frame.columns.isin(_TELLING)]))
+    return [{name: values[row] for name, values in data.items()} for row in range(len(frame))]
 
 
 def provenance_of(frame: pd.DataFrame) -> dict[str, str]:
@@ -263,23 +331,39 @@ def provenance_note(provenance: Mapping[str, str]) -> str:
     facts = [
         f"{key.replace('_', ' ')}: {value}" for key, value in provenance.items() if value and key != "version"
     ]
-    return one_line("; ".join([f"Made by waitlab {version}".strip(), *facts]) + ".")
+    note = one_line("; ".join([f"Made by waitlab {version}"] * bool(version) + facts))
+    return note and f"{note[0].upper()}{note[1:]}."
+
+
+def anonymised(provenance: Mapping[str, str]) -> dict[str, str]:
+    """Without what would lead a referee to the authors: the tool, its version, hashes and paths."""
+    kept = ("corpus", "kernel", "baseline", "candidate", "policies", *captions.MODEL_SETTINGS)
+    about = {key: value for key, value in provenance.items() if key in kept}
+    return about | ({"not_read": "some of the input"} if provenance.get("not_read") else {})
 
 
 def model_note(settings: Mapping[str, object]) -> str:
-    """Such as "profile typical, 16 trips a loop"."""
-    wording = {"profile": "profile {}", "trips": "{} trips a loop"}
-    return ", ".join(form.format(settings[key]) for key, form in wording.items() if settings.get(key))
+    """Such as "profile typical, 16 trips a loop, 2 waves a SIMD"."""
+    return captions.model_words(settings, ", ")
+
+
+def _names_the_model(caption: str, settings: Mapping[str, object]) -> bool:
+    ways = (captions.model_words(settings), model_note(settings))
+    return "modelled" in caption.lower() and any(way in caption for way in ways)
 
 
 def with_model_note(caption: str, settings: Mapping[str, object]) -> str:
     """`caption`, saying that cycles are modelled and how, unless it does already."""
-    needed = ("modelled", "profile", "trip", *(str(settings.get(key, "")) for key in _MODEL_SETTINGS))
-    if all(word.lower() in caption.lower() for word in needed):
+    if _names_the_model(caption, settings):
         return caption
     how = model_note(settings)
-    lead = caption.strip() + ("" if caption.strip().endswith((".", "?", "!")) or not caption.strip() else ".")
-    return f"{lead} Cycles are modelled, not measured{f' ({how})' if how else ''}.".strip()
+    return followed_by(caption, f"Cycles are modelled, not measured{f' ({how})' if how else ''}.")
+
+
+def followed_by(caption: str, sentence: str) -> str:
+    caption = caption.strip()
+    stop = "." if caption and sentence and not caption.endswith((".", "?", "!")) else ""
+    return f"{caption}{stop} {sentence}".strip()
 
 
 def one_line(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Plain text in LaTeX: how to spell it so that it prints as typed, and how wide it will be."""
+"""Plain text in LaTeX: how to spell it so that it prints as typed, and about how wide it will be."""
 
 import re
 import unicodedata
@@ -40,18 +40,8 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`
 _GREEK_CAPITALS = "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 _LIGATURE = re.compile(r"([-',])(?=\1)")
 
-# Computer Modern at 8 pt, in points, rounded up. Times and Libertine are narrower.
-_WIDTHS = {
-    **dict.fromkeys("il.,:;'!|[]", 2.4),
-    **dict.fromkeys("fj -", 2.9),
-    **dict.fromkeys("rstI()", 3.4),
-    **dict.fromkeys("cez", 3.8),
-    **dict.fromkeys("0123456789ago$/*_\N{EN DASH}", 4.3),
-    **dict.fromkeys("bdhknpquvxyJS", 4.8),
-    **dict.fromkeys("wABCEFLPRTZ", 6.4),
-    **dict.fromkeys("MW", 8.8),
-}
-_WIDE = 7.1
+# Points a character at 8 pt, roughly. It only has to tell which columns fit; TeX does the measuring.
+_NARROW, _USUAL, _WIDE = 3.0, 4.5, 7.1
 
 
 def escape(text: str) -> str:
@@ -94,8 +84,17 @@ def breakable(text: str) -> str:
 
 
 def width(text: str) -> float:
-    """In points, at the size that tables are set in."""
-    return sum(_WIDTHS.get(char) or _WIDE * (7 if "U+" in _spell(char) else 1) for char in text)
+    """An estimate in points, at the size that tables are set in."""
+    return sum(map(_width, text))
+
+
+@cache
+def _width(char: str) -> float:
+    if char in "fijlt .,:-()":
+        return _NARROW
+    if char.isascii() and not char.isupper() and char not in "mw%&@#+<=>":
+        return _USUAL
+    return _WIDE * (7 if "U+" in _spell(char) else 1)
 
 
 def wrap(text: str, room: float) -> list[str]:
