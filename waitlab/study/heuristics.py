@@ -10,6 +10,7 @@ from waitlab import analysis, policies, timing
 from waitlab.engine import Pipeline, Policy
 from waitlab.engine.policy import unlimited
 from waitlab.errors import WaitlabError
+from waitlab.policies.preheader_order import PreheaderOrder
 from waitlab.study import alternatives, captions
 from waitlab.study.corpus import Kernels
 from waitlab.study.results import Study, sweep
@@ -28,7 +29,7 @@ STANDARD: Mapping[str, Policy] = {
     "always_flush": policies.AlwaysFlush(),
     "branch_padding": policies.BranchPadding(),
     "branch_padding, only if gain": policies.BranchPadding(only_if_gain=True),
-    "preheader_order": policies.PreheaderOrder(),
+    "preheader_order": PreheaderOrder(),
     "timelines": policies.Timelines(),
 }
 

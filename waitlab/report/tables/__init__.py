@@ -12,7 +12,7 @@ from waitlab.errors import WaitlabError
 from waitlab.report.markup import page
 from waitlab.report.tables.excerpts import Excerpt, first_rows, for_a_paper, top_rows
 from waitlab.report.tables.hypertext import to_html
-from waitlab.report.tables.latex import PAGE_WIDTH, check_width, fits_a_page, to_latex
+from waitlab.report.tables.latex import PAGE_WIDTH, check_width, fits_a_page, fits_across, to_latex
 from waitlab.report.tables.markdown import to_markdown
 from waitlab.report.tables.records import to_csv, to_json
 from waitlab.report.tables.table import FILES, UNSAFE, Table, anonymised, chosen, describe, flat, followed_by
@@ -89,9 +89,10 @@ def _latex(
     else:
         for count in _PAPER_ROWS[len(frame) > _PAPER_ROWS[0] :]:
             table, comments = laid_out(top_rows(frame, count))
-            if fits_a_page(table, width):
+            # Rows are not given up to make room for the panels of a table that is too wide.
+            if fits_a_page(table, width) or not fits_across(table, width):
                 break
-        comments += [f'rows="{ALL}" gives every row, in a longtable.'] * (len(table) < len(frame))
+        comments += [f'rows="{ALL}" gives every row.'] * (len(table) < len(frame))
     return to_latex(table, label, width, comments)
 
 
