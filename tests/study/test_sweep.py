@@ -10,12 +10,12 @@ import pandas as pd
 import pytest
 
 from tests.study.sweeps import BEFORE, assert_same_tables, count_calls, folder_of, relaxation
-from tests.support import EXAMPLES, example
+from tests.support import EXAMPLES, example, kernel
 from waitlab import analysis, timing, verifier
 from waitlab.engine import Policy, parameter, threshold
 from waitlab.errors import PolicyError, WaitlabError
 from waitlab.isa import Counter
-from waitlab.policies import LLVM22, BranchPadding, DsFlush, DsRelax, ForceZero
+from waitlab.policies import LLVM22, BranchPadding, DsFlush, DsRelax, ForceZero, Timelines
 from waitlab.study import load, sweep, tables
 
 
@@ -226,3 +226,16 @@ def test_an_exception_in_a_policy_names_it_and_the_kernel():
     loop = example("ds_relax_16x8")
     with pytest.raises(PolicyError, match=f"broken failed on {loop.name}"):
         sweep(loop, Broken)
+
+
+def test_a_candidate_that_leaves_more_in_flight_at_a_barrier_shows_it():
+    body = """
+        $sgpr0 = S_LOAD_DWORD_IMM $sgpr2_sgpr3, 0, 0
+        $vgpr0 = DS_READ_B32_gfx9 $vgpr4, 0, 0, implicit $exec
+        $vgpr1 = DS_READ_B32_gfx9 $vgpr4, 4, 0, implicit $exec
+        $vgpr2 = V_MOV_B32_e32 $vgpr0, implicit $exec
+        S_BARRIER
+        S_ENDPGM 0
+    """
+    study = sweep(kernel(body, "gfx942"), Timelines)
+    assert (study.kernels["more_at_barriers"][0], study.points["kernels_more_at_barriers"][0]) == (1, 1)

@@ -20,7 +20,15 @@ from waitlab.verifier import Finding
 VERDICTS = ("safe", "hazard", "incomplete")
 NUMBERS = (
     *(*COUNTS, "changed", "cycles_base", "cycles", "verdict_base", "verdict", "unsafe", "changes_crc32"),
-    *("as_shipped", "occupancy", "waits_base", "waits", "loop_drains_base", "loop_drains"),
+    *(
+        "as_shipped",
+        "occupancy",
+        "waits_base",
+        "waits",
+        "loop_drains_base",
+        "loop_drains",
+        "more_at_barriers",
+    ),
 )
 LOOP_COUNTS = (*CHANGE_KINDS, "pads", "loop_drains_removed")
 LOOP_TIMES = ("cycles_per_trip_base", "cycles_per_trip", "stall_per_trip_base", "stall_per_trip")
@@ -103,6 +111,7 @@ def numbers_of(comparison: Comparison, setting: Setting) -> tuple[float, ...]:
         timing.occupancy(comparison.base.original),
         *(len({wait.instruction for wait in waits_by_site(side.function).values()}) for side in sides),
         *(loop_drains(side.function) for side in sides),
+        comparison.candidate.report.more_at_barriers(comparison.base.report),
     )
 
 

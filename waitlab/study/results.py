@@ -217,9 +217,7 @@ class Study:
         """One of those tables for so many points at a time, since the whole may not fit in memory."""
         if table == "kernels":
             index, sizes = self._index, np.ones(len(self._numbers), int)
-            rows = {
-                name: self._columns[name] for name in tables.KERNEL_COLUMNS if name not in self._unrecorded
-            }
+            rows = {name: self._columns[name] for name in tables.KERNEL_COLUMNS}
         else:
             outcomes, index = self._detail(table)
             sizes = np.array([len(getattr(outcome, table)) for outcome in outcomes])
@@ -327,6 +325,7 @@ class Study:
         return {name: _take(_axis_array(values), places[name][point]) for name, values in self.axes.items()}
 
     def _table(self, point: Array, own: Mapping[str, Any], subject: str) -> pd.DataFrame:
+        own = {name: own[name] for name in own if name.removeprefix("kernels_") not in self._unrecorded}
         held = {name: self._grid.values(name) for name in MODEL_AXES if name not in self._grid.axes}
         rest = {
             name: _take(

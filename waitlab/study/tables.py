@@ -19,8 +19,8 @@ MAX_ROWS = 10_000_000
 AGREEMENT = 1e-12  # two runs agree if their numbers differ by no larger a share
 NAMING = manifests.COLUMNS
 SAFETY = ("verdict_base", "verdict", "unsafe")
-VERIFIERS = SAFETY  # the numbers that are the verifier's
-_SIZES = ("occupancy", "waits_base", "waits", "loop_drains_base", "loop_drains")
+VERIFIERS = (*SAFETY, "more_at_barriers")  # the numbers that are the verifier's
+_SIZES = ("occupancy", "waits_base", "waits", "loop_drains_base", "loop_drains", "more_at_barriers")
 KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup", "as_shipped", *_SIZES)
 
 _KINDS: dict[str, Any] = {
@@ -80,6 +80,7 @@ def point_columns(columns: Mapping[str, Array], index: Index, families: Array) -
         "kernels_unsafe_base": total(columns["verdict_base"] == "hazard"),
         "kernels_unsafe": total(columns["verdict"] == "hazard"),
         "kernels_incomplete": total(columns["verdict"] == "incomplete"),
+        "kernels_more_at_barriers": total(columns["more_at_barriers"] > 0),
         "unsafe": total(columns["unsafe"]) > 0,
     }
 
