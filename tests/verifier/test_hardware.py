@@ -33,6 +33,7 @@ LDS_OTHER_HALF = "$vgpr0_hi16 = DS_READ_U16_t16 $vgpr104, 0, 0, implicit $exec"
 STORE_HALF = "GLOBAL_STORE_SHORT_t16 $vgpr102_vgpr103, $vgpr0_{}16, 0, 0, implicit $exec"
 SPILL = "SCRATCH_STORE_DWORD_SADDR $vgpr0, $sgpr4, 0, 0, implicit $exec, implicit $flat_scr"
 NEW_ADDRESS = "$vgpr104 = V_MOV_B32_e32 $vgpr50, implicit $exec"
+ATOMIC = "GLOBAL_ATOMIC_ADD $vgpr102_vgpr103, $vgpr1, 0, 0, implicit $exec"
 RELEASE = "S_SENDMSG 3, implicit $exec, implicit $m0"
 BRANCH = "S_CBRANCH_{0} %bb.2, implicit ${1}"
 ON_EXEC, ON_SCC = BRANCH.format("EXECZ", "exec"), BRANCH.format("SCC1", "scc")
@@ -220,6 +221,7 @@ ASSUMPTIONS = {
         "read vmcnt(0)",
         "read vmcnt(1)",
     ),
+    "xcnt-atomic-runs": ("gfx1250", f"{ATOMIC}; S_WAIT_XCNT_soft 0; {ATOMIC}", "", "fence xcnt(0)"),
     "d16-same-queue": ("gfx1200", f"{HALF}; {OTHER_HALF}", "", "overwrite loadcnt(0)"),
     "async-copy": ("gfx1250", f"{ASYNC}; lds vgpr0", "lds asynccnt(0)", ""),
     "lds-across-barrier": (
@@ -283,8 +285,12 @@ def test_each_assumption_can_be_switched_off(rule):
     function = build(f"bb.0:; {code}", mcpu)
     if rule == "memory-ordered-bit":
         function = replace(function, attributes={"memory-ordered": "false"})
-    assert summary(check(function).hazards) == ([with_it] if with_it else [])
-    assert summary(check(function, without=[rule]).hazards) == ([without_it] if without_it else [])
+    result = function.with_blocks(
+        block.with_instructions(each for each in block.instructions if not each.is_soft)
+        for block in function.blocks
+    )
+    assert summary(check(result, function).hazards) == ([with_it] if with_it else [])
+    assert summary(check(result, function, without=[rule]).hazards) == ([without_it] if without_it else [])
 
 
 def test_an_unknown_rule_is_refused_with_the_known_ones():

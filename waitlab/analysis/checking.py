@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from waitlab import formats, verifier
+from waitlab import engine, formats, verifier
 from waitlab.errors import InputError
+from waitlab.policies import LLVM22, baseline_for
 from waitlab.program import Function
 
 
@@ -14,13 +15,21 @@ class Checker:
     options: formats.ReadOptions
     against: Path | None = None  # a file or folder with the same functions before insertion
     without: tuple[str, ...] = ()  # assumptions to drop
+    llvm: int = LLVM22.llvm  # whose waits LLVM IR is given before it is judged
     _inputs: dict[str | None, dict[tuple[str, str], list[Function]]] = field(default_factory=dict)
 
     def check(self, path: Path) -> Iterator[verifier.Report | InputError]:
         """A report for each function of a file, and then the fault that ended reading, if any did."""
+        by_llc = self.llvm == LLVM22.llvm
         try:
-            for function in formats.stream(path, self.options):
-                yield verifier.check(function, self.input_of(function), without=self.without)
+            for function in formats.stream(
+                path, self.options if by_llc else replace(self.options, with_waits=False)
+            ):
+                against = self.input_of(function)
+                if function.compilation and not by_llc:
+                    against = against or function
+                    function = engine.insert(function, baseline_for(self.llvm)).function
+                yield verifier.check(function, against, without=self.without)
         except InputError as error:
             yield error
 
@@ -36,10 +45,11 @@ class Checker:
             for each in read:
                 self._inputs.setdefault(mcpu, {}).setdefault((each.name, each.target.name), []).append(each)
         named = self._inputs[mcpu].get((function.name, function.target.name), [])
+        named = [each for each in named if each.target.full_name == function.target.full_name] or named
         matches = [each for each in named if _stem(each.file) == _stem(function.file)] or named
         if len(matches) != 1:
             how_many = "several functions" if matches else "no function"
-            cause = f"it has {how_many} '{function.name}' for {function.target.name} to check against"
+            cause = f"it has {how_many} '{function.name}' for {function.target.full_name} to check against"
             raise InputError(str(self.against), 0, cause)
         return matches[0]
 

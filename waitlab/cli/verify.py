@@ -19,6 +19,7 @@ from waitlab.analysis import workers
 from waitlab.analysis.checking import Checker
 from waitlab.cli import BAD_INPUT, options
 from waitlab.errors import InputError
+from waitlab.policies import baseline_for
 
 _EXIT_CODES = {"unreadable": BAD_INPUT, "hazard": 1, "incomplete": 3}  # the first that applies
 _FILES_A_PROCESS = 40  # to repay starting it
@@ -41,13 +42,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_verifying(parser)
     options.add_reading(parser)
+    options.add_compiler(parser)
+    options.add_baseline(parser)
     options.add_workers(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     gc.set_threshold(50_000)  # at the usual 700, a fifth of the time goes on looking for cycles
-    checker = Checker(options.read_options(args, with_waits=True), args.against, tuple(args.without_rule))
-    files = formats.find(args.paths, final=True)
+    reading, llvm = options.read_options(args, with_waits=True), baseline_for(args.llvm).llvm
+    checker = Checker(reading, args.against, tuple(args.without_rule), llvm)
+    files = formats.find(args.paths)
     tally: Counter[str] = Counter()
     records = []
     outcomes = _all_outcomes(checker, files, args.jobs, args.scheduler)
@@ -77,7 +81,7 @@ def _all_outcomes(
         return
     # Dask's workers read the files themselves, from a working folder of their own.
     against = checker.against and checker.against.absolute()
-    shared = (uuid.uuid4(), checker.options, against, checker.without)
+    shared = (uuid.uuid4(), checker.options, against, checker.without, checker.llvm)
     with workers.pool(jobs, scheduler) as executor:
         calls = (partial(_elsewhere, shared, file, file.absolute()) for file in files)
         yield from itertools.chain.from_iterable(workers.in_order(executor, calls))

@@ -108,11 +108,9 @@ def _judge_graph(code: Code) -> Judgement:
 
 
 def _severity(code: Code, hit: Hit, tokens: int) -> Severity:
-    if hit.demand:
-        return hit.demand.severity
     if hit.queue.counter != Counter.X:
-        return Severity.HAZARD
-    if code.function.attributes.get("xcnt-replay") == "false":
+        return hit.demand.severity if hit.demand else Severity.HAZARD
+    if not hit.demand and code.function.attributes.get("xcnt-replay") == "false":
         return Severity.WARNING
     # Later LLVM takes any branch to drain xcnt, and shipped kernels rely on it. It is known to be wrong for
     # branches on EXEC and VCC, which a later pass may delete; for one on SCC that is only disputed.

@@ -9,7 +9,8 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from itertools import combinations
 
 from waitlab.isa import registers, waits
-from waitlab.program import Block, Function, Instruction, memory
+from waitlab.program import Block, Function, Instruction
+from waitlab.verifier.aliasing import may_alias
 from waitlab.verifier.decode import does_nothing
 from waitlab.verifier.model import Remark, Severity, unchecked
 from waitlab.verifier.operations import is_cache_operation, is_copy, is_generic
@@ -249,7 +250,7 @@ def _may_meet(a: Instruction, b: Instruction, function: Function) -> bool:
     return not (a.memory and b.memory) or any(
         (one.stores or other.stores)
         and not (one.invariant or other.invariant)
-        and memory.may_overlap(one, other, use_scopes=function.alias_scopes)
+        and may_alias(one, other, use_scopes=function.alias_scopes)
         for one in a.memory
         for other in b.memory
     )

@@ -23,7 +23,7 @@ def needed(code: Code, hit: Hit, found: InFlight) -> int:
 def finding_at(code: Code, hit: Hit, found: InFlight, severity: Severity) -> Finding:
     kind, rule, problem = _fault(hit, found, registers.describe(found.tokens & REGISTERS))
     replays = code.function.attributes.get("xcnt-replay") != "false"
-    if kind == "xcnt" and severity is Severity.WARNING and replays:
+    if hit.queue.counter == Counter.X and severity is Severity.WARNING and (replays or hit.demand):
         rule, problem = "xcnt-outlives-branches", f"{problem}, unless a branch that falls through drains xcnt"
     return _finding(code, hit, found, kind, rule, problem)
 

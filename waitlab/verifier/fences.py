@@ -12,7 +12,7 @@ from waitlab.isa import Counter, Opcode, Target, waits
 from waitlab.program import Block, Function, Instruction
 from waitlab.verifier import dependences
 from waitlab.verifier.decode import does_nothing
-from waitlab.verifier.model import ANY, COPY_TO_LDS, QUEUES, Demand, Remark, Severity
+from waitlab.verifier.model import ANY, AWAITED_BY_ATOMICS, COPY_TO_LDS, QUEUES, Demand, Remark, Severity
 
 # What wait insertion and padding add, apart from waits and branches.
 _FIX_UPS = frozenset(
@@ -66,8 +66,17 @@ def _outline(block: Block, target: Target) -> _Outline:
             before = len(outline.anchors)
             outline.fences[before] = outline.fences.get(before, ()) + demands
         if _is_anchor(op):
+            if (op.atomic_return or op.atomic_no_return) and len(outline.anchors) in outline.fences:
+                before = len(outline.anchors)
+                outline.fences[before] = tuple(map(_before_atomic, outline.fences[before]))
             outline.anchors.append(instruction)
     return outline
+
+
+def _before_atomic(demand: Demand) -> Demand:
+    """The soft wait that keeps an atomic from being replayed need not be for every translation."""
+    is_soft = demand.fence is not None and demand.fence.is_soft
+    return demand._replace(tokens=AWAITED_BY_ATOMICS) if is_soft and Counter.X in demand.counters else demand
 
 
 def _same(a: Instruction, b: Instruction) -> bool:

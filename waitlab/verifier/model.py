@@ -88,6 +88,7 @@ REGISTERS = (1 << registers.UNIT_COUNT) - 1
     ASYNC_COPY_TO_LDS,
     COPY_FROM_LDS,
     MARKED,  # a copy that the program waits for by async marks
+    AWAITED_BY_ATOMICS,  # a translation that must be done before an atomic issues
     SCRATCH_STORE,
     FLAT_STORE,  # one whose address may or may not lie in scratch
     PLAIN_TYPE,  # these four say whose result a load may overwrite without a wait
@@ -96,7 +97,7 @@ REGISTERS = (1 << registers.UNIT_COUNT) - 1
     MIXED_TYPE,
     *_ABSENCES,
     FIRST_REGION,  # from here up, one for each part of LDS that a copy fills
-) = (1 << registers.UNIT_COUNT + bit for bit in range(15 + len(LATER_STAGES)))
+) = (1 << registers.UNIT_COUNT + bit for bit in range(16 + len(LATER_STAGES)))
 LDS_WRITES = LDS_STORE | COPY_TO_LDS | ASYNC_COPY_TO_LDS
 LDS_ACCESSES = LDS_WRITES | LDS_LOAD | COPY_FROM_LDS
 TYPES = PLAIN_TYPE | SAMPLER_TYPE | BVH_TYPE | MIXED_TYPE

@@ -78,7 +78,7 @@ class Classifier:
         """A scalar memory instruction."""
         issues = self.message(step)
         if self._xcnt:
-            issues[model.SCALAR_TRANSLATIONS] = Operation(step.reads | ANY)
+            issues[model.SCALAR_TRANSLATIONS] = Operation(step.reads | ANY | model.AWAITED_BY_ATOMICS)
             if "xcnt-switch" in self._rules:
                 step.leaves = {self.translations: 0}
 
@@ -154,7 +154,7 @@ class Classifier:
             issues = self._result(queue, step.writes, tokens)
             if self._loads_overwrite and kind != model.MIXED_TYPE:
                 step.follows = queue, kind
-        step.issues = issues | self._translation(step, issues) if self._xcnt and in_memory else issues
+        step.issues = issues | self._translation(step, op, issues) if self._xcnt and in_memory else issues
 
     def halves(self, instruction: Instruction) -> tuple[bool, bool]:
         """Whether a FLAT access may reach memory, and whether it may reach LDS."""
@@ -187,12 +187,14 @@ class Classifier:
             return own, kind
         return model.LOADS if "samples-in-order" in self._rules else legacy, kind
 
-    def _translation(self, step: Step, issues: dict[Queue, Operation]) -> dict[Queue, Operation]:
+    def _translation(self, step: Step, op: Opcode, issues: dict[Queue, Operation]) -> dict[Queue, Operation]:
         if "xcnt-switch" in self._rules:
             step.leaves = _NO_SCALAR_TRANSLATIONS
         if "xcnt-overwrite" in self._rules and step.writes:
             step.proves = self.translations, step.writes
-        return {self.translations: Operation(step.reads | ANY | model.absent_from(issues), step.reads)}
+        in_run = (op.atomic_return or op.atomic_no_return) and "xcnt-atomic-runs" in self._rules
+        tokens = step.reads | ANY | model.absent_from(issues) | (0 if in_run else model.AWAITED_BY_ATOMICS)
+        return {self.translations: Operation(tokens, step.reads)}
 
     def _result(self, queue: Queue, writes: int, marks: int) -> dict[Queue, Operation]:
         """An operation that will write vector registers. Equal ones are shared, so never change one."""

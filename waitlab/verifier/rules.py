@@ -181,6 +181,12 @@ RULES: Mapping[str, Rule] = {
             "LLVM",
         ),
         Rule(
+            "xcnt-atomic-runs",
+            "The input's soft xcnt wait before an atomic need not wait for earlier atomics. Off: it must, as "
+            "in LLVM 22.",
+            "LLVM 24; the replay hazard pass of ROCm/rocm-libraries pull request 10104",
+        ),
+        Rule(
             "xcnt-drains",
             "A barrier, a message, a call, a taken branch, s_setreg, s_getreg, s_trap and s_set_vgpr_msb "
             "drain xcnt. Off: they leave it as it is, as LLVM 22 assumes.",
