@@ -18,6 +18,9 @@ from waitlab.verifier.walk import InFlight, Walk
 
 _IMPLY_XCNT = (Counter.LOAD, Counter.STORE, Counter.KM)
 
+# Where many blocks can be skipped, a wait may be for a load in any of them. To list all takes quadratic time.
+_MOST_PRODUCERS = 64
+
 Place = tuple[int, int]  # a node and an entry
 
 
@@ -29,7 +32,7 @@ class WaitUse:
     block: int
     counter: Counter
     count: int
-    producers: tuple[Instruction, ...]  # the operations that it may have to wait for
+    producers: tuple[Instruction, ...]  # the operations that it may have to wait for; the nearest, if many
     consumer: Instruction | None  # what breaks first if it is loosened beyond `loosest`
     register: str
     loosest: int | None  # None if no register or known fence needs it; below `count` if it is too loose
@@ -133,7 +136,7 @@ class _Trial:
             if queue.counter == self._counter and (queue.ordered or not spared):
                 hit = Hit(self._block, self._entry, 0, Step(None), queue, demand)
                 walk = Walk(self._code, hit, ANY, every=True)
-                found.update(filter(None, (each.step.instruction for each in walk.run())))
+                found.update(filter(None, (each.step.instruction for each in walk.run(_MOST_PRODUCERS))))
         return found
 
     def loosest(self, floor: int) -> tuple[int | None, Hit | None, int]:

@@ -106,8 +106,8 @@ class Walk:
         self._found: dict[Step, InFlight] = {}
         self._seen: dict[int, list[_Cursor]] = {}  # at the end of each block
 
-    def run(self) -> list[InFlight]:
-        """What is in flight, the youngest first."""
+    def run(self, enough: int = UNBOUNDED) -> list[InFlight]:
+        """What is in flight, the youngest first. No further block is searched once `enough` are found."""
         code, hit = self._code, self._hit
         leaves = hit.step.leaves or {}
         widest = tuple(code.capacity[queue.counter] for queue in self._queues)
@@ -118,7 +118,7 @@ class Walk:
         spared, marks = (hit.demand.spared, hit.demand.marks) if hit.demand else (0, 0)
         start = _Cursor(room, 0, spared, marks, self._wanted, 0)
         agenda: deque[tuple[Trail, int, _Cursor]] = deque([((hit.block, None, False), hit.entry, start)])
-        while agenda:
+        while agenda and len(self._found) < enough:
             trail, end, cursor = agenda.popleft()
             above = self._cross(trail, end, cursor)
             if above is None:
