@@ -2,8 +2,8 @@
 
     python -m benchmarks.wait_states [PATH...]
 
-Each kernel loses every wait twice: in llc's assembly, which waitlab writes back, and in the MIR just after
-wait insertion, which llc then finishes. Before each instruction, waitlab's text must have the wait states
+Each kernel loses every wait twice: in llc's assembly, which waitlab writes back, and in the MIR just before
+the recognizer, which llc then finishes. Before each instruction, waitlab's text must have the wait states
 that llc's has, or have had them shortly before.
 """
 
@@ -20,6 +20,8 @@ from waitlab.formats.assembly.writing.writer import write_assembly
 from waitlab.program import Function
 
 WAIT = re.compile(r"^ *S_WAIT(?!CNT_DEPCTR|_EVENT|_IDLE).*\n", re.MULTILINE)
+# A spill names the rest of its tuple as written, for liveness alone, and the recognizer takes it at its word.
+PRETENDED_WRITE = re.compile(r"(_STORE_.*), implicit-def \$\w+")
 WINDOW = 20  # instructions; no hazard reaches further
 
 
@@ -58,9 +60,10 @@ def no_ops(text: str) -> list[tuple[int, int]]:
 def compare(path: Path) -> Compared:
     source = formats.read(path)
     first = source.functions[0]
-    mir = finish(source.text, first, "-start-before=si-insert-waitcnts", "-stop-after=si-insert-waitcnts")
+    mir = finish(source.text, first, "-start-before=si-insert-waitcnts", "-stop-before=post-RA-hazard-rec")
+    mir = PRETENDED_WRITE.sub(r"\1", mir)
     whole, bare = (
-        finish(each, first, "-start-after=si-insert-waitcnts") for each in (mir, WAIT.sub("", mir))
+        finish(each, first, "-start-before=post-RA-hazard-rec") for each in (mir, WAIT.sub("", mir))
     )
     assembly = formats.parse(whole)
     ours = no_ops(write_assembly(assembly, map(without_waits, assembly.functions))[0])

@@ -2,18 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
 from waitlab.formats.assembly.decoder import Decoder, unknown_instruction
-from waitlab.formats.assembly.functions import DATA
+from waitlab.formats.assembly.flow import DATA
 from waitlab.formats.assembly.listing import Label, Listing
 from waitlab.formats.faults import BadSyntax
-from waitlab.program import Instruction
+from waitlab.program import Instruction, Operand
 
 _SYMBOL = re.compile(r"(?:([0-9a-fA-F]{8,16}) )?<(.*)>:")
 _ENCODING = re.compile(r"([0-9a-fA-F]{8,16}):(?: [0-9a-fA-F]{4}([0-9a-fA-F]{4}))?")
 _WORD = re.compile(r" [0-9a-fA-F]{8}\b")
 _SECTION = re.compile(r"disassembly of section (.*):", re.IGNORECASE)
-_RELOCATION = re.compile(r"[0-9a-fA-F]+: +R_AMDGPU_REL16\s+(\S+)")
+_RELOCATION = re.compile(r"[0-9a-fA-F]+: +R_AMDGPU_(\w+)\s+(\S+)")
 _ADDED = re.compile(
     r"\.\.\.$|(?:[\w.$]+:\s*)?(?!r_amdgpu)(?:[a-z]+_\w+|exp|export|\.\w+)(?:\s|$)", re.IGNORECASE
 )
@@ -61,8 +62,7 @@ def listings(
                 end = sizes[name] and address + sizes[name]
             listing.labels[name] = Label(len(listing.instructions), number)
         elif relocation := _RELOCATION.fullmatch(text):
-            if (branch := len(listing.instructions) - 1) in listing.branches:
-                listing.branches[branch] = relocation[1]
+            _relocate(listing, *relocation.groups())
         elif _ADDED.match(text) and (text != "..." or listing.addresses or listing.labels):
             # Zeros that were not printed, or a line that someone has added.
             instruction = _instruction(text.partition(";")[0].strip(), number, decoder)
@@ -71,6 +71,20 @@ def listings(
             listing.instructions.append(instruction)
             listing.addresses.append(address)
     yield from _finished(listing, last)
+
+
+def _relocate(listing: Listing, kind: str, symbol: str) -> None:
+    """The last instruction awaits the linker, so the zero that it holds is not its operand."""
+    last = len(listing.instructions) - 1
+    if kind == "REL16" and last in listing.branches:
+        listing.branches[last] = symbol
+    elif last >= 0:
+        old = listing.instructions[last]
+        is_blank = [each.value == 0 and "0x0" in each.text for each in old.operands]
+        operands = (
+            Operand(f"({symbol})") if blank else o for o, blank in zip(old.operands, is_blank, strict=True)
+        )
+        listing.instructions[last] = replace(old, operands=tuple(operands))
 
 
 def _finished(listing: Listing, last: re.Match[str] | None) -> Iterator[Listing]:
@@ -88,4 +102,4 @@ def _instruction(text: str, line: int, decoder: Decoder) -> Instruction:
             return decoder.instruction(text, line)
     except BadSyntax:
         pass  # the disassembler also prints bytes that make no sense as operands
-    return unknown_instruction(text, line, DATA if text in ("...", ".long 0x00000000") else "")
+    return unknown_instruction(text, line, DATA if text.startswith(("...", ".long", ".byte")) else "")

@@ -8,8 +8,9 @@ from itertools import count
 from waitlab.errors import InputError
 from waitlab.formats.assembly import assembler, directives, encodings
 from waitlab.formats.assembly.assembler import FIRST_ID, Line
-from waitlab.formats.assembly.functions import DATA, has_second_entry
-from waitlab.formats.assembly.jumps import destinations
+from waitlab.formats.assembly.flow import DATA
+from waitlab.formats.assembly.functions import has_second_entry
+from waitlab.formats.assembly.jumps import READS_PC, destinations
 from waitlab.formats.assembly.listing import Listing
 from waitlab.formats.assembly.syntax import SYMBOL, integer, names_in
 from waitlab.formats.assembly.text import Scan
@@ -44,7 +45,7 @@ def may_settle_more(scan: Scan) -> bool:
             for k in kernels
         ):
             return True
-        if any(op.name in ("S_GETPC_B64", "S_ADD_PC_I64") for op in opcodes) and _counts_bytes(listing):
+        if any(op.name in READS_PC for op in opcodes) and _counts_bytes(listing):
             return True
     return False
 
@@ -53,7 +54,7 @@ def _counts_bytes(listing: Listing) -> bool:
     """Whether a jump that could not be followed may go by a number of bytes."""
     code = listing.instructions
     return any(
-        to is None and any(each.opcode.name in ("S_GETPC_B64", "S_ADD_PC_I64") for each in near)
+        to is None and any(each.opcode.name in READS_PC for each in near)
         for position, to in destinations(listing)[0].items()
         for near in [code[max(position - 8, 0) : position + 1]]
         if position not in listing.branches and not any("@" in each.text for each in near)

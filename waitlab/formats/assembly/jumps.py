@@ -13,6 +13,8 @@ from waitlab.program import Instruction, Operand
 
 Jumps = Mapping[int, int | None]  # by position; None if it goes elsewhere or cannot be told
 
+READS_PC = ("S_GETPC_B64", "S_ADD_PC_I64")
+
 _REACH = 64  # how many instructions back the address of a long branch may be formed
 _DIFFERENCE = re.compile(
     rf"(?:lit(?:64)?)?\(*({SYMBOL})-({SYMBOL})\)*(?:&(?:4294967295|0xffffffff))?\)*", re.IGNORECASE

@@ -12,7 +12,8 @@ from waitlab.errors import InputError
 from waitlab.formats.assembly import descriptors, directives
 from waitlab.formats.assembly.assembler import Line
 from waitlab.formats.assembly.decoder import Decoder, unknown_instruction
-from waitlab.formats.assembly.functions import DATA, Symbols
+from waitlab.formats.assembly.flow import DATA
+from waitlab.formats.assembly.functions import Symbols
 from waitlab.formats.assembly.listing import Label, Listing
 from waitlab.formats.assembly.syntax import SYMBOL, integer, is_reserved, names_in
 from waitlab.formats.faults import BadSyntax
