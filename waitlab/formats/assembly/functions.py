@@ -187,7 +187,7 @@ class _Layout:
         hidden: list[Instruction],  # the code that nothing reaches
         is_entry: bool,
     ) -> dict[Instruction, Instruction]:
-        """What the jumps out of a function stand for: assembly has one `s_setpc` for returns and tail calls."""
+        """What the jumps out stand for: assembly has one `s_setpc` for both returns and tail calls."""
         code, meanings = self.listing.instructions, {}
         for at in exits:
             jump = code[at]
