@@ -85,18 +85,17 @@ def verify(objects: Sequence[Path]) -> list[bool]:
 def sweep(library: Path, mcpu: str, objects: Sequence[Path]) -> list[bool]:
     command: list[str | Path] = [*SWEEP, library, f"--mcpu={mcpu}"]
     bare, one = objdump(objects, 3), measure([*command, "--jobs=1"])
-    grid, two = measure([*command, "--jobs=1", *THOUSAND_POINTS]), measure([*command, "--jobs=2"])
+    grid = measure([*command, "--jobs=1", *THOUSAND_POINTS])
     print(f"llvm-objdump -d {bare.seconds:.2f} s, one point {one.seconds:.1f} s, 1,000 {grid.seconds:.1f} s")
-    print(f"one process {one.wall_seconds:.1f} s, two {two.wall_seconds:.1f} s ({two.seconds:.1f} s of CPU)")
     return [
         within("one point against llvm-objdump", one.seconds / bare.seconds, 30),
         within("1,000 points against one", grid.seconds / one.seconds, 3),
-        within("two processes against one", one.wall_seconds / two.wall_seconds, least=1.7),
-        within("MiB a process", max(one.mib, grid.mib, two.mib), MOST_MIB),
+        within("MiB a process", max(one.mib, grid.mib), MOST_MIB),
     ]
 
 
 def scale(objects: Sequence[Path], folder: Path) -> list[bool]:
+    """On one and on ten copies of the largest code object."""
     largest, costs, sizes = max(objects, key=size_of), [], []
     for copies in (1, 10):
         with zipfile.ZipFile(path := folder / f"{copies}.zip", "w") as file:
@@ -106,10 +105,13 @@ def scale(objects: Sequence[Path], folder: Path) -> list[bool]:
             sizes.append(len({entry.digest for entry in library.entries()}))
         costs.append(measure([*SWEEP, path, "--jobs=1"]))
         print(f"{sizes[-1]:,} distinct kernels: {costs[-1].seconds:.1f} s, {costs[-1].mib:.0f} MiB")
+    one, two = costs[1], measure([*SWEEP, path, "--jobs=2"])
+    print(f"one process {one.wall_seconds:.1f} s, two {two.wall_seconds:.1f} s ({two.seconds:.1f} s of CPU)")
     return [
         within("times the distinct kernels", sizes[1] / sizes[0], least=9.9),
         within("times the time", costs[1].seconds / costs[0].seconds, 12),
-        within("MiB a process", costs[1].mib, MOST_MIB),
+        within("two processes against one", one.wall_seconds / two.wall_seconds, least=1.7),
+        within("MiB a process", max(one.mib, two.mib), MOST_MIB),
     ]
 
 
