@@ -25,12 +25,20 @@ from waitlab.policies import (
     VmemFlush,
     Xcnt,
 )
+from waitlab.policies.preheader_order import PreheaderOrder
 from waitlab.program import Function
 
+
+class BestInPlace(Best):
+    reorders = False
+
+
+IN_PLACE = "best, moving no load"
 BEST = Best()
 NO_THRESHOLDS = (0, 0, 0, 1, 0)
 POLICIES = {
     "best": BEST,
+    IN_PLACE: BestInPlace(),
     "ds_relax, no thresholds": DsRelax(*NO_THRESHOLDS),
     "ds_relax, flush form on any loop, no thresholds": DsRelax(
         *NO_THRESHOLDS, form="flush", multi_block=True
@@ -53,6 +61,7 @@ POLICIES = {
         Xcnt(form="before"),
         SoftWaits(form="delayed"),
         LlvmFixes(),
+        PreheaderOrder(),
     )
 }
 CHOSEN = BEST.model
@@ -80,7 +89,7 @@ def speed_ups(pairs: list[tuple[Outcome, Outcome]], setting: timing.Model) -> li
 
 def summary(ratios: list[float]) -> str:
     helped, hurt = sum(ratio > 1 for ratio in ratios), sum(ratio < 1 for ratio in ratios)
-    return f"{geometric_mean(ratios) - 1:+.2%} | {helped} | {hurt} | {min(*ratios, 1) - 1:+.1%}"
+    return f"{geometric_mean(ratios) - 1:+.3%} | {helped} | {hurt} | {min(*ratios, 1) - 1:+.1%}"
 
 
 def main() -> int:
@@ -116,7 +125,7 @@ def main() -> int:
     for name in sorted(POLICIES, key=lambda name: -means[name]):
         print(f"| {name} | {summary(speed_ups(pairs[name], CHOSEN))} | {broken[name]} |")
 
-    others = POLICIES.keys() - {"best"}
+    others = POLICIES.keys() - {"best", IN_PLACE}
     print(
         "\n| Profile | Trips | Waves | Speed-up | Helped | Hurt | Worst | Next best policy |"
         + "\n"
@@ -128,7 +137,7 @@ def main() -> int:
         rival = max(geometric_mean(speed_ups(pairs[name], setting)) for name in others)
         waves = setting.waves or timing.OWN_OCCUPANCY
         print(f"| {setting.profile} | {setting.trips} | {waves} | {own} | {rival - 1:+.2%} |")
-    leads = means["best"] > max(1, *(means[name] for name in others))
+    leads = means["best"] > max(1, *(means[name] for name in (*others, IN_PLACE)))
     return not (leads and not broken["best"] and min(speed_ups(pairs["best"], CHOSEN)) >= 1)
 
 

@@ -6,6 +6,7 @@ from waitlab.analysis.parity import random_files
 from waitlab.errors import WaitlabError
 from waitlab.isa import Counter
 from waitlab.policies import LLVM22, Best, BranchPadding, DsFlush, DsRelax, Timelines
+from waitlab.policies.best import ReleasedBest
 from waitlab.program.sites import pads, waits_by_site
 
 
@@ -72,6 +73,17 @@ def test_the_choice_depends_on_the_trip_count():
     assert chosen(function, Best(trips=1000, waves=1))[1] == {"bb.1": "loadcnt(0) on entry"}
     # Sixteen waves fill the vector unit whatever the waits.
     assert chosen(function, Best(trips=1000, waves=16))[1] == {}
+
+
+def test_it_puts_a_preheader_in_the_loops_order_as_the_release_did_not():
+    body = [use(20), load(20), *[WORK] * 100, use(21), load(21), *[WORK] * 100, branch(1)]
+    function = function_of(([1], [load(21), load(20)]), ([1, 2], body), END)
+    result, taken = chosen(function, Best(waves=1))
+    assert (taken["bb.1"], counts(result, 1, Counter.LOAD)) == (
+        "the preheader's loads in the loop's order",
+        [1, 1],
+    )
+    assert "order" not in chosen(function, ReleasedBest())[1]["bb.1"]
 
 
 def test_it_flushes_to_an_exact_count_in_place_of_llvms_zero():

@@ -1,4 +1,4 @@
-"""The yardstick: flushes, pads and timelines, each taken only where the cycle model says that it pays.
+"""The yardstick: flushes, pads, timelines and load orders, each taken only where the model says it pays.
 
 The search changes one loop or join at a time, runs the solver, times the result, and keeps what is faster.
 It ends at a local optimum, so it shows a gain that can be had and not the most that could.
@@ -17,6 +17,7 @@ from waitlab.policies.branch_padding.planner import plan
 from waitlab.policies.branch_padding.policy import why_not
 from waitlab.policies.branch_padding.rewrite import Join, pad
 from waitlab.policies.llvm_fixes import LlvmFixes
+from waitlab.policies.preheader_order import in_loop_order
 from waitlab.program import Function, Instruction, Loop
 from waitlab.program.sites import waits_by_site
 from waitlab.words import counted
@@ -35,9 +36,10 @@ _RELEASED_FIXES = (
 
 @dataclass(frozen=True)
 class Best(Policy):
-    """Choose flushes, pads and timelines for each loop and join by modelled cycles."""
+    """Choose flushes, pads, timelines and load orders for each loop and join by modelled cycles."""
 
     order: ClassVar[int] = 100  # it judges what the others leave
+    reorders: ClassVar[bool] = True  # whether it tries a preheader's loads in the loop's order
 
     profile: str = parameter(timing.DEFAULT_PROFILE, "The latency profile to choose with, or a TOML file")
     trips: int = parameter(
@@ -71,7 +73,7 @@ class Best(Policy):
         return LlvmFixes()
 
     def prepare(self, run: Run, function: Function) -> Function | None:
-        search = _Search(run, function, self.model, self.fixes())
+        search = _Search(run, function, self)
         untouched = timing.model(run.trial(function).function, search.model).cycles
         search.improve()
         if search.choice == _Choice() or search.best.cycles > untouched - _LEAST_GAIN:
@@ -89,6 +91,7 @@ class ReleasedBest(Best):
     """`best` as release 0.1.0 chose, with its profiles and one wave, for the studies that it saved."""
 
     name: ClassVar[str] = "best"
+    reorders: ClassVar[bool] = False
 
     @classmethod
     def parameters(cls) -> dict[str, Parameter]:
@@ -114,6 +117,7 @@ class _Choice:
     pads: frozenset[Join] = frozenset()
     flushes: frozenset[_Flush] = frozenset()
     unflushed: frozenset[str] = frozenset()  # loops at which the other policies may not flush
+    reordered: frozenset[str] = frozenset()  # loops whose preheaders load in the loop's order
     timelines: bool = False
     one_timeline: frozenset[str] = frozenset()  # loops and blocks that keep the waits they have without
 
@@ -124,8 +128,10 @@ class _Outcome(NamedTuple):
 
 
 class _Search:
-    def __init__(self, run: Run, function: Function, model: timing.Model, fixes: LlvmFixes) -> None:
-        self.run, self.function, self.model, self._fixes = run, function, model, fixes
+    def __init__(self, run: Run, function: Function, policy: Best) -> None:
+        self.run, self.function, self.model, self._fixes = run, function, policy.model, policy.fixes()
+        self._reorders = policy.reorders and not function.final
+        self._reordered = {frozenset[str](): function}
         self.choice = _Choice()
         steps = () if why_not(function) else plan(function, ignore_idle_waits=True)
         self._joins = [step for step in steps if isinstance(step, Join)]
@@ -142,7 +148,7 @@ class _Search:
         return rules
 
     def rewritten(self, choice: _Choice) -> Function:
-        function = self.function
+        function = self._in_loop_order(choice.reordered)
         if choice.pads:
             function = pad(function, [join for join in self._joins if join in choice.pads])
         counts: defaultdict[str, dict[Counter, int]] = defaultdict(dict)
@@ -155,6 +161,14 @@ class _Search:
             if block.name in counts:
                 function = self.run.with_flush(function, position, counts[block.name])
         return function
+
+    def _in_loop_order(self, headers: frozenset[str]) -> Function:
+        if headers not in self._reordered:
+            function = self.function
+            for header in sorted(headers):
+                function = in_loop_order(function, function.loop(header))
+            self._reordered[headers] = function
+        return self._reordered[headers]
 
     def _with_waits_of(self, function: Function, block: int, choice: _Choice) -> Function:
         waits = waits_by_site(self.outcome(choice).solution.function, [block])
@@ -248,10 +262,16 @@ class _Search:
             self.choice,
             flushes=frozenset(flush for flush in self.choice.flushes if flush[:2] != (header, names)),
             unflushed=self.choice.unflushed - {header},
+            reordered=self.choice.reordered - {header},
         )
         starts = [bare]
-        if self._is_flushed(bare, names[0]):
-            starts.append(replace(bare, unflushed=bare.unflushed | {header}))
+        if self._reorders and self._in_loop_order(frozenset({header})) is not function:
+            starts.append(replace(bare, reordered=bare.reordered | {header}))
+        starts += [
+            replace(start, unflushed=start.unflushed | {header})
+            for start in starts
+            if self._is_flushed(start, names[0])
+        ]
         inside = {function.blocks[at].name for at in loop.blocks}
         for choice in starts:
             for counter in function.target.limits:
@@ -314,6 +334,8 @@ class _Search:
     def report(self, untouched: float, basis: str) -> None:
         function, choice = self.function, self.choice
         taken: defaultdict[str, list[str]] = defaultdict(list)
+        for header in sorted(choice.reordered):
+            taken[header].append("the preheader's loads in the loop's order")
         for header in sorted(choice.unflushed):
             taken[header].append("the pipeline's own flush left out")
         for flush in sorted(choice.flushes):
