@@ -83,7 +83,7 @@ def test_it_puts_a_preheader_in_the_loops_order_as_the_release_did_not():
         "the preheader's loads in the loop's order",
         [1, 1],
     )
-    assert "order" not in chosen(function, ReleasedBest())[1]["bb.1"]
+    assert not any("order" in each for each in chosen(function, ReleasedBest())[1].values())
 
 
 def test_it_flushes_to_an_exact_count_in_place_of_llvms_zero():

@@ -1,6 +1,5 @@
 """Reading thread traces, and calibrating on them."""
 
-import argparse
 import json
 import shutil
 
@@ -9,20 +8,17 @@ import pytest
 from tests.timing.traces import CODE, PATH, replayed, write_trace
 from waitlab import WaitlabError, timing
 from waitlab.analysis.calibration import calibrate
-from waitlab.cli import calibrate as calibrate_command
-from waitlab.cli import trace as trace_command
+from waitlab.cli import main
 from waitlab.study.traces import trace
 
 
-def run(command, *arguments):
-    parser = argparse.ArgumentParser()
-    command.add_arguments(parser)
-    return command.run(parser.parse_args([*map(str, arguments), "--mcpu", "gfx950"]))
+def run(*arguments):
+    return main([*map(str, arguments), "--mcpu", "gfx950"])
 
 
 def test_json_has_each_wait_with_its_stalls_and_its_loosest_count(tmp_path, capsys):
     write_trace(tmp_path, waves=[{}, {"simd": 1, "cycles": 6000}])
-    assert run(trace_command, tmp_path, "--format", "json") == 0
+    assert run("trace", tmp_path, "--format", "json") == 0
     found = json.loads(capsys.readouterr().out)
     waits = [(each["address"], each["instruction"], each["stall_measured"]) for each in found["waits"]]
     assert waits == [(4128, CODE[4], 4800), (4104, CODE[1], 2000), (4144, CODE[6], 32)]
@@ -119,7 +115,7 @@ def test_calibration_finds_the_figures_that_made_a_trace(tmp_path, capsys):
     made = replayed(write_trace(tmp_path), truth)
     stalls = {wait.line - 1: round(stall / PATH.count(wait.line - 1)) for wait, stall in made.stalls.items()}
     write_trace(tmp_path, waves=[{"cycles": round(made.cycles[0]), "stalls": stalls}], kernel='a "sum"')
-    assert run(calibrate_command, tmp_path, "-o", tmp_path / "mine.toml") == 0
+    assert run("calibrate", tmp_path, "-o", tmp_path / "mine.toml") == 0
     mine = timing.load_profile(tmp_path / "mine.toml")
     figures, traced = mine.figures("gfx950"), trace(tmp_path, "gfx950", mine)
     assert figures["argument_first_touch"].value == pytest.approx(600, rel=0.1)
