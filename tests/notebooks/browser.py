@@ -83,6 +83,14 @@ def chromium(address, **options):
         browser.close()
 
 
-def run_all(page):
+def command(page, name):
     page.wait_for_function(f"{_KERNEL_STATUS} === 'idle'")
-    page.evaluate("async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }")
+    page.evaluate("async name => { await jupyterapp.commands.execute(name) }", name)
+
+
+def run_all(page):
+    command(page, "notebook:run-all-cells")
+
+
+def restart_kernel(page):
+    page.evaluate("async () => { await jupyterapp.shell.currentWidget.sessionContext.restartKernel() }")

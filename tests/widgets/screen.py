@@ -9,8 +9,7 @@ import ipywidgets
 def visible(widget):
     if widget.layout.display != "none":
         yield widget
-        children = getattr(widget, "children", ())
-        for child in [children[widget.selected_index]] if isinstance(widget, ipywidgets.Tab) else children:
+        for child in getattr(widget, "children", ()):
             yield from visible(child)
 
 
@@ -25,6 +24,10 @@ def control(panel, description):
 
 def of_type(panel, kind):
     return [each for each in visible(panel) if type(each) is kind]
+
+
+def box(panel, placeholder):
+    return next(each for each in of_type(panel, ipywidgets.Text) if each.placeholder.startswith(placeholder))
 
 
 def markup(panel):

@@ -4,7 +4,7 @@ import ipywidgets
 import pytest
 
 import waitlab as wl
-from tests.widgets.screen import control, controls, text
+from tests.widgets.screen import control, controls, of_type, text
 from waitlab.policies import BUILTIN, BranchPadding, DsRelax
 from waitlab.widgets.controls import Control, axis_values, limits
 
@@ -67,6 +67,23 @@ def test_a_step_of_a_fraction_reaches_the_policy_without_rounding_error(bench):
 def test_a_slider_stretches_for_a_value_beyond_its_ends(bench):
     bench.set(min_ds_loads=500)
     assert bench.policy.min_ds_loads == 500
+
+
+@pytest.mark.parametrize(
+    ("typed", "value", "error"),
+    [
+        ("0,7", 0.7, ""),
+        (" 1/4", 0.25, ""),
+        ("1,000", 0.5, "not '1,000'"),
+        ("7", 0.5, "from 0 to 1"),
+        ("", 0.5, "not ''"),
+    ],
+)
+def test_a_typed_number_is_read_whole_or_refused(bench, typed, value, error):
+    (box,) = (each for each in of_type(bench, ipywidgets.Text) if each.value == "0.5")
+    box.value = typed
+    assert (bench.policy.conservative_fraction, box.value) == (value, str(value))
+    assert error in bench.error and bool(error) == bool(bench.error)
 
 
 def test_a_bad_value_is_refused_and_moves_nothing(bench):

@@ -14,6 +14,7 @@ def launched(monkeypatch):
     arguments = []
     monkeypatch.setattr(LabApp, "launch_instance", arguments.extend)
     monkeypatch.setenv("JUPYTER_PREFER_ENV_PATH", "1")
+    monkeypatch.setenv("WAITLAB_UPLOAD_MIB", "10")
     return arguments
 
 

@@ -9,18 +9,15 @@ import pytest
 
 import waitlab as wl
 from tests.support import EXAMPLES, example, mir
-from tests.widgets.screen import control, controls, markup, of_type, text
-from waitlab.policies import LLVM22, DsFlush, DsRelax, LlvmFixes, SoftWaits
+from tests.widgets.screen import box, control, controls, markup, of_type, text
+from waitlab.policies import LLVM22, LLVM24, DsFlush, DsRelax, LlvmFixes, SoftWaits
 from waitlab.study import Corpus
-from waitlab.widgets import tabs
+from waitlab.timing import Model
+from waitlab.widgets import tables
 
 
 def presets(bench):
     return of_type(bench, ipywidgets.ToggleButtons)[0]
-
-
-def box(bench, placeholder):
-    return next(each for each in of_type(bench, ipywidgets.Text) if each.placeholder.startswith(placeholder))
 
 
 def test_the_proposal_turns_a_wait_of_0_into_12_and_is_marked_unsafe(bench):
@@ -62,6 +59,92 @@ def test_the_model_and_the_filters_reach_the_study(bench):
     assert (bench.study.profile.name, bench.study.trips, len(bench.corpus)) == ("high", 3, 1)
     with pytest.raises(wl.WaitlabError, match="no kernel has target 'gfx942'"):
         bench.use(target=["gfx1200", "gfx942"])
+
+
+def test_the_version_of_llvm_is_a_choice_that_keeps_the_users_own_switches(cases):
+    bench = wl.Workbench(corpus=cases, baseline=LLVM22.without("xcnt"))
+    control(bench, "Compiler").value = 24
+    assert bench.study.baseline == LLVM24.without("xcnt")
+    assert "where the baseline is LLVM 24 without xcnt" in bench.table.attrs["caption"]
+    bench.use(llvm=22)
+    assert bench.baseline == LLVM22.without("xcnt")
+    assert wl.Workbench(corpus=cases, baseline=LLVM24).study.baseline == LLVM24
+
+
+def test_waves_are_each_kernels_own_until_a_number_is_chosen(bench):
+    assert bench.study.waves == "own"
+    control(bench, "Waves a SIMD").value = 2
+    bench.use(trips=3)
+    assert bench.study.model == Model(trips=3, waves=2)
+    assert bench.sweep(min_gain=[1, 2]).points[["trips", "waves"]].to_numpy().tolist() == [[3, 2]] * 2
+    with pytest.raises(wl.WaitlabError, match="waves must be"):
+        bench.use(waves=0)
+
+
+def test_the_loops_tab_offers_the_nearest_thresholds_or_says_that_none_would_do(bench):
+    bench.set(min_gain=30)
+    bench.show("Loops", find="one_load_short")
+    assert "taken at min_ds_loads=15, min_gain=11" in text(bench)
+    control(bench, "Take").click()
+    assert bench.policy == DsRelax(form="stage2", min_ds_loads=15, min_gain=11)
+    assert "one_load_short" in set(bench.study.waits["kernel"])
+    bench.set(min_ds_loads=40)
+    bench.show("Loops", find="store")
+    assert "never taken: a DS store after the last barrier" in text(bench) and control(bench, "Take").disabled
+
+
+def test_open_on_a_loop_goes_to_the_loop(bench):
+    bench.show("Loops", find="one_wmma_short")
+    control(bench, "Open").click()
+    (header,) = bench.comparison.loops
+    assert control(bench, "Loop").value == header.header
+    assert f"focus_line={header.line}," in bench.code and re.search(
+        r'class="wl-row[^"]* wl-focus', markup(bench)
+    )
+
+
+def test_every_wait_is_paged_with_those_that_race_first(bench):
+    bench.show_kernel("tile_loop")
+    bench.show("Listing", view="Every wait")
+    assert pd.read_csv(bench.export("waits.csv"))["advice"][0].startswith("too loose")
+    control(bench, "Waits of").label = "the baseline"
+    assert "too loose" not in text(bench)
+    exec(bench.code, names := {})
+    pd.testing.assert_frame_equal(names["shown"], bench.table)
+
+
+def test_find_takes_several_words_and_marks_and_the_code_honours_it(bench):
+    bench.set(min_ds_loads=15)
+    bench.show("Waits", find="Unsafe short relaxed", sort="after", descending=True)
+    expected = bench.table.query("unsafe and kernel == 'one_load_short' and change == 'relaxed'")
+    exec(bench.code, names := {})
+    assert names["shown"]["after"].tolist() == sorted(expected["after"], reverse=True) != []
+    assert f"of {len(expected)};" in text(bench)
+
+
+def test_another_table_starts_at_its_first_page(bench):
+    bench.set(min_ds_loads=0, min_matrix_ops=0)
+    control(bench, "Next").click()
+    bench.set(min_gain=1, conservative_fraction=1)
+    assert "Rows 1 to 12" in text(bench)
+
+
+def test_the_curve_never_pools_probes_with_typical_kernels():
+    bench = wl.Workbench(corpus=wl.load().filter(family="gemm_int4", target="gfx1201"))
+    bench.show("Curve")
+    assert set(bench.table["kind"]) == {"typical", "probe"}
+
+
+def test_export_takes_columns_rows_and_a_width(bench):
+    control(bench, "Options").value = True
+    control(bench, "Columns").value = ("kernel", "after")
+    control(bench, "Rows").value, control(bench, "Width").value = "2", "wide"
+    control(bench, "Export").click()
+    assert "Width takes points" in text(bench) and not Path("waits.tex").exists()
+    control(bench, "Width").value = "241.15pt"
+    control(bench, "Export").click()
+    body = Path("waits.tex").read_text().partition("\\midrule")[2].partition("\\bottomrule")[0]
+    assert body.count("tile") == 2 and "dscnt" not in body
 
 
 def test_typical_kernels_and_probes_are_shown_apart():
@@ -110,7 +193,9 @@ def test_the_loops_tab_says_why_each_was_refused(bench):
 
 def test_only_the_open_tab_is_computed(bench, monkeypatch):
     asked = []
-    monkeypatch.setattr(tabs.Loops, "update", lambda self, study, state: asked.append(state.policy.min_gain))
+    monkeypatch.setattr(
+        tables.Loops, "update", lambda self, study, state: asked.append(state.policy.min_gain)
+    )
     bench.set(min_gain=5)
     bench.set(min_gain=6, min_ds_loads=8)
     assert not asked
@@ -145,10 +230,14 @@ def test_the_export_button_writes_the_file_and_offers_it_for_download(bench):
     control(bench, "Export").click()
     assert len(pd.read_csv("mine.csv")) == len(bench.table)
     control(bench, "Export").click()
-    assert "Replaced mine.csv" in text(bench)
+    assert "kept as" not in text(bench)
+    before = Path("mine.csv").read_bytes()
+    bench.set(min_ds_loads=15)
+    control(bench, "Export").click()
+    assert Path(re.search(r"kept as (\S+)", text(bench))[1]).read_bytes() == before
     control(bench, "Export as").label = "LaTeX macros of the headline"
     control(bench, "Export").click()
-    assert r"\newcommand{\waitlabKernelsChanged}{1}" in Path("mine-macros.tex").read_text()
+    assert r"\newcommand{\waitlabKernelsChanged}{2}" in Path("mine-macros.tex").read_text()
 
 
 def test_a_tab_with_nothing_to_export_leaves_the_format_a_table(bench):
@@ -160,7 +249,9 @@ def test_a_tab_with_nothing_to_export_leaves_the_format_a_table(bench):
 def test_every_format_on_offer_can_be_written(bench):
     for tab in ("Waits", "Listing"):
         bench.show(tab)
-        for label, _ in control(bench, "Export as").options:
+        for label, suffix in control(bench, "Export as").options:
+            if suffix in ("s", "o", "hsaco"):  # these need LLVM, and have a test of their own
+                continue
             control(bench, "Export as").label = label
             control(bench, "Export").click()
             assert "Saved" in text(bench) and Path(box(bench, "file name").value).stat().st_size
@@ -216,8 +307,9 @@ def test_the_code_gives_the_same_table_without_the_panel(tab):
         DsRelax(min_gain=9), EXAMPLES / "ds_relax_16x8.mir", baseline, profile="low", trips=5
     )
     bench.show(tab)
-    exec(bench.code, names := {})
-    pd.testing.assert_frame_equal(names["table"], bench.table)
+    exec(bench.code, names := {"table": "the notebook's own"})
+    pd.testing.assert_frame_equal(names["shown"], bench.table)
+    assert names["table"] == "the notebook's own" and bench.code.endswith("\nshown")
     assert names["study"].provenance == bench.study.provenance
 
 

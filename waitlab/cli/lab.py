@@ -12,6 +12,7 @@ from waitlab.errors import WaitlabError
 
 PASSES_THROUGH = True
 DEFAULT_FOLDER = "waitlab-notebooks"
+_UPLOAD_MIB = 512
 _FLAGS = ("--no-browser", "--debug", "--collaborative", "--autoreload", "-y")  # they take no value
 
 
@@ -32,6 +33,9 @@ def run(args: argparse.Namespace) -> int:
 
     # The notebooks need this environment's Python, even where the user has a kernel of the same name.
     os.environ.setdefault("JUPYTER_PREFER_ENV_PATH", "1")
+    # An upload is one websocket message, and the server drops any over 10 MiB unless it is told otherwise.
+    os.environ["WAITLAB_UPLOAD_MIB"] = str(_UPLOAD_MIB)
+    LabApp.serverapp_config = {"tornado_settings": {"websocket_max_message_size": (_UPLOAD_MIB + 1) << 20}}
     ours = [f"--ServerApp.root_dir={first.parent}", f"--LabApp.default_url=/lab/tree/{quote(first.name)}"]
     LabApp.launch_instance([*ours, "--allow-root", *options])  # type: ignore[no-untyped-call]
     return 0

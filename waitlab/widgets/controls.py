@@ -1,6 +1,7 @@
 """A control for each parameter of a policy, made from its declaration."""
 
 import math
+import re
 from collections.abc import Callable
 from decimal import Decimal
 from html import escape
@@ -12,6 +13,8 @@ from waitlab.engine import Parameter
 
 # Steps of a float are not exact: 0.1 + 0.2 must reach the policy as 0.3.
 _DIGITS = 12
+# A decimal comma, as in 0,7. One that could also separate thousands, as in 1,000, is refused.
+_DECIMAL_COMMA = re.compile(r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d*,\d+")
 
 
 def is_number(parameter: Parameter) -> bool:
@@ -61,16 +64,28 @@ def _decimals(number: float) -> int:
 
 
 class Control:
-    """One parameter's input, with its default beside it. `changed` is called whenever the value changes."""
+    """One parameter's input, with its default beside it. `changed` is called whenever the value changes.
 
-    def __init__(self, parameter: Parameter, changed: Callable[[], None]) -> None:
-        self.parameter = parameter
+    A slider's own readout reads "0,7" as 0 and clamps without a word, so a number is typed in a box beside
+    it, and passed to `typed`.
+    """
+
+    def __init__(
+        self, parameter: Parameter, changed: Callable[[], None], typed: Callable[[str], None] | None = None
+    ) -> None:
+        self.parameter, self._typed = parameter, typed
         self.input = _input(parameter)
         self.input.add_class(f"wb-{parameter.name}")
         self._unlimited = ipywidgets.Checkbox(parameter.optional, description="unlimited", indent=False)
         self._unlimited.add_class("wb-unlimited")
         self._default = ipywidgets.HTML().add_class("wb-default")
-        parts = [self.input, *([self._unlimited] if parameter.optional else []), self._default]
+        self._box = ipywidgets.Text(continuous_update=False).add_class("wb-number")
+        parts = [
+            self.input,
+            *([self._box] if is_number(parameter) else []),
+            *([self._unlimited] if parameter.optional else []),
+            self._default,
+        ]
         self.widget = ipywidgets.HBox(parts).add_class("wb-control")
 
         def on_change(_: object) -> None:
@@ -79,6 +94,7 @@ class Control:
 
         self.input.observe(on_change, "value")
         self._unlimited.observe(on_change, "value")
+        self._box.observe(lambda _: self._on_typed(), "value")
         self._mark_default()
 
     @property
@@ -89,6 +105,7 @@ class Control:
 
     @value.setter
     def value(self, value: Any) -> None:
+        value = self.parameter.check(value, "policy")
         self._unlimited.value = value is None
         if value is None:
             return
@@ -99,9 +116,19 @@ class Control:
             self.input.readout_format = f".{max(_decimals(self.input.step), min(_decimals(value), 6))}f"
         self.input.value = value
 
+    @property
+    def _readout(self) -> str:
+        return f"{round(self.input.value, _DIGITS):.{_DIGITS}g}" if is_number(self.parameter) else ""
+
+    def _on_typed(self) -> None:
+        if self._typed and (text := self._box.value.strip()) != self._readout:
+            self._typed(text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text)
+            self._box.value = self._readout
+
     def _mark_default(self) -> None:
         default = self.parameter.default
-        self.input.disabled = self._unlimited.value
+        self.input.disabled = self._box.disabled = self._unlimited.value
+        self._box.value = self._readout
         (self.widget.remove_class if self.value == default else self.widget.add_class)("wb-moved")
         text = "" if self.parameter.optional else escape(f"default {spell(default)}")
         if is_number(self.parameter) and default is not None and self.input.max > self.input.min:

@@ -1,14 +1,21 @@
 """Under every view: export it, or see the code that makes it."""
 
 import base64
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Mapping
 from html import escape
 from pathlib import Path
+from typing import Any
 
 import ipywidgets
+import pandas as pd
 
 from waitlab.errors import WaitlabError
-from waitlab.widgets.parts import Host, alert, button, on_change, reveal, row
+from waitlab.report import FIGURE_FORMATS
+from waitlab.report.files import Saved
+from waitlab.report.tables.columns import heading
+from waitlab.widgets.parts import Host, OpenMenu, Widget, alert, button, caution, hint, on_change, reveal, row
+from waitlab.widgets.status import collected_warnings
+from waitlab.widgets.tabs import Tab
 
 MACROS = "macros"
 _FORMATS = {
@@ -22,62 +29,138 @@ _FORMATS = {
     "svg": "SVG figure",
     "png": "PNG figure",
     "mir": "MIR with its waits",
+    "s": "Assembly with its waits",
+    "o": "Object file with its waits",
+    "hsaco": "Code object with its waits",
+    "dis": "Disassembly with its waits",
     MACROS: "LaTeX macros of the headline",
 }
 _LARGEST_DOWNLOAD = 4 << 20  # the link holds the file itself
 
 
+class _Options:
+    """What to put in the file. A control that is left empty leaves the choice to the format."""
+
+    def __init__(self) -> None:
+        self.columns = ipywidgets.SelectMultiple(description="Columns", rows=6).add_class("wb-columns")
+        self.rows = ipywidgets.Text(description="Rows", placeholder="a number, or all").add_class("wb-top")
+        self.width = ipywidgets.Text(description="Width", placeholder="points").add_class("wb-width")
+        self.anonymous = ipywidgets.Checkbox(description="for blind review", indent=False)
+        self.anonymous.tooltip = "Leave out the tool's name, hashes and file paths"
+        about = (
+            "Left empty, LaTeX gets a table for a paper: the top rows, and the columns that fit. "
+            "Hold Ctrl, or Command on a Mac, to pick columns."
+        )
+        self._about = ipywidgets.HTML(hint(about))
+        self.widget = ipywidgets.VBox([row(self.columns, self.rows, self.width, self.anonymous), self._about])
+        self._applying: dict[str, Widget] = {}
+
+    def fit(self, thing: object, format: str) -> bool:
+        """Show the controls that apply to this export, and say whether any does."""
+        is_table = isinstance(thing, pd.DataFrame)
+        if isinstance(thing, pd.DataFrame):
+            options = tuple((heading(name).words, name) for name in thing.columns)
+            if options != self.columns.options:
+                kept = [name for name in self.columns.value if name in thing]
+                self.columns.options = options
+                self.columns.value = kept
+        applies = {
+            "columns": is_table,
+            "rows": is_table,
+            "width": format in ("tex", *FIGURE_FORMATS),
+            "anonymous": is_table or format in (*FIGURE_FORMATS, MACROS),
+        }
+        self._applying = {name: getattr(self, name) for name in applies if applies[name]}
+        for name, shown in applies.items():
+            reveal(getattr(self, name), shown)
+        reveal(self._about, is_table)
+        return bool(self._applying)
+
+    def clear(self) -> None:
+        self.columns.value, self.rows.value = (), ""
+
+    def chosen(self) -> dict[str, Any]:
+        values = {name: each.value for name, each in self._applying.items()}
+        chosen = {name: value for name, value in values.items() if value and str(value).strip()}
+        if "columns" in chosen:
+            chosen["columns"] = list(chosen["columns"])
+        if "rows" in chosen:
+            text = chosen["rows"].strip().lower()
+            if not (text == "all" or text.isdecimal()):
+                raise WaitlabError(f"Rows takes a whole number or 'all', not '{text}'")
+            chosen["rows"] = int(text) if text.isdecimal() else text
+        if "width" in chosen:
+            text = chosen["width"].strip()
+            try:
+                chosen["width"] = float(text.removesuffix("pt"))  # as TeX prints \the\textwidth
+            except ValueError:
+                raise WaitlabError(f"Width takes points, such as 345 or 241.15pt, not '{text}'") from None
+        return chosen
+
+
 class Footer:
-    def __init__(self, host: Host, export: Callable[[Path, str], Path]) -> None:
+    def __init__(self, host: Host, export: Callable[..., Saved]) -> None:
+        """`export` takes a path, a format and the options of `report.save`."""
         self._export = export
         self._stem = ""
-        self.format = ipywidgets.Dropdown(description="Export as").add_class("wb-format")
+        self._things: Mapping[str, object] = {}
+        self.format = OpenMenu(description="Export as").add_class("wb-format")
         self.name = ipywidgets.Text(placeholder="file name").add_class("wb-name")
-        self.button = button("Export", lambda: host.attempt(self._write), "Write all pages to this file")
+        self.button = button("Export", lambda: host.attempt(self._write), "Write this file")
         self.button.button_style = "primary"
+        self._options, self.message, self._code = _Options(), ipywidgets.HTML(), ipywidgets.HTML()
+        self._more = ipywidgets.ToggleButton(description="Options", tooltip="Columns, rows and width")
         self.toggle = ipywidgets.ToggleButton(
             description="Show code", tooltip="Python that gives what is shown"
         )
-        self.message, self._code = ipywidgets.HTML(), ipywidgets.HTML()
-        bar = row(self.format, self.name, self.button, self.toggle.add_class("wb-button"), self.message)
-        self.widget = ipywidgets.VBox([bar, self._code]).add_class("wb-footer")
+        toggles = (each.add_class("wb-button") for each in (self._more, self.toggle))
+        bar = row(self.format, self.name, self.button, *toggles, self.message)
+        self.widget = ipywidgets.VBox([bar, self._options.widget, self._code]).add_class("wb-footer")
         reveal(self._code, False)
         on_change(lambda: reveal(self._code, self.toggle.value), self.toggle)
-        on_change(self._suggest_name, self.format)
+        on_change(self._fit, self.format, self._more)
 
-    def offer(self, stem: str, formats: Collection[str], code: str) -> None:
-        """`stem` is the start of the file name, unless the user types another."""
-        options = tuple((_FORMATS[each], each) for each in (*formats, MACROS))
-        if stem != self._stem:
-            self._stem = self.name.value = stem
-        if options != self.format.options:
-            kept = self.format.value
-            self.format.options = options
-            self.format.value = kept if kept in formats else options[0][1]
-        self._suggest_name()
+    def offer(self, tab: Tab, code: str, panel_code: str) -> None:
+        self._things = tab.exports()
+        if tab.stem != self._stem:
+            self._stem = self.name.value = tab.stem
+            self._options.clear()
+        if self._things:
+            self.format.offer((_FORMATS[each], each) for each in (*self._things, MACROS))
+        self._fit()
         self.message.value = ""
-        self._code.value = f'<pre class="wb-code">{escape(code)}</pre>'
+        blocks = {"What is shown, without the panel:": code, "This panel again:": panel_code}
+        self._code.value = "".join(
+            f'{hint(about)}<pre class="wb-code">{escape(text)}</pre>' for about, text in blocks.items()
+        )
 
-    def _suggest_name(self) -> None:
+    def _fit(self) -> None:
+        """The options and the file's suffix follow the format."""
+        any_applies = self._options.fit(self._things.get(self.format.value), self.format.value)
+        self._more.disabled = not any_applies
+        reveal(self._options.widget, any_applies and self._more.value)
         stem, _, suffix = self.name.value.strip().rpartition(".")
         stem = (stem if stem and suffix.lower() in _FORMATS else self.name.value.strip()) or self._stem
         ending = f"-{MACROS}.tex" if self.format.value == MACROS else f".{self.format.value}"
-        self.name.value = stem.removesuffix(f"-{MACROS}") + ending
+        self.name.value = stem.removesuffix(f"-{MACROS}") + (ending if self.format.value else "")
 
     def _write(self) -> None:
         self.message.value = ""
         typed = self.name.value.strip().rpartition(".")[2].lower()
-        if typed in dict(self.format.options).values() and self.format.value != MACROS:
+        if typed in self._things and self.format.value != MACROS:
             self.format.value = typed  # a suffix that was typed counts for more than the menu
-        self._suggest_name()
+        self._fit()
         path = Path(self.name.value).expanduser()
-        verb = "Replaced" if path.exists() else "Saved"
         try:
-            content = self._export(path, self.format.value).read_bytes()
+            with collected_warnings() as warned:
+                path, kept = self._export(path, self.format.value, **self._options.chosen())
         except WaitlabError as error:
             self.message.value = alert(str(error))  # beside the button: the panel's top may be out of sight
             return
-        self.message.value = f"{verb} <code>{escape(str(path))}</code>"
-        if len(content) <= _LARGEST_DOWNLOAD:
-            source = f"data:application/octet-stream;base64,{base64.b64encode(content).decode()}"
+        self.message.value = f"Saved <code>{escape(str(path))}</code>"
+        if path.stat().st_size <= _LARGEST_DOWNLOAD:
+            source = f"data:application/octet-stream;base64,{base64.b64encode(path.read_bytes()).decode()}"
             self.message.value += f' (<a download="{escape(path.name)}" href="{source}">download</a>)'
+        if kept:
+            self.message.value += f". The file that it replaced is kept as <code>{escape(str(kept))}</code>"
+        self.message.value += "".join(map(caution, warned))

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 import ipywidgets
-import pandas as pd
 
 from waitlab.engine import Parameter
 from waitlab.report import Picture, figures
@@ -12,8 +11,8 @@ from waitlab.report.tables.columns import heading
 from waitlab.report.views import essentials
 from waitlab.study import Study
 from waitlab.widgets.controls import axis_values
-from waitlab.widgets.pager import Pager
-from waitlab.widgets.parts import Host, hint, on_change, row
+from waitlab.widgets.pager import Action, Pager
+from waitlab.widgets.parts import Host, Widget, on_change, row
 from waitlab.widgets.recipes import call
 from waitlab.widgets.state import State
 from waitlab.widgets.tabs import TableTab
@@ -29,9 +28,6 @@ _METRICS = (
     "worst_regression",
     "kernels_unsafe",
 )
-_MIXED = (
-    "The table counts all kinds of kernel together. To see one kind alone, choose it in the corpus filters."
-)
 
 
 class _Grid(TableTab):
@@ -44,8 +40,7 @@ class _Grid(TableTab):
     def __init__(self, host: Host, parameters: Sequence[Parameter], *captions: str) -> None:
         self._host = host
         self._names: list[str] = []
-        self._code: list[str] = []
-        options = [(each.label, each) for each in parameters]
+        options = [(each.label, each.name) for each in parameters]
         self.axes = [
             ipywidgets.Dropdown(options=options, index=at, description=text)
             for at, text in enumerate(captions)
@@ -54,12 +49,21 @@ class _Grid(TableTab):
             options=[(heading(name).words, name) for name in _METRICS], description="Show"
         )
         on_change(host.refresh, *self.axes, self.metric)
-        self.pager = Pager(self._choose, "Use", "Move the sliders to this point")
+        self.pager = Pager(host, Action("Use", "Move the sliders to this point", self._choose))
         self._figure = ipywidgets.HTML()
         side_by_side = ipywidgets.HBox([self._figure, self.pager.page]).add_class("wb-beside")
-        self._about = ipywidgets.HTML()
         menus = row(*self.axes, self.metric)
-        self.widget = ipywidgets.VBox([menus, self.pager.bar, side_by_side, self._about])
+        self.widget = ipywidgets.VBox([menus, self.pager.bar, side_by_side])
+
+    @property
+    def inputs(self) -> dict[str, Widget]:
+        return (
+            super().inputs | {each.description.lower(): each for each in self.axes} | {"metric": self.metric}
+        )
+
+    @property
+    def columns(self) -> list[str]:
+        return list(essentials(self.pager.rows).columns)
 
     def draw(self, grid: Study, current: dict[str, object]) -> tuple[Picture, str]:
         """The figure, and the code that draws it."""
@@ -67,7 +71,7 @@ class _Grid(TableTab):
 
     def update(self, study: Study, state: State) -> None:
         vary, current = {}, {}
-        for parameter in (each.value for each in self.axes):
+        for parameter in (state.policy.parameter(each.value) for each in self.axes):
             name, value = f"{state.policy.name}.{parameter.name}", getattr(state.policy, parameter.name)
             vary[name] = axis_values(
                 parameter, value, self.threshold_stops if parameter.is_threshold else self.other_stops
@@ -77,24 +81,17 @@ class _Grid(TableTab):
         grid = study.instead(study.candidate, vary)
         self.picture, drawing = self.draw(grid, current)
         self._figure.value = self.picture.html()
-        self._code = [
-            f"vary = {vary}",
-            f"grid = {state.sweep_code('vary=vary')}",
-            "table = grid.points",
+        # Probes are built to react to the thresholds, so they are never pooled with other kernels.
+        by_kind = study.corpus.column("kind").nunique() > 1
+        self.recipe = [
+            f"grid = {state.sweep_code(f'vary={vary}')}",
             f"picture = figures.{drawing}",
+            "shown = grid.points_by('kind')" if by_kind else "shown = grid.points",
         ]
-        self.table = grid.points
-        self.pager.show(self.table, [*vary, self.metric.value, "unsafe"])
-        mixed = study.corpus.column("kind").nunique() > 1
-        self._about.value = hint(_MIXED) if mixed else ""
+        self.table = grid.points_by("kind") if by_kind else grid.points
+        self.pager.show(self.table, [*vary, "kind", self.metric.value, "unsafe"])
         here = self.table[list(current)].eq(list(current.values())).all(axis="columns")
         self.pager.turn_to(int(here.to_numpy().argmax()))
-
-    def for_reading(self) -> pd.DataFrame:
-        return essentials(self.pager.rows)
-
-    def code(self) -> list[str]:
-        return self._code
 
     def _choose(self, label: int) -> None:
         self._host.choose({name.partition(".")[2]: self.pager.rows.at[label, name] for name in self._names})

@@ -1,23 +1,29 @@
 """One kernel before and after, down to a single wait."""
 
+from collections import Counter
 from collections.abc import Mapping
 from html import escape
 
 import ipywidgets
 
-from waitlab import analysis
-from waitlab.analysis import Change, Comparison
+from waitlab import analysis, timing
+from waitlab.analysis import Change, Comparison, Result
 from waitlab.report import FIGURE_FORMATS, Picture, figures, graphs, views
 from waitlab.study import Study
-from waitlab.study.inspection import Explanations
-from waitlab.widgets.parts import Host, hint, on_change, reveal, row
-from waitlab.widgets.recipes import call
+from waitlab.study.inspection import explain
+from waitlab.widgets.pager import Pager
+from waitlab.widgets.parts import Host, OpenMenu, Place, Widget, hint, on_change, reveal, row
 from waitlab.widgets.state import State
-from waitlab.widgets.tabs import Tab
+from waitlab.widgets.tables import line_note
+from waitlab.widgets.tabs import CODE_FORMATS, TABLE_SUFFIXES, Tab
 from waitlab.words import counted
 
 LISTING, WAITS, CFG, LOADS, TIMELINE = "Listing", "Every wait", "Control flow", "Loads and uses", "Timeline"
-_ALL = -1
+_ALL = ""
+_RACING_FIRST = "shown = shown.iloc[(~shown.loosest.lt(shown['count']).fillna(False)).argsort(kind='stable')]"
+# Whose waits to explain, each as code.
+_CANDIDATE, _BASE, _SHIPPED = "comparison.candidate", "comparison.base", "comparison.base.original"
+_WAIT_COLUMNS = ("line", "loop", "counter", "count", "loosest", "modelled_stall", "advice", "register")
 
 
 class Kernel(Tab):
@@ -25,137 +31,171 @@ class Kernel(Tab):
 
     def __init__(self, host: Host) -> None:
         self.comparison: Comparison | None = None
-        self._keys: list[tuple[str, ...]] = []  # of the kernels in the menu, by position in the corpus
-        self._wanted: tuple[int, int | None, str | None] | None = None
-        self._changes: tuple[Change, ...] = ()
+        self._wanted: Place | None = None
+        self._drawn: str | None = None  # the kernel that the menus of waits and loops are for
+        self._changes: dict[str, Change] = {}
         self._exports: dict[str, object] = {}
         self._code: list[str] = []
-        self.kernel = ipywidgets.Dropdown(description="Kernel").add_class("wb-kernel")
-        self.wait = ipywidgets.Dropdown(description="Wait").add_class("wb-wait")
+        self.kernel = OpenMenu(description="Kernel").add_class("wb-kernel")
+        self.wait = OpenMenu(description="Wait").add_class("wb-wait")
+        self.loop = OpenMenu(description="Loop").add_class("wb-loop")
+        self.side = OpenMenu(description="Waits of", options=[("the candidate", _CANDIDATE)])
         self.view = ipywidgets.ToggleButtons(options=(LISTING, WAITS, CFG, LOADS, TIMELINE))
         self.view.add_class("wb-views")
-        self._body = ipywidgets.HTML()
-        self.widget = ipywidgets.VBox([row(self.kernel, self.wait), self.view, self._body])
-        on_change(host.refresh, self.kernel, self.wait, self.view)
+        self.pager = Pager(host, size=20)
+        self._source, self._body = ipywidgets.HTML(), ipywidgets.HTML()
+        menus = row(self.kernel, self.loop, self.wait, self.side)
+        self.widget = ipywidgets.VBox([menus, self.view, self._source, self._body, self.pager.widget])
+        on_change(host.refresh, self.kernel, self.wait, self.loop, self.side, self.view)
 
-    def aim(self, position: int, line: int | None, counter: str | None) -> None:
-        """Have the next update show this kernel of the study's corpus, at the wait before `line` if any."""
-        self._wanted = position, line, counter
+    @property
+    def inputs(self) -> dict[str, Widget]:
+        return {"kernel": self.kernel, "view": self.view, "side": self.side, **self.pager.inputs}
+
+    @property
+    def columns(self) -> list[str]:
+        return self.pager.columns
+
+    def aim(self, place: Place) -> None:
+        """Have the next update show this place."""
+        self._wanted = place
 
     def update(self, study: Study, state: State) -> None:
-        before = self.comparison
-        focus = self._changes[self.wait.value] if self.wait.value not in (None, _ALL) else None
-        position, line, counter = self._wanted or (None, None, None)
-        self._wanted = None
-        self._list_kernels(study, position)
-        comparison = self.comparison = study.comparison(self.kernel.value)
-        if position is not None:
+        place, self._wanted = self._wanted, None
+        position = self._list_kernels(study, place)
+        comparison = self.comparison = study.comparison(position)
+        if place is not None:
             self.view.value = LISTING
-        elif focus and before and before.base.original is comparison.base.original:
-            line, counter = focus.line, focus.counter
-        self._list_waits(comparison, line, counter)
-        _, name, target = self._keys[self.kernel.value]
-        is_unique = sum(key[1:] == (name, target) for key in self._keys) == 1
-        self._code = [
-            f"comparison = study.comparison({f'{name!r}, {target!r}' if is_unique else self.kernel.value})"
-        ]
+        self._list_places(
+            comparison, place or (None if self._drawn == self.kernel.value else Place(position))
+        )
+        self._drawn = self.kernel.value
+        rows = study.kernels
+        file, name, target = (rows[column][position] for column in ("file", "kernel", "target"))
+        is_unique = ((rows["kernel"] == name) & (rows["target"] == target)).sum() == 1
+        self._code = [f"comparison = study.comparison({f'{name!r}, {target!r}' if is_unique else position})"]
+        self._source.value = hint(f"From {file}. {line_note([file])}")
+        self.table, self._exports = None, {}
+        reveal(self.pager.widget, self.view.value == WAITS)
+        reveal(self.side, self.view.value == WAITS)
         self._body.value = self._draw(comparison, state)
 
     def exports(self) -> Mapping[str, object]:
-        return self._exports
+        """Whatever the view, the kernel can be written with the candidate's waits."""
+        assert self.comparison is not None
+        candidate = self.comparison.candidate
+        tables = dict.fromkeys(TABLE_SUFFIXES if self.view.value == WAITS else (), self.pager.rows)
+        code = {suffix: candidate for suffix, format in CODE_FORMATS.items() if format in candidate.formats}
+        return tables | self._exports | code
 
     def code(self) -> list[str]:
-        return self._code
+        return [*self._code, *self.pager.code(), "shown"] if self.view.value == WAITS else self._code
 
-    def _list_kernels(self, study: Study, position: int | None) -> None:
-        rows = study.kernels
-        kept = self._keys[self.kernel.value] if self._keys else None
-        self._keys = [tuple(key) for key in rows[["file", "kernel", "target"]].to_numpy().tolist()]
-        options = [
-            (f"{kernel} on {target}{' (changed)' * changed}{f' ({verdict})' * (verdict != 'safe')}", at)
-            for at, (kernel, target, changed, verdict) in enumerate(
-                zip(rows["kernel"], rows["target"], rows["changed"], rows["verdict"], strict=True)
-            )
-        ]
+    def snapshot(self) -> str:
+        return str(self._body.value) + (self.pager.snapshot() if self.view.value == WAITS else "")
+
+    def _list_kernels(self, study: Study, place: Place | None) -> int:
+        """The position of the kernel to show. The menu holds names, which outlast a change of corpus."""
+        rows, seen = study.kernels, Counter[str]()
+        options = []
+        for each in rows.to_dict("records"):
+            name = f"{each['kernel']} on {each['target']}"
+            name += f" in {each['file']}" if each["kind"] == "user" else ""
+            seen[name] += 1
+            name += f" #{seen[name]}" if seen[name] > 1 else ""
+            remarks = [*(["changed"] if each["changed"] else []), *({each["verdict"]} - {"safe"})]
+            options.append((name + "".join(f" ({remark})" for remark in remarks), name))
+        names = [name for _, name in options]
         order = list(zip(~rows["changed"], rows["kind"] == "probe", strict=True))
-        options.sort(key=lambda option: order[option[1]])
-        if position is None:
-            position = self._keys.index(kept) if kept in self._keys else options[0][1]
-        _offer(self.kernel, options, position)
+        self.kernel.offer(options[at] for at in sorted(range(len(options)), key=order.__getitem__))
+        if place is not None:
+            self.kernel.value = names[place.position]
+        return names.index(self.kernel.value)
 
-    def _list_waits(self, comparison: Comparison, line: int | None, counter: str | None) -> None:
-        self._changes = comparison.changes
-        options = [
-            ("all that changed", _ALL),
-            *((_describe(each), at) for at, each in enumerate(self._changes)),
-        ]
-        matches = (
-            at
-            for at, each in enumerate(self._changes)
-            if each.line == line and counter in (None, each.counter)
-        )
-        _offer(self.wait, options, next(matches, _ALL))
-        reveal(self.wait, bool(self._changes) and self.view.value == LISTING)
+    def _list_places(self, comparison: Comparison, place: Place | None) -> None:
+        """The menus of loops and of changed waits. Without a `place` they stay where they are."""
+        loops = [(f"{each.header}{' (changed)' * each.changed}", each.header) for each in comparison.loops]
+        self.loop.offer([("any", _ALL), *loops])
+        if place is not None:
+            self.loop.value = place.loop
+        self._changes = {
+            f"{each.block} {each.line} {each.counter}": each
+            for each in comparison.changes
+            if self.loop.value in (_ALL, each.loop)
+        }
+        waits = [(_describe(each, comparison), key) for key, each in self._changes.items()]
+        self.wait.offer([("all that changed", _ALL), *waits])
+        if place is not None:
+            matches = (
+                key
+                for key, each in self._changes.items()
+                if each.line == place.line and place.counter in (None, each.counter)
+            )
+            self.wait.value = next(matches, _ALL)
+        reveal(self.loop, bool(loops) and self.view.value == LISTING)
+        reveal(self.wait, bool(waits) and self.view.value == LISTING)
 
     def _draw(self, comparison: Comparison, state: State) -> str:
-        self.table = None
         if self.view.value == LISTING:
-            focus = None if self.wait.value == _ALL else self._changes[self.wait.value]
-            line = focus.line if focus else None
-            listing = views.comparison_html(
-                comparison, focus_line=line, profile=state.profile, trips=state.trips
-            )
-            self._exports = {"html": listing, "mir": comparison.candidate}
-            return (_why(comparison, focus, state) if focus else "") + listing
+            return self._listing(comparison, state)
         if self.view.value == WAITS:
-            explained = Explanations(tuple(_explained(comparison.candidate, state)))
-            self.table = explained.table
-            self._exports = dict.fromkeys(("csv", "json"), self.table)
-            code = call("wl.explain", "comparison.candidate", profile=state.profile, trips=state.trips)
-            self._code += [f"table = {code}.table"]
-            return views.explanations_html(explained)
+            return self._every_wait(comparison, state)
         if self.view.value == LOADS and not comparison.base.original.cfg.loops:
-            self._exports = {}
             return hint("This kernel has no loop.")
         picture, code = self._picture(comparison, state)
         self._exports = dict.fromkeys(FIGURE_FORMATS, picture)
-        self._code += [f"picture = {code}"]
+        self._code += [f"picture = {code}", "picture"]
         return picture.html()
+
+    def _listing(self, comparison: Comparison, state: State) -> str:
+        change = self._changes.get(self.wait.value)
+        headers = (each.line for each in comparison.loops if each.header == self.loop.value)
+        line = change.line if change else next(headers, None)
+        listing = views.comparison_html(comparison, focus_line=line, profile=state.model)
+        self._exports = {"html": listing}
+        self._code += [f"views.comparison_html(comparison, focus_line={line}, profile={state.model_code})"]
+        return (_why(comparison, change, state.model) if change else "") + listing
+
+    def _every_wait(self, comparison: Comparison, state: State) -> str:
+        base, candidate = comparison.base, comparison.candidate
+        sides = {_CANDIDATE: ("the candidate", candidate), _BASE: ("the baseline", base)}
+        if base.original.final:
+            sides[_SHIPPED] = ("the file", analysis.as_shipped(base.original))
+        self.side.offer((words, code) for code, (words, _) in sides.items())
+        _, result = sides[self.side.value]
+        table = self.table = explain(result, profile=state.model).table
+        # The waits that race come first, whatever they cost.
+        table = table.iloc[(~table["loosest"].lt(table["count"]).fillna(False)).argsort(kind="stable")]
+        self.pager.show(table, [*_WAIT_COLUMNS, "producer_lines"], "This kernel has no wait.")
+        self._code += [
+            f"shown = wl.explain({self.side.value}, profile={state.model_code}).table",
+            _RACING_FIRST,
+        ]
+        return views.report_html(result.report)
 
     def _picture(self, comparison: Comparison, state: State) -> tuple[Picture, str]:
         if self.view.value == CFG:
             return graphs.cfg(comparison), "graphs.cfg(comparison)"
         if self.view.value == LOADS:
             return graphs.loop_dependences(comparison), "graphs.loop_dependences(comparison)"
-        picture = figures.timeline(comparison, profile=state.profile)
-        return picture, f"figures.timeline(comparison, profile={state.profile!r})"
+        picture = figures.timeline(comparison, profile=state.model)
+        return picture, f"figures.timeline(comparison, profile={state.model_code})"
 
 
-def _offer(menu: ipywidgets.Dropdown, options: list[tuple[str, int]], value: int) -> None:
-    if tuple(options) != menu.options:
-        menu.options = options
-    menu.value = value
-
-
-def _describe(change: Change) -> str:
+def _describe(change: Change, comparison: Comparison) -> str:
     before, after = ("none" if count is None else count for count in (change.before, change.after))
-    return f"line {change.line}: {change.counter} {before} → {after}"
+    address = comparison.base.original.addresses.get(change.line)
+    where = f"line {change.line}" if address is None else f"line {change.line}, at {address:#x}"
+    return f"{where}: {change.counter} {before} → {after}"
 
 
-def _explained(result: analysis.Result, state: State) -> list[analysis.Explanation]:
-    return analysis.explain(result.function, result.original, state.profile, state.trips)
-
-
-def _why(comparison: Comparison, change: Change, state: State) -> str:
+def _why(comparison: Comparison, change: Change, model: timing.Model) -> str:
     """What one changed wait is for: the candidate's, or the baseline's if the candidate has none there."""
-    result = comparison.base if change.after is None else comparison.candidate
+    result: Result = comparison.base if change.after is None else comparison.candidate
     site = (change.block, change.line, change.counter)
     waits = [each.wait for each in result.waits if (each.block, each.line, each.counter) == site]
-    found = [
-        each
-        for each in _explained(result, state)
-        if each.use.wait in waits and each.counter == change.counter
-    ]
+    explained = explain(result, profile=model).waits
+    found = [each for each in explained if each.use.wait in waits and each.counter == change.counter]
     if not found:
         return ""
     why, use = found[0], found[0].use
@@ -165,4 +205,4 @@ def _why(comparison: Comparison, change: Change, state: State) -> str:
         f"{whose} wait, {why.counter} {use.count}, covers {counted(len(use.producers), 'operation')}.{needs} "
         f"The verifier says: {why.advice}. Modelled stall: {why.stall:,.0f} cycles."
     )
-    return f'<p class="wb-why">{escape(text)}</p>'
+    return f'<div class="wb-why">{escape(text)}</div>'

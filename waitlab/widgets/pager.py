@@ -1,66 +1,70 @@
 """A table sorted and searched in Python, and shown a page at a time: a browser is slow to draw it all."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import ipywidgets
 import pandas as pd
 
+from waitlab.report.search import rows_with
 from waitlab.report.tables.columns import heading
-from waitlab.report.tables.table import UNSAFE, marks_of
+from waitlab.report.tables.table import DEFAULT, HAZARD, UNSAFE, marks_of
 from waitlab.report.views import table_html
-from waitlab.widgets.parts import button, hint, on_change, reveal, row
+from waitlab.widgets.parts import Host, OpenMenu, Widget, button, hint, on_change, reveal, row
+from waitlab.widgets.recipes import call
 
 _AS_GIVEN = ""
+_COUNTED = {UNSAFE: "unsafe", HAZARD: "marked as a hazard"}
+_PATH_SHOWN = 24  # characters
+
+
+class Action(NamedTuple):
+    """A button beside each row. `call` gets the row's label in the table's index."""
+
+    verb: str
+    tooltip: str
+    call: Callable[[int], object]
+    needs: str = ""  # a column that must not be empty, for the button to work
 
 
 class Pager:
-    """With `opened`, each row has a button that calls it with the row's label in the table's index."""
-
-    def __init__(
-        self, opened: Callable[[int], object] | None = None, verb: str = "", tooltip: str = "", size: int = 12
-    ) -> None:
-        self.size = size
+    def __init__(self, host: Host, *actions: Action, size: int = 12) -> None:
+        self._host, self.size = host, size
         self.rows = self._table = pd.DataFrame()  # `rows` is what was found, in the order shown
-        self._columns: list[str] = []
+        self.columns: list[str] = []  # those on the screen
         self._empty = ""
         self._page = 0
-        self._opened = opened
-        self.sort = ipywidgets.Dropdown(description="Sort by", options=[("", _AS_GIVEN)]).add_class("wb-sort")
+        self.sort = OpenMenu(description="Sort by", options=[("nothing", _AS_GIVEN)]).add_class("wb-sort")
         self.descending = ipywidgets.Checkbox(description="descending", indent=False)
-        self.find = ipywidgets.Text(placeholder="Find text, then Enter", continuous_update=False)
+        self.find = ipywidgets.Text(placeholder="Find words, then Enter", continuous_update=False)
         self.previous = button("Previous", partial(self._turn, -1), "The page before")
         self.next = button("Next", partial(self._turn, 1), "The next page")
-        self._new_button = partial(button, verb, tooltip=tooltip, css="wb-open")
         self._where = ipywidgets.HTML().add_class("wb-where")
         self._body = ipywidgets.HTML().add_class("wb-rows")
         self.bar = row(self.sort, self.descending, self.find, self._where, self.previous, self.next)
-        self._buttons = ipywidgets.VBox().add_class("wb-opens")
-        self.page = ipywidgets.HBox([self._buttons, self._body]).add_class("wb-page")
+        self._buttons = {action: ipywidgets.VBox().add_class("wb-opens") for action in actions}
+        self.page = ipywidgets.HBox([*self._buttons.values(), self._body]).add_class("wb-page")
         self.widget = ipywidgets.VBox([self.bar, self.page])
         self.find.add_class("wb-find")
         on_change(self._rearrange, self.sort, self.descending, self.find)
 
     @property
-    def shown(self) -> pd.DataFrame:
-        """`rows`, with only the columns on the screen."""
-        return self.rows[self._columns]
+    def inputs(self) -> dict[str, Widget]:
+        return {"find": self.find, "sort": self.sort, "descending": self.descending}
 
     def show(self, table: pd.DataFrame, columns: Sequence[str] = (), empty: str = "No rows.") -> None:
-        """Show `columns` of `table`, or all. The order, the search and the page stay as they were."""
+        """Show `columns` of `table`, or all. The order and the search stay; a new table starts at its top."""
+        if not table.equals(self._table):
+            self._page = 0
         self._table, self._empty = table, empty
-        self._columns = [name for name in columns or table.columns if name in table]
+        self.columns = [name for name in columns or table.columns if name in table]
         labels = table.attrs.get("labels", {})
-        sortable = (name for name in self._columns if name not in (UNSAFE, "default"))
-        options = (
-            ("nothing", _AS_GIVEN),
-            *((labels.get(name, heading(name).words), name) for name in sortable),
+        sortable = (name for name in self.columns if name not in (UNSAFE, DEFAULT))
+        self.sort.offer(
+            [("nothing", _AS_GIVEN), *((labels.get(name, heading(name).words), name) for name in sortable)]
         )
-        if options != self.sort.options:
-            kept = self.sort.value if self.sort.value in self._columns else _AS_GIVEN
-            self.sort.options = options
-            self.sort.value = kept
-        reveal(self.find, bool(self._text_columns))
         self._arrange()
 
     def turn_to(self, label: int) -> None:
@@ -69,24 +73,33 @@ class Pager:
             self._page = self.rows.index.tolist().index(label) // self.size
             self._draw()
 
+    def snapshot(self) -> str:
+        return table_html(self.rows[self.columns], max_rows=self.size)
+
+    def code(self) -> list[str]:
+        """Python that searches and sorts the table `shown` as it is here."""
+        lines = []
+        if self.find.value.split():
+            lines.append(f"shown = {call('rows_with', 'shown', repr(self.find.value), repr(self._searched))}")
+        if self.sort.value in self.columns:
+            order = {"ascending": not self.descending.value, "kind": "stable"}
+            lines.append(f"shown = {call('shown.sort_values', repr(self.sort.value), **order)}")
+        elif self.descending.value:
+            lines.append("shown = shown.iloc[::-1]")
+        return lines
+
     @property
-    def _text_columns(self) -> list[str]:
-        return [name for name in self._columns if not pd.api.types.is_numeric_dtype(self._table[name])]
+    def _searched(self) -> list[str]:
+        return [name for name in dict.fromkeys([*self.columns, "file"]) if name in self._table]
 
     def _rearrange(self) -> None:
         self._page = 0
         self._arrange()
+        self._host.rearranged()
 
     def _arrange(self) -> None:
-        rows, text = self._table, self.find.value.strip()
-        if text and self._text_columns:
-            found = pd.Series(False, index=rows.index)
-            for name in self._text_columns:
-                found |= rows[name].astype(str).str.contains(text, case=False, regex=False)
-            rows = rows[found]
-            caption = f"{rows.attrs.get('caption', '')} Only the rows that hold '{text}'."
-            rows.attrs = rows.attrs | {"caption": caption.strip()}
-        if self.sort.value in self._columns:
+        rows = rows_with(self._table, self.find.value, self._searched) if len(self._table) else self._table
+        if self.sort.value in self.columns:
             rows = rows.sort_values(self.sort.value, ascending=not self.descending.value, kind="stable")
         elif self.descending.value:
             rows = rows.iloc[::-1]
@@ -101,22 +114,40 @@ class Pager:
         total = len(self.rows)
         self._page = max(0, min(self._page, (total - 1) // self.size))
         first = self._page * self.size
-        page = self.shown.iloc[first : first + self.size]
+        page = self.rows.iloc[first : first + self.size]
         nothing = f"No row holds '{self.find.value.strip()}'." if len(self._table) else self._empty
-        self._body.value = table_html(page, caption=False) if total else hint(nothing)
+        self._body.value = (
+            table_html(_abridged(page[self.columns]), caption=False) if total else hint(nothing)
+        )
         # Counted over all pages, so that paging never hides a hazard.
-        unsafe = sum(UNSAFE in marks for marks in marks_of(self.rows))
+        marks = Counter(mark for marks in marks_of(self.rows) for mark in marks)
+        counts = (f"; <b>{marks[mark]:,} {words}</b>" for mark, words in _COUNTED.items() if marks[mark])
         where = f"Rows {first + 1:,} to {first + len(page):,} of {total:,}" if total else ""
-        self._where.value = where + (f"; <b>{unsafe:,} unsafe</b>" if unsafe else "")
+        self._where.value = where + "".join(counts)
         self.previous.disabled, self.next.disabled = first == 0, first + self.size >= total
         reveal(self.bar, len(self._table) > 0)
-        if self._opened:
-            lacking = range(len(self._buttons.children), len(page))
-            self._buttons.children += tuple(self._new_button(partial(self._open, at)) for at in lacking)
-        for at, each in enumerate(self._buttons.children):
-            reveal(each, at < len(page))
+        for action, box in self._buttons.items():
+            self._draw_buttons(action, box, page)
 
-    def _open(self, at: int) -> None:
+    def _draw_buttons(self, action: Action, box: Widget, page: pd.DataFrame) -> None:
+        box.children += tuple(
+            button(action.verb, partial(self._press, action, at), action.tooltip, "wb-open")
+            for at in range(len(box.children), len(page))
+        )
+        for at, each in enumerate(box.children):
+            reveal(each, at < len(page))
+            each.disabled = at >= len(page) or bool(action.needs and not page[action.needs].iloc[at])
+
+    def _press(self, action: Action, at: int) -> None:
         # A click may arrive after the table that it was aimed at has been replaced by a shorter one.
-        if self._opened and (position := self._page * self.size + at) < len(self.rows):
-            self._opened(self.rows.index[position])
+        if (position := self._page * self.size + at) < len(self.rows):
+            action.call(self.rows.index[position])
+
+
+def _abridged(page: pd.DataFrame) -> pd.DataFrame:
+    """A long path would push the figures off the screen, so only its end is shown."""
+    if "file" not in page:
+        return page
+    return page.assign(
+        file=[path if len(path) <= _PATH_SHOWN else f"…{path[1 - _PATH_SHOWN :]}" for path in page["file"]]
+    )

@@ -1,21 +1,59 @@
 """Small pieces that every part of the panel uses."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from html import escape
 from typing import Any, NamedTuple
 
 import ipywidgets
 
+from waitlab import isa
+
 Widget = Any  # ipywidgets has no annotations
+
+
+class Place(NamedTuple):
+    """A kernel by its position in the study's corpus, and perhaps a changed wait or a loop in it."""
+
+    position: int
+    line: int | None = None
+    counter: str | None = None
+    loop: str = ""
 
 
 class Host(NamedTuple):
     """What a part of the panel may ask of the whole. Each call shows its own errors."""
 
     refresh: Callable[[], None]
+    rearranged: Callable[[], None]  # the open tab has the same data in another order, or fewer rows of it
     attempt: Callable[[Callable[[], object]], None]
     choose: Callable[[Mapping[str, object]], None]  # values for the policy's controls
-    open_kernel: Callable[[int, int | None, str | None], None]  # its position, and a wait's line and counter
+    open_kernel: Callable[[Place], None]
+
+
+class OpenMenu(ipywidgets.Dropdown):  # type: ignore[misc]
+    """A menu whose entries depend on the data, so that a choice may be made before it is on offer."""
+
+    options: tuple[tuple[str, Any], ...]
+    value: Any
+
+    def choose(self, value: object) -> None:
+        if value is not None and value not in (each for _, each in self.options):
+            self.options = (*self.options, (str(value), value))
+        self.value = value
+
+    def offer(self, options: Iterable[tuple[str, object]]) -> None:
+        """New entries. The choice stays if it is among them, and otherwise falls to the first."""
+        kept, options = self.value, tuple(options)
+        if options != self.options:
+            self.options = options
+        self.value = kept if kept in (each for _, each in options) else options[0][1]
+
+
+def put(control: Widget, value: object) -> None:
+    if isinstance(control, OpenMenu):
+        control.choose(value)
+    else:
+        control.value = value
 
 
 def on_change(call: Callable[[], object], *widgets: Widget) -> None:
@@ -29,6 +67,22 @@ def button(text: str, call: Callable[[], object], tooltip: str, css: str = "wb-b
     return made
 
 
+def path_box(description: str, placeholder: str) -> Widget:
+    box = ipywidgets.Text(description=description, placeholder=placeholder, continuous_update=False)
+    return box.add_class("wb-path")
+
+
+def typed_path(box: Widget) -> str:
+    """Without the spaces and quotes that come with a path copied from a file manager or a shell."""
+    return str(box.value).strip().strip("\"'")
+
+
+def target_menu(unset: str) -> Widget:
+    """Its value is a processor, or "" for the entry `unset`."""
+    options = [(unset, ""), *((name, name) for name in isa.processors())]
+    return ipywidgets.Dropdown(options=options, description="Target").add_class("wb-target")
+
+
 def row(*children: Widget) -> Widget:
     return ipywidgets.HBox(children).add_class("wb-row")
 
@@ -38,17 +92,18 @@ def reveal(widget: Widget, shown: bool) -> None:
 
 
 def hint(text: str) -> str:
-    return f'<p class="wb-hint">{escape(text)}</p>'
+    return f'<div class="wb-hint wl-note">{escape(text)}</div>'
 
 
 def alert(text: str) -> str:
     return f'<div class="wb-error" role="alert">{escape(text)}</div>'
 
 
-def markup_in(widget: Widget) -> Iterator[str]:
-    """The HTML that `widget` shows, without its controls."""
-    if widget.layout.display != "none":
-        if isinstance(widget, ipywidgets.HTML):
-            yield widget.value
-        for child in getattr(widget, "children", ()):
-            yield from markup_in(child)
+def caution(text: str) -> str:
+    return f'<div class="wb-warning" role="status">{escape(text)}</div>'
+
+
+def for_the_panel(message: object) -> str:
+    """A message with the panel's controls in place of the command line's flags."""
+    text = str(message).replace("give --mcpu", "choose one in the Target menu")
+    return text.replace("with --mcpu", "in the Target menu")

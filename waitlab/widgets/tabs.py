@@ -1,24 +1,21 @@
-"""The views of a study that are tables. Only the open one is computed."""
+"""What a tab is, and the strip that holds them. Only the open one is computed."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar
 
 import ipywidgets
 import pandas as pd
 
-from waitlab.report import FIGURE_FORMATS, Picture, figures
+from waitlab.errors import WaitlabError
+from waitlab.report import FIGURE_FORMATS, Picture
 from waitlab.study import Study
-from waitlab.study.sensitivity import sensitivity
-from waitlab.study.statistics import funnel
 from waitlab.widgets.pager import Pager
-from waitlab.widgets.parts import Host, Widget, hint, on_change, row
+from waitlab.widgets.parts import Widget, on_change, reveal
 from waitlab.widgets.state import State
-from waitlab.words import counted
+from waitlab.words import suggest
 
-_VERDICTS = ("verdict_base", "verdict", "unsafe")
-_WAITS = "Waits that differ from the baseline. Larger is looser; a dash is no wait."
-_NO_CHANGE = "No wait changes at this setting. The Loops tab says why each loop was refused."
+TABLE_SUFFIXES = ("tex", "csv", "md", "json", "html", "txt")
+CODE_FORMATS = {"mir": "mir", "s": "asm", "o": "obj", "hsaco": "hsaco", "dis": "listing"}  # by suffix
 
 
 class Tab:
@@ -31,6 +28,19 @@ class Tab:
         """What an exported file is called, unless the user says otherwise."""
         return self.title.lower().replace(" ", "-")
 
+    @property
+    def inputs(self) -> dict[str, Widget]:
+        """Its own controls, by the names under which they are kept and `Workbench.show` takes them."""
+        return {}
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of its table that are on the screen."""
+        return []
+
+    def enter(self) -> None:
+        """Called as it is opened, before the sweep, which may fail."""
+
     def update(self, study: Study, state: State) -> None:
         """Show `study`, the sweep of the one point that the controls give."""
 
@@ -39,152 +49,71 @@ class Tab:
         return {}
 
     def code(self) -> list[str]:
-        """Python that gets from `study` to what is shown."""
+        """Python that gets from `study` to what is shown, and shows it."""
         return []
+
+    def snapshot(self) -> str:
+        """What is shown, as HTML with no widgets."""
+        return ""
 
 
 class TableTab(Tab):
     pager: Pager
     picture: Picture | None = None
+    recipe: Sequence[str] = ()  # Python that makes the table, as `shown`, and any `picture`
 
-    def for_reading(self) -> pd.DataFrame:
-        return self.pager.shown
+    @property
+    def inputs(self) -> dict[str, Widget]:
+        return self.pager.inputs
+
+    @property
+    def columns(self) -> list[str]:
+        return self.pager.columns
 
     def exports(self) -> Mapping[str, object]:
-        """Files for programs get every column."""
-        rows, shown = self.pager.rows, self.for_reading()
-        tables = {"tex": shown, "csv": rows, "md": shown, "json": rows, "html": shown, "txt": shown}
+        tables = dict.fromkeys(TABLE_SUFFIXES if self.table is not None else (), self.pager.rows)
         return tables | dict.fromkeys(FIGURE_FORMATS if self.picture else (), self.picture)
 
-
-class _KernelRows(TableTab):
-    """A table in which each row belongs to a kernel, and opens it."""
-
-    def __init__(self, host: Host) -> None:
-        self._host = host
-        self._positions: dict[tuple[str, ...], int] = {}
-        self.pager = Pager(self._open, "Open", "Show this kernel before and after")
-
-    def _show(self, study: Study, table: pd.DataFrame, columns: Sequence[str], empty: str) -> None:
-        naming = study.corpus.manifest[["file", "kernel", "target"]]
-        self._positions = {tuple(key): at for at, key in enumerate(naming.to_numpy().tolist())}
-        # Probes are built to sit on the thresholds, so they come last. A user's own kernels come first.
-        order = table["kind"].map({"user": 0, "probe": 2}).fillna(1)
-        self.pager.show(
-            table.iloc[order.argsort(kind="stable")], ["kind", "kernel", "target", *columns], empty
-        )
-
-    def _open(self, label: int) -> None:
-        cells: Any = self.pager.rows.loc[label]
-        position = self._positions[cells["file"], cells["kernel"], cells["target"]]
-        is_wait = "counter" in cells
-        self._host.open_kernel(position, int(cells["line"]) if is_wait else None, cells.get("counter"))
-
-
-class Waits(_KernelRows):
-    title = "Waits"
-
-    def __init__(self, host: Host) -> None:
-        super().__init__(host)
-        self._about = ipywidgets.HTML()
-        self._last: tuple[State, set[tuple[Any, ...]]] | None = None
-        self.widget = ipywidgets.VBox([self._about, self.pager.widget])
-
-    def update(self, study: Study, state: State) -> None:
-        self.table = study.waits
-        self._about.value = hint(f"{_WAITS} {self._news(self.table, state)}")
-        columns = ("loop", "line", "counter", "before", "after", "change", *_VERDICTS)
-        self._show(study, self.table, columns, _NO_CHANGE)
-
     def code(self) -> list[str]:
-        return ["table = study.waits"]
+        drawn = ["display(picture)"] if self.picture else []
+        return [*self.recipe, *self.pager.code(), *drawn, "shown"] if self.table is not None else []
 
-    def _news(self, table: pd.DataFrame, state: State) -> str:
-        """Which kernels a move of the policy's controls has affected, since they may be on another page."""
-        sites = table[["kernel", "target", "file", "line", "counter", "after"]]
-        rows = set(map(tuple, sites.itertuples(index=False)))
-        last, self._last = self._last, (state, rows)
-        if last is None or last[0] == state or replace(last[0], policy=state.policy) != state:
-            return ""
-        names = sorted({f"{kernel} on {target}" for kernel, target, *_ in rows ^ last[1]})
-        others = f" and {counted(len(names) - 1, 'other')}" if len(names) > 1 else ""
-        return f"That move affected {names[0]}{others}." if names else "That move made no difference."
+    def snapshot(self) -> str:
+        return self.pager.snapshot() if self.table is not None else ""
 
 
-class Kernels(_KernelRows):
-    title = "Kernels"
-    _NOTABLE = "changed or verdict != 'safe'"
-
-    def __init__(self, host: Host) -> None:
-        super().__init__(host)
-        self._all = ipywidgets.Checkbox(description="also kernels that are safe and unchanged", indent=False)
-        on_change(host.refresh, self._all)
-        self.widget = ipywidgets.VBox([row(self._all), self.pager.widget])
-
-    def update(self, study: Study, state: State) -> None:
-        table = study.kernels
-        if not self._all.value:
-            table = study.labelled(table.query(self._NOTABLE), "The kernels that change or are not safe")
-        self.table = table
-        counts = _in_use(table, "loop_drains_removed", "relaxed", "tightened", "added", "removed", "pads")
-        columns = (*counts, "speedup", *_VERDICTS)
-        self._show(study, table.sort_values("changed", ascending=False, kind="stable"), columns, _NO_CHANGE)
-
-    def code(self) -> list[str]:
-        return ["table = study.kernels" + ("" if self._all.value else f".query({self._NOTABLE!r})")]
+class _Titles(ipywidgets.ToggleButtons):  # type: ignore[misc]
+    """`ipywidgets.Tab` ignores clicks once the page has been reloaded, so these buttons stand in for it."""
 
 
-class Loops(_KernelRows):
-    title = "Loops"
-    _ORDER = ".sort_values(['changed', 'taken'], ascending=False, kind='stable')"
+class TabStrip:
+    def __init__(self, tabs: Sequence[Tab], changed: Callable[[], None]) -> None:
+        self.tabs = {each.title: each for each in tabs}
+        self.titles = _Titles(options=list(self.tabs)).add_class("wb-tabs")
+        pages = ipywidgets.VBox([each.widget for each in tabs]).add_class("wb-tab")
+        self.widget = ipywidgets.VBox([self.titles, pages])
+        on_change(self._turn, self.titles)
+        on_change(changed, self.titles)
+        self._turn()
 
-    def __init__(self, host: Host) -> None:
-        super().__init__(host)
-        self._funnel = ipywidgets.HTML()
-        about = hint(
-            "Why each loop was taken or refused. To see one cause, find its words, such as 'density'."
-        )
-        self.widget = ipywidgets.VBox([ipywidgets.HTML(about), self.pager.widget, self._funnel])
+    @property
+    def open(self) -> Tab:
+        return self.tabs[self.titles.value]
 
-    def update(self, study: Study, state: State) -> None:
-        self.table = study.loops.sort_values(["changed", "taken"], ascending=False, kind="stable")
-        why = ("taken", "reason") if (self.table["policy"] != "").any() else ("changed",)
-        columns = (
-            "loop",
-            *why,
-            "stall_per_trip_base",
-            "stall_per_trip",
-            "break_even_trips",
-            "verdict",
-            "unsafe",
-        )
-        self._show(study, self.table, columns, "These kernels have no loop.")
-        self.picture = figures.funnel(funnel(study)) if len(self.table) else None
-        self._funnel.value = self.picture.html() if self.picture else ""
+    @property
+    def inputs(self) -> dict[str, Widget]:
+        own = {
+            f"{title}.{name}": each for title, tab in self.tabs.items() for name, each in tab.inputs.items()
+        }
+        return own | {"tab": self.titles}
 
-    def code(self) -> list[str]:
-        return [f"table = study.loops{self._ORDER}", "picture = figures.funnel(wl.funnel(study))"]
+    def named(self, title: str) -> Tab:
+        by_title = {each.lower(): tab for each, tab in self.tabs.items()}
+        if title.lower() not in by_title:
+            raise WaitlabError(f"the panel has no tab '{title}'{suggest(title.lower(), by_title)}")
+        return by_title[title.lower()]
 
-
-class Sensitivity(TableTab):
-    title = "Sensitivity"
-
-    def __init__(self) -> None:
-        self.pager = Pager(size=20)
-        about = "One threshold at a time, with the others where the sliders have them. Equal rows are merged."
-        self.widget = ipywidgets.VBox([ipywidgets.HTML(hint(about)), self.pager.widget])
-
-    def update(self, study: Study, state: State) -> None:
-        self.table = sensitivity(study)
-        spare = ("loop_drains_removed", "kernels_unsafe_base")  # with them it is wider than a notebook
-        self.pager.show(self.table, [name for name in self.table.columns if name not in spare])
-
-    def for_reading(self) -> pd.DataFrame:
-        return self.pager.rows
-
-    def code(self) -> list[str]:
-        return ["table = wl.sensitivity(study)"]
-
-
-def _in_use(table: pd.DataFrame, *names: str) -> list[str]:
-    return [name for name in names if table[name].any()]
+    def _turn(self) -> None:
+        for tab in self.tabs.values():
+            reveal(tab.widget, tab is self.open)
+        self.open.enter()

@@ -1,115 +1,213 @@
-"""The user's own kernels, uploaded or pasted. Each is kept as a file, for the panel's code to read again."""
+"""The user's own kernels: uploaded, pasted or named by a path. Each is a file, to be read again later."""
 
-from collections.abc import Callable
-from itertools import count
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from html import escape
 from pathlib import Path, PureWindowsPath
 
 import ipywidgets
 
-from waitlab import formats, isa
+from waitlab import formats
 from waitlab.errors import WaitlabError
 from waitlab.report import views
-from waitlab.study import Corpus, load
-from waitlab.study.inspection import explain, verify
-from waitlab.widgets.parts import Host, button, hint, reveal, row
-from waitlab.widgets.tabs import Tab
-
-FOLDER = Path("uploads")
-_FROM_THE_FILE = "as the file says"
-_ABOUT = (
-    "MIR from before wait insertion (llc -stop-before=si-insert-waitcnts) and LLVM IR join the corpus, "
-    "whatever the filters. Assembly and code objects have their waits already, so they are verified and "
-    f"explained here. Files are kept in the folder '{FOLDER}', beside the notebook."
+from waitlab.report.markup import badge, fragment
+from waitlab.study import Study
+from waitlab.study.inspection import verify
+from waitlab.study.shipped import shipped_verdicts
+from waitlab.widgets.added import UPLOADS, Added, keep_upload, target_for
+from waitlab.widgets.parts import (
+    Host,
+    Widget,
+    button,
+    caution,
+    hint,
+    on_change,
+    path_box,
+    reveal,
+    row,
+    target_menu,
+    typed_path,
 )
+from waitlab.widgets.state import State
+from waitlab.widgets.tabs import Tab
+from waitlab.words import counted
+
+_ABOUT = (
+    "MIR from before wait insertion, LLVM IR, assembly, code objects, libraries and folders of them join the "
+    "corpus, whatever the filters. Target chooses from a library, and stands in where a file names none. "
+    f"Uploads are kept in the folder '{UPLOADS}', beside the notebook."
+)
+_LIMIT_SETTING = "WAITLAB_UPLOAD_MIB"  # `waitlab lab` raises the server's limit, and says so here
+_JUPYTERS_LIMIT = "10"
+_MOST_FINDINGS = 5
 
 
 class Uploads(Tab):
     title = "Add kernels"
 
-    def __init__(self, host: Host, changed: Callable[[Corpus | None], None]) -> None:
-        """`changed` is called with each file that joins `added`, and with None when they are taken out."""
-        self.added: tuple[Corpus, ...] = ()
-        self._host, self._changed = host, changed
-        self.target = ipywidgets.Dropdown(options=(_FROM_THE_FILE, *isa.processors()), description="Target")
-        self.files = ipywidgets.FileUpload(
-            multiple=True, description="Upload files", tooltip="Plain, .gz or .xz"
+    def __init__(self, host: Host, show: Callable[[Added, bool], None]) -> None:
+        """`show` opens the results of one file; with True, only if its own waits have no hazard."""
+        self.added: tuple[Added, ...] = ()
+        self._host, self._show = host, show
+        self.target = target_menu("as the file says")
+        self.path = path_box("Path", "A file or folder on this machine")
+        self.path.continuous_update = True  # or a click on the button could overtake the text
+        self._add_path = button("Add path", partial(host.attempt, self._on_path), "Read it where it is")
+        self._upload_row = row()
+        self.text = ipywidgets.Textarea(placeholder="Or paste MIR, LLVM IR or assembly", rows=5)
+        self.paste = button("Add pasted text", partial(host.attempt, self._on_text), "Read the text above")
+        self.only_added = ipywidgets.Checkbox(description="sweep only these", indent=False)
+        remove_all = button("Take them out", self._remove, "Take all added kernels out; their files stay")
+        self._for_all = row(self.only_added, remove_all)
+        self._list = ipywidgets.VBox().add_class("wb-files")
+        self.widget = ipywidgets.VBox(
+            [
+                ipywidgets.HTML(hint(_ABOUT)),
+                row(self.target, self.path, self._add_path),
+                self._upload_row,
+                self.text.add_class("wb-paste"),
+                self.paste,
+                self._list,
+                self._for_all,
+            ]
         )
-        self.files.add_class("wb-button")
-        self.text = ipywidgets.Textarea(placeholder="Or paste MIR, LLVM IR or assembly", rows=8).add_class(
-            "wb-paste"
-        )
-        self.paste = button("Add pasted text", lambda: host.attempt(self._add_text), "Read the text above")
-        self.remove = button("Take them out", self._remove, "Take the added kernels out; their files stay")
-        self._names, self._findings = ipywidgets.HTML(), ipywidgets.HTML()
-        self._listed = row(self._names, self.remove)
-        reveal(self._listed, False)
-        parts = [ipywidgets.HTML(hint(_ABOUT)), row(self.target, self.files), self.text, self.paste]
-        self.widget = ipywidgets.VBox([*parts, self._listed, self._findings])
-        self.files.observe(lambda change: change.new and host.attempt(self._add_files), "value")
-
-    def _add_text(self) -> None:
-        try:
-            source = formats.parse(self.text.value, "the pasted text", formats.ReadOptions(self._mcpu))
-        except WaitlabError as error:
-            raise WaitlabError(_for_the_panel(error)) from None
-        suffix = {"mir": "mir", "ir": "ll"}.get(source.format, "s")
-        self._add([(f"pasted.{suffix}", self.text.value.encode())])
-
-    def _add_files(self) -> None:
-        files = [(each["name"], bytes(each["content"])) for each in self.files.value]
-        self.files.value = ()  # or the same file could not be sent again, say with a target
-        self._add(files)
+        on_change(host.refresh, self.only_added)
+        self.enter()
 
     @property
-    def _mcpu(self) -> str | None:
-        return None if self.target.value == _FROM_THE_FILE else str(self.target.value)
+    def inputs(self) -> dict[str, Widget]:
+        return {"files": self, "only_added": self.only_added}
 
-    def _add(self, files: list[tuple[str, bytes]]) -> None:
+    @property
+    def value(self) -> list[dict[str, str | None]]:
+        """The list of files, as it is kept between runs."""
+        return [{"name": each.name, "path": each.path, "mcpu": each.mcpu} for each in self.added]
+
+    @value.setter
+    def value(self, files: Sequence[Mapping[str, str]]) -> None:
+        self.added = tuple(Added.read_again(each["name"], each["path"], each.get("mcpu")) for each in files)
+
+    def add(self, name: str, path: str, mcpu: str | None) -> Added:
+        new = Added.read(name, path, mcpu)
+        place = Path(path).expanduser().resolve()
+        same_file = [each for each in self.added if Path(each.path).expanduser().resolve() == place]
+        # One library may be added for several targets.
+        replaced = [each for each in same_file if not (mcpu and each.mcpu and each.mcpu != mcpu)]
+        for each in self.added:
+            if each.name == name and each not in same_file:
+                replaced.append(each)
+                warnings.warn(f"{path} takes the place of {each.path}, which stays on disk.", stacklevel=2)
+        self.added = (*(each for each in self.added if each not in replaced), new)
+        return new
+
+    def enter(self) -> None:
+        # A button whose upload the server refused never sends again, so each visit gets a new one.
+        files = ipywidgets.FileUpload(multiple=True, description="Upload files").add_class("wb-button")
+        files.observe(
+            lambda change: change.new and self._host.attempt(partial(self._on_files, files)), "value"
+        )
+        limit = os.environ.get(_LIMIT_SETTING, _JUPYTERS_LIMIT)
+        about = f"This server takes up to {limit} MiB at a time. For more, give a path."
+        _replace_children(self._upload_row, [files, ipywidgets.HTML(hint(about))])
+        self._draw({})
+
+    def update(self, study: Study, state: State) -> None:
+        shipped = shipped_verdicts(study)
+        self._draw({each: _results(each, study, shipped) for each in self.added})
+
+    def _draw(self, results: Mapping[Added, str]) -> None:
+        """Without `results` the files can still be taken out, as the one that stops a sweep must be."""
+        _replace_children(self._list, [self._entry(each, results.get(each, "")) for each in self.added])
+        reveal(self._for_all, bool(self.added))
+
+    def _entry(self, added: Added, results: str) -> Widget:
+        targets = ", ".join(added.corpus.column("target").unique())
+        size = f"{counted(len(added.corpus), 'kernel')} on {targets}" if targets else "not read"
+        about = (
+            f"<p><code>{escape(added.path)}</code>: {escape(size)}</p>{''.join(map(caution, added.warnings))}"
+        )
+        show = button(
+            "Show", partial(self._host.attempt, partial(self._show, added, False)), "Show its kernels"
+        )
+        show.disabled = not targets
+        remove = button("Remove", partial(self._remove, added), "Take it out of the corpus; the file stays")
+        return ipywidgets.HBox([show, remove, ipywidgets.HTML(about + results)]).add_class("wb-file")
+
+    def _on_path(self) -> None:
+        if not (path := typed_path(self.path)):
+            raise WaitlabError("type the path of a file or a folder first")
+        self._add_all([(path, path)])
+        self.path.value = ""
+
+    def _on_text(self) -> None:
+        options = formats.ReadOptions(self.target.value or None)
+        with warnings.catch_warnings(action="ignore"):  # they come again when its file is read
+            source = formats.parse(self.text.value, "the pasted text", options)
+        suffix = {"mir": "mir", "ir": "ll"}.get(source.format, "s")
+        name = f"pasted: {', '.join(each.name for each in source.functions)}"
+        self._add_all([(name, str(keep_upload(f"pasted.{suffix}", self.text.value.encode())))])
+
+    def _on_files(self, control: Widget) -> None:
+        files = [(PureWindowsPath(each["name"]).name, bytes(each["content"])) for each in control.value]
+        control.value = ()  # or the same file could not be sent again, say with a target
+        self._add_all([(name, str(keep_upload(name, content))) for name, content in files])
+
+    def _add_all(self, files: Sequence[tuple[str, str]]) -> None:
         """One bad file is named, and the rest go on."""
-        faults, findings, newest = [], [], None
-        for name, content in files:
+        faults, new = [], []
+        for name, path in files:
             try:
-                corpus = load(_keep(name, content), mcpu=self._mcpu)
-                if any(function.final for function in corpus):
-                    findings += [
-                        views.verification_html(verify(corpus)),
-                        views.explanations_html(explain(corpus)),
-                    ]
-                else:
-                    others = (
-                        each for each in self.added if each.parts[0].file.name != corpus.parts[0].file.name
-                    )
-                    self.added, newest = (*others, corpus), corpus
+                new.append(self.add(name, path, target_for(path, self.target.value or None)))
             except WaitlabError as error:
-                faults.append(_for_the_panel(error))
-        self._findings.value = "".join(findings)
-        self._list()
-        if newest is not None:
-            self._changed(None if findings else newest)
+                faults.append(str(error))
+        self._changed()
+        if len(new) == 1:
+            self._show(new[0], True)
         if faults:
             raise WaitlabError("\n".join(faults))
 
-    def _remove(self) -> None:
-        self.added = ()
-        self._list()
-        self._changed(None)
+    def _remove(self, added: Added | None = None) -> None:
+        self.added = tuple(each for each in self.added if added and each is not added)
+        self._changed()
 
-    def _list(self) -> None:
-        self._names.value = hint(f"Added: {', '.join(each.parts[0].file.name for each in self.added)}")
-        reveal(self._listed, bool(self.added))
-
-
-def _for_the_panel(error: WaitlabError) -> str:
-    return str(error).replace("give --mcpu", "choose one in the Target menu")
+    def _changed(self) -> None:
+        self._draw({})
+        self._host.refresh()
 
 
-def _keep(name: str, content: bytes) -> Path:
-    """Write a file under its own name or, if another has that name, a numbered one."""
-    stem, dot, suffixes = PureWindowsPath(name).name.partition(".")
-    FOLDER.mkdir(exist_ok=True)
-    names = (f"{stem or 'kernel'}{f'-{number}' if number > 1 else ''}{dot}{suffixes}" for number in count(1))
-    path = next(
-        each for each in map(FOLDER.joinpath, names) if not each.exists() or each.read_bytes() == content
-    )
-    path.write_bytes(content)
-    return path
+def _results(added: Added, study: Study, shipped: Mapping[int, str]) -> str:
+    """The verdicts on one file's kernels, and the findings in the waits that it came with."""
+    positions = added.positions_in(study.corpus)
+    if not positions:
+        return hint("Not in the sweep.")
+    own = {at: shipped[at] for at in positions if at in shipped}
+    sides = {
+        "With its own waits": list(own.values()),
+        "With the candidate's": list(study.kernels["verdict"].iloc[positions]),
+    }
+    tallies = [f"{side}: {_tally(verdicts)}" for side, verdicts in sides.items() if len(verdicts)]
+    doubtful = sorted((at for at in own if own[at] != "safe"), key=own.__getitem__)  # hazards first
+    findings: list[str] = [
+        views.verification_html(verify(study.corpus[at])) for at in doubtful[:_MOST_FINDINGS]
+    ]
+    if more := doubtful[_MOST_FINDINGS:]:
+        findings.append(
+            hint(f"And {counted(len(more), 'more kernel')}: compare with shipped waits to see all.")
+        )
+    return fragment(f"<p>{' &emsp; '.join(tallies)}</p>", *findings)
+
+
+def _tally(verdicts: Iterable[str]) -> str:
+    return " ".join(f"{badge(verdict)} {count:,}" for verdict, count in sorted(Counter(verdicts).items()))
+
+
+def _replace_children(box: Widget, children: Sequence[Widget]) -> None:
+    """The old ones are closed, since ipywidgets would keep them for good."""
+    old, box.children = list(box.children), children
+    while old:
+        widget = old.pop()
+        old += getattr(widget, "children", ())
+        widget.close()
