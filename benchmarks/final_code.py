@@ -64,8 +64,10 @@ def effects(instruction: Instruction, target: Target) -> tuple[object, ...]:
 
 
 def register_findings(function: Function) -> set[tuple[str, str, str]]:
+    report = verifier.check(function)
+    disputed = (each for each in report.warnings if each.rule == "xcnt-outlives-branches")
     return {
-        (each.kind, each.register, each.counter) for each in verifier.check(function).hazards if each.register
+        (each.kind, each.register, each.counter) for each in (*report.hazards, *disputed) if each.register
     }
 
 

@@ -29,6 +29,7 @@ def hazards(code, mcpu):
         (f"{MAKE(1)}; {MAKE(2)}; {VALU(1)}; {STORE(1)}", ""),
         (f"{MAKE(1)}; {MAKE(2)}; {VALU(1)}; {STORE(2)}", "read va_vdst(0)"),
         (f"v_exp_f32 v1, v0; {MAKE(2)}; {VALU(1)}; {STORE(1)}", "read va_vdst(0)"),
+        (f"v_add_f64 v[2:3], v[4:5], v[6:7]; {MAKE(1)}; {VALU(1)}; {STORE(2)}", "read va_vdst(0)"),
         (f"{MAKE(1)}; v_exp_f32 v2, v0; {MAKE(3)}; {VALU(1)}; {STORE(1)}", ""),
         (f"{MAKE(1)};" + f"{MAKE(2)};" * 40 + STORE(1), "read va_vdst(14)"),
         (f"{MAKE(1)}; ds_load_b32 v1, v5", "overwrite va_vdst(0)"),

@@ -1,4 +1,4 @@
-"""From the places that the screen suspects to findings, one for each cause."""
+"""From the places that the forward pass suspects to findings, one for each cause."""
 
 from bisect import bisect_left
 from collections import defaultdict
@@ -13,8 +13,8 @@ from waitlab.verifier.addresses import Overlap
 from waitlab.verifier.code import Code, Hit
 from waitlab.verifier.describe import finding_at, finding_of, needed
 from waitlab.verifier.findings import Finding, Report
+from waitlab.verifier.forward import ForwardPass
 from waitlab.verifier.model import ALL_QUEUES, ANY, Queue, Severity, Step
-from waitlab.verifier.screen import Screen
 from waitlab.verifier.sharing import Sharing, is_by_address
 from waitlab.verifier.walk import InFlight, Searched, Walk
 
@@ -66,7 +66,7 @@ def judge(code: Code) -> Judgement:
 
 def _judge_graph(code: Code) -> Judgement:
     suspects: dict[Hit, int] = defaultdict(int)
-    for hit, tokens in Screen(code).hits(code.start, 0, {}):
+    for hit, tokens in ForwardPass(code).hits(code.start, 0, {}):
         suspects[hit] |= tokens
     found: dict[Severity, list[Finding]] = {severity: [] for severity in Severity}
     if not suspects:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from waitlab.isa import Counter
 from waitlab.program import Block, Cfg, Function, Instruction
 from waitlab.verifier import expert, fences, graph, model, modes, rules
-from waitlab.verifier.decode import INDIRECT_JUMP, Decoder
+from waitlab.verifier.decode import INDIRECT_JUMP, StepDecoder
 from waitlab.verifier.graph import Edge, Graph
 from waitlab.verifier.model import UNORDERED, Demand, Queue, Remark, Step, Steps, unchecked
 
@@ -35,13 +35,13 @@ class Code:
     def __init__(self, function: Function, against: Function | None, without: Iterable[str]) -> None:
         self.rules = in_force = rules.in_force(without, function)
         self.function, self.target = function, function.target
-        key = Decoder, function.target, function.alias_scopes, function.final, in_force
-        self.decoder = function.memo(key, lambda: Decoder(function, in_force))
+        key = StepDecoder, function.target, function.alias_scopes, function.final, in_force
+        self.decoder = function.memo(key, lambda: StepDecoder(function, in_force))
         self.fences_known = against is not None and not function.final
         limits = self.target.limits
         stalling = model.QUEUES.keys() & limits if "full-counter" in in_force else ()
         self.capacity = {each: limits[each] if each in stalling else UNBOUNDED for each in Counter}
-        # How many ages the screen tells apart. Waits on other counters take operations off vm_vsrc too.
+        # How many ages the forward pass tells apart. Waits on other counters take operations off vm_vsrc too.
         self.depth = {each: limits[each] + (each not in stalling) for each in limits} | {Counter.VM_VSRC: 64}
         matched = fences.Match({}, set(), []) if against is None else fences.match(function, against)
         self.added = matched.added
@@ -92,22 +92,21 @@ class Code:
     def _split_at_branches(self, node: int, successors: list[Sequence[int]]) -> None:
         """Give what follows a branch its own node, so that a wait there does nothing for the taken edge."""
         origin = self.origins[node]
-        while len(branches := self._branches(node)) and (entry := branches[0][0]) + 1 < len(
-            self.blocks[node]
-        ):
-            entries, target = self.blocks[node], graph.branch_target(self.function, origin, branches[0][1])
-            later = {graph.branch_target(self.function, origin, each) for _, each in branches[1:]} | {
-                origin + 1
-            }
+        while (branches := self._branches(node)) and branches[0][0] + 1 < len(self.blocks[node]):
+            entries, cut = self.blocks[node], branches[0][0] + 1
+            # A target of None is one that cannot be told, and may be any successor.
+            target, *later = (graph.branch_target(self.function, origin, each) for _, each in branches)
             taken = [each for each in successors[node] if target in (None, self.origins[each])]
-            rest = [
-                each for each in successors[node] if each not in taken or later & {None, self.origins[each]}
+            onward = [
+                each
+                for each in successors[node]
+                if each not in taken or None in later or self.origins[each] in (*later, origin + 1)
             ]
-            self.blocks[node], successors[node] = entries[: entry + 1], [*taken, len(self.blocks)]
+            self.blocks[node], successors[node] = entries[:cut], [*taken, len(self.blocks)]
             node = len(self.blocks)
-            self.blocks.append(entries[entry + 1 :])
+            self.blocks.append(entries[cut:])
             self.origins.append(origin)
-            successors.append(rest)
+            successors.append(onward)
 
     def _sort_edges(self, node: int) -> None:
         branches = [each.opcode for _, each in self._branches(node)]
@@ -133,7 +132,7 @@ class Code:
         return capacity - 1 if joins and capacity < UNBOUNDED else capacity
 
     def meets_by_halves(self, hit: Hit) -> bool:
-        """Whether it matters which half of a register is in flight, which the screen does not tell."""
+        """Whether it matters which half of a register is in flight, which the forward pass does not tell."""
         if hit.demand or hit.queue.source_rule or hit.queue.counter == Counter.VA_VDST:
             return False
         return self.decoder.classify.keeps_to_its_half(hit.step)
@@ -227,11 +226,11 @@ def _put_waits_before_marks(entries: list[Entry]) -> None:
     for index in reversed(range(len(entries))):
         if any(demand.marks for demand in entries[index][4].demands):
             for at in range(index, len(entries) - 1):
-                (*here, mark), (position, first, reads, writes, step) = entries[at : at + 2]
-                if step.counts is None or first < position:
+                mark, following = entries[at : at + 2]
+                position, first, *_, step = following
+                if step.counts is None or first < position:  # it is no wait, or plain instructions come first
                     break
-                entries[at] = here[0], here[1], here[2], here[3], step
-                entries[at + 1] = position, first, reads, writes, mark
+                entries[at], entries[at + 1] = (*mark[:4], step), (*following[:4], mark[4])
 
 
 def _with_fences(entries: list[Entry], placed: dict[int, tuple[Demand, ...]], block: Block) -> list[Entry]:

@@ -43,7 +43,7 @@ _SCC = _Register(registers.SCC)
 
 
 class _Test(NamedTuple):
-    relation: str  # "==", "<" with "I" or "U", "bit", or a key of _OPERATIONS, whose result is not 0
+    relation: str  # "==", "<I", "<U", "bit32", "bit64", or a key of _OPERATIONS, whose result is not 0
     a: _Term
     b: _Term
 

@@ -114,7 +114,7 @@ def _barrier_key(instruction: Instruction) -> int:
     return 0 if number is None else 1 << number % 256
 
 
-class Decoder:
+class StepDecoder:
     """Decodes the instructions of one kernel under one set of rules, each only once."""
 
     def __init__(self, function: Function, rules: frozenset[str]) -> None:

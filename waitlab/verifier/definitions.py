@@ -40,7 +40,9 @@ def _written(instruction: Instruction) -> int:
     op = instruction.opcode
     if op.call or not op.known or op.name.startswith(_HIDDEN_WRITES):
         return _EVERY_REGISTER & ~registers.EXEC | instruction.defs
-    return 0 if op.name in ("BUNDLE", "KILL") else instruction.defs
+    if op.name in ("BUNDLE", "KILL"):
+        return 0
+    return instruction.defs | (_EXEC_LO if instruction.defs & registers.EXEC else 0)  # for both halves
 
 
 class Definitions:
@@ -135,7 +137,7 @@ class Definitions:
         name = instruction.opcode.name
         if "_SAVEEXEC_" in name and register != _EXEC_LO:
             return [(self.reaching(definition, _EXEC_LO), _EXEC_LO)]
-        if not name.startswith(("S_MOV_B", "S_OR_B")):
+        if not (name.startswith(("S_MOV_B", "S_OR_B")) and instruction.defs & register):
             return None
         given = [each for each in instruction.operands[1:] if not each.implicit]
         source = next((each for each in given if not each.units & _EXEC_LO), given[0])

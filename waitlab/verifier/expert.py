@@ -14,6 +14,7 @@ from waitlab.verifier.model import ANY, Operation, Queue, Step, Steps
 from waitlab.verifier.operations import is_generic
 
 _CORE, _DOUBLE_PRECISION, _TRANSCENDENTAL, _MATRIX = range(len(model.VALU_RESULTS))
+_UNFLAGGED_DOUBLES = ("V_ADD_F64_pseudo", "V_MUL_F64_pseudo")  # LLVM 24 flags these, and LLVM 22 does not
 
 # With the mode off, the hardware holds up whatever needs these.
 SWITCH_OFF = {queue: 0 for queues in model.EXPERT_QUEUES.values() for queue in queues}
@@ -65,7 +66,9 @@ class ExpertMode:
         gfx1250 = "gfx1250-insts" in self._target.features
         if op.wmma_xdl if gfx1250 else op.wmma or op.swmmac or op.dot:
             return _MATRIX
-        return _TRANSCENDENTAL if op.trans else _DOUBLE_PRECISION if op.dpmacc else _CORE
+        if op.trans:
+            return _TRANSCENDENTAL
+        return _DOUBLE_PRECISION if op.dpmacc or op.name.startswith(_UNFLAGGED_DOUBLES) else _CORE
 
     def _memory(self, step: Step, op: Opcode) -> dict[Queue, Operation]:
         held = step.reads & registers.VECTOR | ANY | model.absent_from(step.issues or {})

@@ -10,9 +10,9 @@ from waitlab.program import Function, Instruction
 from waitlab.verifier.addresses import Overlap
 from waitlab.verifier.check import judge
 from waitlab.verifier.code import Code, Entry, Hit
+from waitlab.verifier.forward import ForwardPass, State
 from waitlab.verifier.model import ANY, QUEUES, REGISTERS, Demand, Severity, Step
 from waitlab.verifier.ordering import ordering_in
-from waitlab.verifier.screen import Screen, State
 from waitlab.verifier.sharing import Sharing, is_at_barrier, is_by_address
 from waitlab.verifier.walk import InFlight, Walk
 
@@ -95,10 +95,10 @@ def explain_waits(
 
 def _survey(code: Code) -> tuple[dict[Place, State], bool]:
     """What is in flight before each wait, and whether the waits are enough as they stand."""
-    screen, sharing = Screen(code), Sharing(code)
+    forward, sharing = ForwardPass(code), Sharing(code)
     states: dict[Place, State] = {}
-    screen.before_waits = states
-    suspects = [(hit, tokens) for hit, tokens in screen.hits(code.start, 0, {}) if _binds(hit)]
+    forward.before_waits = states
+    suspects = [(hit, tokens) for hit, tokens in forward.hits(code.start, 0, {}) if _binds(hit)]
     return states, not any(_faults(code, sharing, hit, tokens) for hit, tokens in suspects)
 
 
@@ -151,7 +151,7 @@ class _Trial:
         idle = best = code.target.limits[self._counter]
         culprit, units = None, 0
         self._set(idle)
-        for hit, tokens in Screen(code, issuing=False).hits(self._block, self._entry, state):
+        for hit, tokens in ForwardPass(code, issuing=False).hits(self._block, self._entry, state):
             if not _binds(hit):
                 continue
             count, tokens = self._by_age(hit, tokens) or self._by_walking(hit, tokens, floor, best)
@@ -163,7 +163,7 @@ class _Trial:
         return None if best == idle else best, culprit, units
 
     def _by_age(self, hit: Hit, tokens: int) -> tuple[int, int] | None:
-        """The count and tokens that `hit` needs, where the screen alone is exact."""
+        """The count and tokens that `hit` needs, where the forward pass alone is exact."""
         slots, demand = self._before[hit.queue], hit.demand
         if (
             hit.queue.counter in (Counter.X, Counter.VM_VSRC)

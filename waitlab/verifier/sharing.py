@@ -65,11 +65,12 @@ class Sharing:
         code = self._code
         races: dict[tuple[Step, int], Race] = {}
         worst: dict[Step, Overlap] = defaultdict(lambda: Overlap.NONE)
-        previous: tuple[Hit, int, list[InFlight]] | None = None
+        previous: tuple[Hit, int] | None = None
+        in_flight: list[InFlight] = []
         for hit, tokens in sorted(suspects, key=lambda pair: (code.rank[pair[0].block], pair[0].entry)):
             if previous is None or previous[1] != tokens or not self._unchanged(previous[0], hit):
                 in_flight = Walk(code, hit, tokens, every=True).run()
-            previous = hit, tokens, in_flight
+            previous = hit, tokens
             if is_at_barrier(hit) and not self._alone:
                 self._note(hit, in_flight)
             race = self.worst_race(hit, in_flight, worst)

@@ -63,7 +63,7 @@ _ARITHMETIC: dict[str, Callable[[int, int], int]] = {
     "low": lambda a, b: a & (1 << (b & 31)) - 1,
     "signed16": lambda a, _: (a + 0x8000 & 0xFFFF) - 0x8000,
 }
-_DUAL = re.compile(r"V_DUAL_(\w+?)_e\d+_X_(\w+?)_e\d+_gfx\d+")
+_DUAL = re.compile(r"V_DUAL_(\w+?)_e\d+_X_(\w+?)(?:_e\d+)+_gfx\d+")
 _MODIFIED = re.compile(r"\b(clamp|dpp8|row_|quad_perm)|\)\s*(,|$)|\|")
 
 
@@ -231,9 +231,7 @@ class Values:
         if formula is None or (self._function.final and _MODIFIED.search(instruction.text)):
             return None
         count = _arity(formula)
-        if len(formulas) == 2:  # the sources of the first half come first, and nothing lies between
-            if None in formulas and "_e32_X_" not in op.name:
-                return None
+        if len(formulas) == 2:  # the sources of the first half come first, and those of the second last
             operands = operands[-count:] if index else operands[:count]
         sources = list(operands[:count])
         plain = all(

@@ -77,7 +77,7 @@ def _imply(state: State, queue: Queue, later: Queue, count: int) -> None:
             count -= 1
 
 
-class Screen:
+class ForwardPass:
     def __init__(self, code: Code, *, issuing: bool = True) -> None:
         """Without `issuing`, new operations age the old ones but hold nothing themselves."""
         self._code, self._issuing = code, issuing
