@@ -93,6 +93,12 @@ def test_a_wait_that_comes_back_changes_nothing():
     assert written(text, lambda f: inserted(stripped(f)), "gfx1100") == clean(text)
 
 
+@pytest.mark.parametrize("first", ["", "n = 0\ns_nop n\n"])
+def test_a_statement_may_go_on_after_a_comment_of_several_lines(first):
+    text = f"{first}ds_read_b32 v1, /* a\nb */ v0\ns_waitcnt /* c\nd */ vmcnt(0)\nv_mov_b32 v0, v1\n"
+    assert written(text, inserted) == text.replace("/* c\nd */ vmcnt", "lgkmcnt")
+
+
 def test_a_moved_instruction_takes_its_comment():
     text = "ds_read_b32 v1, v0 ; one\nds_read_b32 v2, v0 ; two\nv_mov_b32 v3, v1\n"
     assert written(text, lambda f: inserted(swapped(0, 1)(f))).split("\n")[:3] == [

@@ -55,7 +55,9 @@ def test_a_symbol_has_its_value_in_any_operand():
         "global_load_dwordx4 v4, v[2:3], off",
         "s_load_dwordx2 s4, s[0:1], 0",
         "v_add_f64 v[0:1], s2, v[2:3]",
+        "image_load v4, v0, s[0:7] dmask:0xf",
         ".frob",
+        '"',
         ".org 64",
     ],
 )

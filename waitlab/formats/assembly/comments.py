@@ -6,7 +6,7 @@ from waitlab.errors import InputError
 from waitlab.formats.assembly.listing import LABEL
 
 _NOT_CODE = re.compile(
-    r""""(?:[^"\\\n]|\\.)*+"|'\\?.'|;.*|//.*|/\*(?s:.*?\*/)?|^[ \t]*#.*"""
+    r""""(?:[^"\\\n]|\\.)*+"|"|'\\?.'|;.*|//.*|/\*(?s:.*?\*/)?|^[ \t]*#.*"""
     r"|^[ \t]*\.((?:amd_)?amdgpu_(?:hsa_|pal_)?metadata)\b(?s:.*?\.end_\1\b)?",
     re.MULTILINE | re.IGNORECASE,
 )
@@ -23,10 +23,12 @@ def without_comments(text: str, file: str) -> str:
 
     def blank(found: re.Match[str]) -> str:
         part = found[0]
-        if part[0] in "\"'":
+        if part[0] in "\"'" and len(part) > 1:
             return part
         cause = ""
-        if part == "/*" or (found[1] and "\n" not in part):
+        if part == '"':
+            cause = "this string is not closed"  # llvm-mc can run for ever on one
+        elif part == "/*" or (found[1] and "\n" not in part):
             cause = f"this {found[1] or 'comment'} is not closed; is the file cut off?"
         elif _PREPROCESSOR.match(part):
             cause = "this is for the C preprocessor; run the file through it first (clang -E)"

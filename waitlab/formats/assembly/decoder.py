@@ -98,6 +98,10 @@ class Decoder:
         for at in plan.misfits:
             if not words[at].bank.startswith(_ANY_WIDTH):
                 raise BadSyntax(f"{words[at].text} has the wrong width for {text.split()[0]}")
+        if plan.opcode.image and "dmask" in modifiers and not _fits_mask(plan.opcode, words[0], modifiers):
+            raise BadSyntax(f"{words[0].text} has the wrong width for this dmask")
+        if plan.opcode.name == "S_WAITCNT" and "gfx1250-insts" in self.target.features:
+            raise BadSyntax(f"{self.target.name} has no s_waitcnt")
         if _has_label(plan.opcode) or plan.opcode.name in _FIELDS:
             return
         values = (value for name, value in modifiers.items() if name != "dim")  # which may be `2D`
@@ -105,6 +109,15 @@ class Decoder:
             if not constant.isdigit():
                 for name in plain_names(constant):
                     self.names.setdefault(name, text)
+
+
+def _fits_mask(op: Opcode, data: Word, modifiers: dict[str, str]) -> bool:
+    """Whether the data of an image instruction has a register for each channel, and one for any status."""
+    channels = (
+        4 if "GATHER4" in op.name or op.msaa else max((integer(modifiers["dmask"]) or 0).bit_count(), 1)
+    )
+    count = (channels + 1) // 2 if "d16" in modifiers else channels
+    return data.width == 2 * (count + ("tfe" in modifiers or "lwe" in modifiers))
 
 
 def _mnemonic(text: str) -> tuple[str, str]:

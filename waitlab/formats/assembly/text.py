@@ -14,7 +14,7 @@ from waitlab.formats.assembly.assembler import Line
 from waitlab.formats.assembly.decoder import Decoder, unknown_instruction
 from waitlab.formats.assembly.flow import DATA
 from waitlab.formats.assembly.functions import Symbols
-from waitlab.formats.assembly.listing import Label, Listing
+from waitlab.formats.assembly.listing import Label, Listing, Pad
 from waitlab.formats.assembly.syntax import SYMBOL, integer, is_reserved, names_in
 from waitlab.formats.faults import BadSyntax
 from waitlab.isa import Target
@@ -25,6 +25,7 @@ _ASSIGNMENT = re.compile(rf"({SYMBOL})\s*=")
 _MNEMONIC = re.compile(r"[A-Za-z_]\w*(?:\s|$)")
 _DIRECTIVE = re.compile(rf"(\.[\w.$]*)\s*(({SYMBOL})?(.*))")
 _FIELD = re.compile(r"(?:\.amdhsa_)?(\w+)[\s=]+(.*)", re.IGNORECASE)
+_DESCRIPTOR_SIZES = {".end_amdhsa_kernel": 64, ".end_amd_kernel_code_t": 256}
 _PREDEFINED = (".amdgcn.", ".option.", ".kernel.")  # the assembler gives such symbols values of its own
 
 
@@ -172,6 +173,9 @@ class Scan:
         self, kernel: str, closer: str, opened: int, remaining: Iterable[tuple[int, str]]
     ) -> None:
         fields = self.descriptors[kernel] = {}
+        self._listing.pads.setdefault(len(self._listing.instructions), []).append(
+            Pad(_DESCRIPTOR_SIZES[closer])
+        )
         for _, line in remaining:
             text = line.strip()
             if text.lower() == closer:

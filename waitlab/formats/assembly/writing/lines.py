@@ -66,8 +66,16 @@ def _opens_comment(text: str) -> bool:
 
 
 def plain_rows(text: str, file: str) -> list[Row]:
-    pairs = zip(text.split("\n"), without_comments(text, file).split("\n"), strict=True)
-    return [Row(*pair) for pair in pairs]
+    rows: list[Row] = []
+    # A statement that goes on after a comment of several lines takes those lines into its row.
+    open_row: Row | None = None
+    for line, bare in zip(text.split("\n"), without_comments(text, file).split("\n"), strict=True):
+        if open_row:
+            open_row.text += "\n" + line
+        rows.append(Row("", "", code="") if open_row else Row(line, bare))
+        last: Row = open_row or rows[-1]
+        open_row = last if len(last.text) < len(last.bare.rstrip()) else None
+    return rows
 
 
 def expanded_rows(written: list[Row], lines: Sequence[Line], file: str) -> tuple[list[Row], dict[int, Row]]:
@@ -99,7 +107,7 @@ def expanded_rows(written: list[Row], lines: Sequence[Line], file: str) -> tuple
             is_opening = is_own and code.lower().startswith(".amdhsa_kernel")
             in_descriptor = is_opening or (in_descriptor and not _DESCRIPTOR_END.match(code))
             continue
-        closing = [Row(head[: head.rindex("*/") + 2], "")] if "*/" in head else []
+        closing = [Row(head[: head.index("*/") + 2], "")] if "*/" in head.partition("/*")[0] else []
         comment = [Row("\t" + tail.strip(), "")] if tail.strip() else []
         rows += closing + (comment if not _opens_comment(tail) else [])
         for id, line in results:

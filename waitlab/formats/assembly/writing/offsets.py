@@ -12,7 +12,9 @@ from waitlab.program import Function, Instruction
 
 # Without a second label to measure from, a symbol stands for its distance from the operand itself.
 _RELATIVE = re.compile(rf"((?:{SYMBOL})(?:@(?!abs)\w+)*)(?:\+(\d+))?")
-_DIFFERENCE = re.compile(rf"(?:{SYMBOL})\)?\s*-\s*\(?(?:{SYMBOL})")
+_DIFFERENCE = re.compile(
+    rf"(?:lit(?:64)?)?\(*(?:{SYMBOL})\s*-\s*(?!\.(?![\w.$]))(?:{SYMBOL})\)*(?:(?:&|>>)\w+\)*)?"
+)
 _LONGEST = 12  # bytes, of an instruction on a target that has the header
 
 
@@ -66,7 +68,7 @@ def _offsets(code: Sequence[Instruction], start: int) -> Iterator[tuple[int, str
         if op.salu and instruction.defs & registers.SCALAR and "REG" not in op.name:
             for operand in instruction.operands[op.def_count :]:
                 is_symbolic = not operand.register and operand.value is None
-                if is_symbolic and (_RELATIVE.fullmatch(operand.text) or _DIFFERENCE.search(operand.text)):
+                if is_symbolic and (_RELATIVE.fullmatch(operand.text) or _DIFFERENCE.fullmatch(operand.text)):
                     yield at, operand.text
 
 

@@ -94,7 +94,7 @@ class _Part:
     """The code for one target, being edited."""
 
     def __init__(self, text: str, file: str, functions: Sequence[Function]) -> None:
-        self._file = file
+        self._file, self._functions = file, functions
         targets = {each.name: each.target for each in functions}
         self._target_for = lambda name: targets.get(name, functions[0].target)
         self._limit = ReadOptions().max_bytes
@@ -109,10 +109,11 @@ class _Part:
     def rewritten(self, changes: list[Change], notes: list[str]) -> list[str]:
         if self._is_expanded:
             notes.append("macros, repetitions, conditions and encoded instructions are written expanded")
+        # Such a distance may reach across any function, not only its own.
+        for counted in filter(None, map(offsets.counted_distance, self._functions)):
+            cause = "this distance from the PC is a number; write it as the difference of two labels"
+            raise offsets.refusal(changes[0][0], counted.line, cause)
         for old, new in changes:
-            if counted := offsets.counted_distance(old):
-                cause = "this distance from the PC is a number; write it as the difference of two labels"
-                raise offsets.refusal(old, counted.line, cause)
             if PRELOAD_ENTRY in old.attributes:
                 offsets.check_preload_header(old, new, self._is_aligned(old))
             self._edit(old, new)
