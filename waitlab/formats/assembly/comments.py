@@ -5,10 +5,11 @@ import re
 from waitlab.errors import InputError
 from waitlab.formats.assembly.listing import LABEL
 
+# Each choice begins with a fixed character, which lets the search skip ahead.
 _NOT_CODE = re.compile(
-    r""""(?:[^"\\\n]|\\.)*+"|"|'\\?.'|;.*|//.*|/\*(?s:.*?\*/)?|^[ \t]*#.*"""
-    r"|^[ \t]*\.((?:amd_)?amdgpu_(?:hsa_|pal_)?metadata)\b(?s:.*?\.end_\1\b)?",
-    re.MULTILINE | re.IGNORECASE,
+    r""""(?:[^"\\\n]|\\.)*+"|"|'\\?.'|;.*|//.*|/\*(?s:.*?\*/)?|\n[ \t]*+#.*"""
+    r"|\n[ \t]*+\.((?:amd_)?amdgpu_(?:hsa_|pal_)?metadata)\b(?s:.*?\.end_\1\b)?",
+    re.IGNORECASE,
 )
 _PREPROCESSOR = re.compile(r"\s*#(?:include\s*[<\"]|define\s+\w|if\s|ifn?def\s+\w)")
 _BREAK = "\0"  # stands for a line break within a comment; no text holds one
@@ -28,17 +29,17 @@ def without_comments(text: str, file: str) -> str:
         cause = ""
         if part == '"':
             cause = "this string is not closed"  # llvm-mc can run for ever on one
-        elif part == "/*" or (found[1] and "\n" not in part):
+        elif part == "/*" or (found[1] and "\n" not in part[1:]):
             cause = f"this {found[1] or 'comment'} is not closed; is the file cut off?"
         elif _PREPROCESSOR.match(part):
             cause = "this is for the C preprocessor; run the file through it first (clang -E)"
         if cause:
-            raise InputError(file, text.count("\n", 0, found.start()) + 1, cause)
+            raise InputError(file, found.string.count("\n", 0, found.start() + 1), cause)
         if part.startswith("/*"):
             return _BREAK.join(" " * len(line) for line in part.split("\n"))
         return "\n" * part.count("\n")
 
-    bare = _NOT_CODE.sub(blank, text)
+    bare = _NOT_CODE.sub(blank, "\n" + text)[1:]
     return "\n".join(map(_rejoined, bare.split("\n"))) if _BREAK in bare else bare
 
 

@@ -51,6 +51,7 @@ class _Plan(NamedTuple):
     data: int  # the position of the register that a 16-bit load or store moves half of, or -1
     half: str
     misfits: tuple[int, ...]  # which of the words are registers of another width than the form has
+    takes_names: bool  # its operand is a label or named fields, and no constant
 
 
 class Decoder:
@@ -102,13 +103,15 @@ class Decoder:
             raise BadSyntax(f"{words[0].text} has the wrong width for this dmask")
         if plan.opcode.name == "S_WAITCNT" and "gfx1250-insts" in self.target.features:
             raise BadSyntax(f"{self.target.name} has no s_waitcnt")
-        if _has_label(plan.opcode) or plan.opcode.name in _FIELDS:
+        if plan.takes_names:
             return
-        values = (value for name, value in modifiers.items() if name != "dim")  # which may be `2D`
-        for constant in (*(word.text for word in words if word.kind == "i"), *values):
-            if not constant.isdigit():
-                for name in plain_names(constant):
+        for word in words:
+            if word.kind == "i":
+                for name in plain_names(word.text):
                     self.names.setdefault(name, text)
+        for modifier, value in modifiers.items():
+            for name in plain_names(value) if modifier != "dim" else ():  # which may be `2D`
+                self.names.setdefault(name, text)
 
 
 def _fits_mask(op: Opcode, data: Word, modifiers: dict[str, str]) -> bool:
@@ -189,6 +192,7 @@ def _words(text: str, is_image: bool) -> tuple[list[Word], dict[str, str]]:
     return words, modifiers
 
 
+@lru_cache(maxsize=1 << 13)
 def _plan(
     mnemonic: str, signature: Signature, modifiers: frozenset[str], returns: bool, target: Target
 ) -> _Plan:
@@ -231,7 +235,8 @@ def _plan(
     half = mnemonics.half(op.name) if target.generation >= 11 else ""
     data = next((at for at, name in enumerate(op.operand_names) if half and name in _DATA), -1)
     needs_values = op.name in waits.ALL or op.name == "S_SET_VGPR_MSB"
-    return _Plan(op, form, tuple(blank), needs_values, data, half, _misfits(op, form, signature))
+    takes_names = _has_label(op) or op.name in _FIELDS
+    return _Plan(op, form, tuple(blank), needs_values, data, half, _misfits(op, form, signature), takes_names)
 
 
 def _misfits(op: Opcode, form: Form, signature: Signature) -> tuple[int, ...]:
@@ -264,7 +269,7 @@ def _fit(form: Form, signature: Signature) -> Form | None:
 
 
 def _build(plan: _Plan, words: list[Word], modifiers: dict[str, str], banks: Banks) -> Decoded | None:
-    op, form, blank, needs_values, data, half, _ = plan
+    op, form, blank, needs_values, data, half, _, _ = plan
     operands = list(blank)
     for (position, _, _, field), word in zip(form.slots, words, strict=False):
         if position < 0:

@@ -94,7 +94,7 @@ def _targets(text: str, file: str, options: ReadOptions) -> TargetFor:
         kernel = name.strip('"') or kernel
         if is_32:
             wave64[kernel] = integer(is_32) == 0
-    size = _WAVE_SIZE.search(text)
+    size = None if wave64 else _WAVE_SIZE.search(text)
     usual = next(iter(wave64.values()), size is not None and integer(size[1]) == 64)
     by_size = cache(lambda is_64: target_id.target(mattr, is_64))
     return lambda name: by_size(wave64.get(name, usual))
