@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from waitlab.study.inspection import example, explain, verify
     from waitlab.study.measured import join_measured
     from waitlab.study.sensitivity import sensitivity
-    from waitlab.study.statistics import across_profiles, funnel, summary
+    from waitlab.study.statistics import across_profiles, funnel, kernels_across_profiles, summary
     from waitlab.study.traces import trace
     from waitlab.study.tuning import tune
     from waitlab.widgets import Workbench
@@ -43,6 +43,7 @@ __all__ = [
     "funnel",
     "insert",
     "join_measured",
+    "kernels_across_profiles",
     "load",
     "open_study",
     "parameter",
@@ -69,7 +70,7 @@ _HOMES = {
     "study.inspection": ("example", "explain", "verify"),
     "study.measured": ("join_measured",),
     "study.sensitivity": ("sensitivity",),
-    "study.statistics": ("across_profiles", "funnel", "summary"),
+    "study.statistics": ("across_profiles", "funnel", "kernels_across_profiles", "summary"),
     "study.traces": ("trace",),
     "study.tuning": ("tune",),
     "widgets": ("Workbench",),

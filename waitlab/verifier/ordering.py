@@ -7,6 +7,7 @@ flight, as the bits of an int.
 
 import re
 from collections.abc import Iterator
+from functools import cache, partial
 from typing import NamedTuple
 
 from waitlab.isa import Counter
@@ -52,6 +53,7 @@ def ordering_of(function: Function) -> Ordering:
 
 def ordering_in(code: Code, *, fences_known: bool) -> Ordering:
     entering = _fixed_point(code)
+    next_issue = cache(partial(_NextIssue, code))
     found = Ordering(set(), {}, all(remark.severity != Severity.UNCHECKED for *_, remark in code.remarks))
     for block, state in entering.items():
         for entry, step in _run(code, block, state):
@@ -63,7 +65,7 @@ def ordering_in(code: Code, *, fences_known: bool) -> Ordering:
                     pending = [(queue, ages) for queue, ages in state.items() if queue.counter == counter]
                     if (not fences_known and any(_completes(count, *each) for each in pending)) or any(
                         _is_kept_behind(following, count, pending, code.function.final, fences_known)
-                        for following in _issued_next(code, block, entry, counter, count)
+                        for following in next_issue(counter, count).after(block, entry)
                     ):
                         found.waits.add((instruction, counter))
             elif step.orders_memory or (step.issues and _is_release(instruction, code.function.final)):
@@ -106,23 +108,47 @@ def _is_arithmetic(step: Step) -> bool:
     return all(queue.counter == Counter.VA_VDST for queue in step.issues or ())
 
 
-def _issued_next(code: Code, block: int, entry: int, counter: Counter, count: int) -> Iterator[Step]:
-    """The first barrier or memory instruction on each path from a wait, unless a stricter wait is first."""
-    agenda = [(block, entry + 1)]
-    seen: set[int] = set()
-    while agenda:
-        block, start = agenda.pop()
-        entries = code.blocks[block]
+class _NextIssue:
+    """The first barrier or memory instruction on each path from a wait, unless a stricter wait is first.
+
+    One step stands for all of its kind, so that a wait costs the same however many blocks can be skipped.
+    """
+
+    def __init__(self, code: Code, counter: Counter, count: int) -> None:
+        self._code, self._counter, self._count = code, counter, count
+        self._from_top: dict[int, dict[object, Step]] = {block: {} for block in range(len(code.blocks))}
+        passed = {block for block in code.order if self._within(block, 0) is None}
+        for block in code.order:
+            for step in self._within(block, 0) or ():
+                assert step.instruction is not None
+                op, final = step.instruction.opcode, code.function.final
+                kind = (
+                    op.name in _MESSAGES,
+                    op.may_store,
+                    step.orders_memory,
+                    _is_release(step.instruction, final),
+                )
+                agenda = [block]
+                while agenda:
+                    if kind not in self._from_top[reached := agenda.pop()]:
+                        self._from_top[reached][kind] = step
+                        agenda += passed.intersection(code.predecessors[reached])
+
+    def after(self, block: int, entry: int) -> list[Step]:
+        if (found := self._within(block, entry + 1)) is not None:
+            return found
+        return [step for each in self._code.successors[block] for step in self._from_top[each].values()]
+
+    def _within(self, block: int, start: int) -> list[Step] | None:
+        """None if the search goes on beyond the block."""
+        entries = self._code.blocks[block]
         for entry in range(start, len(entries)):
             step = entries[entry][4]
-            if step.counts and step.counts.get(counter, count) < count:
-                break
-            if step.orders_memory or (step.issues and not _is_arithmetic(step)):
-                yield step
-                break
-        else:
-            agenda += [(successor, 0) for successor in code.successors[block] if successor not in seen]
-            seen.update(code.successors[block])
+            if step.counts and step.counts.get(self._counter, self._count) < self._count:
+                return []
+            if step.instruction and (step.orders_memory or (step.issues and not _is_arithmetic(step))):
+                return [step]
+        return None
 
 
 def _fixed_point(code: Code) -> dict[int, _State]:
