@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 import waitlab as wl
-from waitlab import formats
+from waitlab import analysis, formats
 from waitlab.cli import main
 from waitlab.errors import InputError, WaitlabError
 from waitlab.policies import LLVM22, BranchPadding, DsFlush, DsRelax, SoftWaits, Timelines
@@ -213,3 +213,14 @@ def test_mir_gives_the_user_sgprs_of_a_direct_run_and_an_object_to_load(tmp_path
     assert counts[0] == counts[1] == ["13"]
     assert wl.verify(result.save(tmp_path / "k.hsaco")).verdict == "safe"
     assert (tmp_path / "k.hsaco").read_bytes()[16] == 3  # ET_DYN
+
+
+@pytest.mark.needs("llc-22")
+@pytest.mark.filterwarnings("ignore:MIR does not record")
+def test_mir_written_by_hand_gives_an_object_too():
+    assert wl.insert(wl.example("ds_relax_16x8")).emit("obj").startswith(b"\x7fELF")
+
+
+def test_shipped_waits_are_not_all_taken_for_fences():
+    (wait,) = wl.explain(analysis.as_shipped(assembly(TWO_LOADS.replace("v5, v1", "v5, v6")))).waits
+    assert wait.advice == "could be 1"

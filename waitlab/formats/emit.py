@@ -20,6 +20,7 @@ _DESCRIPTION = re.compile(
 )
 _NOT_CODE = re.compile(r";.*|^[ \t]*\.(?:file|ident)\b.*", re.MULTILINE)
 _USER_SGPRS = re.compile(r"(\.amdhsa_kernel (\S+)\s.*?\.amdhsa_user_sgpr_count )\d+", re.DOTALL)
+_NO_USER_SGPRS = re.compile(r"^[ \t]*\.amdhsa_user_sgpr_count 0\n", re.MULTILINE)
 _NAME = re.compile(r"^name: *['\"]?(.*?)['\"]?$", re.MULTILINE)
 _SYSTEM_SGPR = re.compile(
     r"^ +(?:workGroupID[XYZ]|workGroupInfo|privateSegmentWaveByteOffset): *\{ reg: '\$sgpr(\d+)'",
@@ -68,7 +69,8 @@ def finish_mir(mir: str, source: Source) -> str:
         for document in mir.split("\n---")
         if (name := _NAME.search(document)) and (found := _SYSTEM_SGPR.findall(document))
     }
-    return _USER_SGPRS.sub(lambda at: f"{at[1]}{counts[at[2]]}" if at[2] in counts else at[0], assembly)
+    assembly = _USER_SGPRS.sub(lambda at: f"{at[1]}{counts[at[2]]}" if at[2] in counts else at[0], assembly)
+    return _NO_USER_SGPRS.sub("", assembly)  # MIR written by hand has no count, and the assembler has its own
 
 
 def assemble(assembly: str, target: Target, file: str, own_llc: str | None = None) -> bytes:

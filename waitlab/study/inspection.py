@@ -204,7 +204,7 @@ def _with_inputs(
 
     for kernel in kernels if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]:
         if isinstance(kernel, analysis.Result):
-            yield paired(kernel.function, kernel.insertion.original)
+            yield paired(kernel.function, None if kernel.is_shipped else kernel.insertion.original)
         elif isinstance(kernel, Function):
             yield paired(kernel)
         elif isinstance(kernel, str | os.PathLike):
