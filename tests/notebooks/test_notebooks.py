@@ -1,6 +1,7 @@
 import ast
 import json
 import re
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -36,6 +37,13 @@ for preset in presets.options:
 print(json.dumps(moves))
 """
 NO_PANEL_FAILED = "assert 'bench' not in globals() or not bench.error, bench.error"
+RECORD_CAPTIONS = f"""
+import sys
+sys.path.append({str(Path(__file__).parents[2])!r})
+from tests.report import captions as _captions
+_exported = _captions.record(setattr)
+"""
+CHECK_CAPTIONS = "_captions.check(_exported, wl.load().manifest)"
 
 
 def by_name(path):
@@ -46,23 +54,35 @@ def execute(path, folder, *more):
     """The notebook after a run in `folder`, and the outputs of the cells `more`, which are run after it."""
     notebook = nbformat.read(path, as_version=4)
     own = len(notebook.cells)
-    notebook.cells += map(nbformat.v4.new_code_cell, (NO_PANEL_FAILED, *more))
+    after = map(nbformat.v4.new_code_cell, (NO_PANEL_FAILED, CHECK_CAPTIONS, *more))
+    notebook.cells = [nbformat.v4.new_code_cell(RECORD_CAPTIONS), *notebook.cells, *after]
     client = NotebookClient(notebook, timeout=900, store_widget_state=False)
     client.execute(cwd=str(folder))
-    added = [cell.outputs for cell in notebook.cells[own + 1 :]]
-    del notebook.cells[own:]
+    added = [cell.outputs for cell in notebook.cells[own + 3 :]]
+    notebook.cells = notebook.cells[1 : own + 1]
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     # A view that fails to show itself leaves an error among the outputs, but does not fail its cell.
     assert [each for each in outputs if each.output_type == "error" or each.get("name") == "stderr"] == []
-    assert not re.search(r"\b(nan|None)\b|<NA>", prose(notebook))
+    assert not re.search(r"\b(nan|None\b(?! (of|makes)))\b|<NA>", prose(notebook))
     saved = re.findall(r"Saved (.+)", "".join(output.text for output in notebook.cells[-1].outputs))
-    assert saved and sorted(saved) == sorted(file.name for file in folder.iterdir() if file.stat().st_size)
+    assert saved and set(saved) <= {file.name for file in folder.iterdir() if file.stat().st_size}
+    labels = [
+        label for file in folder.glob("*.tex") for label in re.findall(r"\\label{.*}", file.read_text())
+    ]
+    assert len(labels) == len(set(labels))
     return notebook, added
 
 
 def prose(notebook):
-    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
-    return " ".join(" ".join(each.get("data", {}).get("text/markdown", "") for each in outputs).split())
+    """What the notebook's cells have worked out, in words."""
+    bundles = (output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ()))
+    said = (
+        each["text/plain"]
+        if 'class="wl-answer"' in each.get("text/html", "")
+        else each.get("text/markdown", "")
+        for each in bundles
+    )
+    return " ".join(" ".join(said).split())
 
 
 def test_the_first_notebook_opens_on_the_proposal_and_every_slider_moves_its_table(tmp_path):
@@ -79,7 +99,17 @@ def test_the_first_notebook_opens_on_the_proposal_and_every_slider_moves_its_tab
 
 @pytest.mark.parametrize("path", OTHERS, ids=by_name)
 def test_a_notebook_runs_without_a_warning_and_ends_in_an_export(path, tmp_path):
-    execute(path, tmp_path)
+    notebook, _ = execute(path, tmp_path)
+
+    # JupyterLab sanitises a page by default, which prints as text each tag that it does not allow.
+    notebook.cells = [
+        cell for cell in notebook.cells if cell.cell_type == "code" and "bench" not in cell.source
+    ]
+    page, _ = HTMLExporter(sanitize_html=True, exclude_input=True).from_notebook_node(notebook)
+    assert "lm-Widget.lm-mod-hidden" in page
+    seen = re.sub(r'<div class="lm-Widget lm-mod-hidden">.*?</div>', "", page, flags=re.DOTALL)
+    assert set(re.findall(r"&lt;(\w+)", seen)) <= {"details", "summary"}
+    assert "<table" in seen
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=by_name)

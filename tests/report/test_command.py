@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+import waitlab as wl
+from tests.report import captions
 from tests.report.latex import typeset
 from tests.support import EXAMPLES
 from waitlab.cli import main
@@ -11,7 +13,7 @@ from waitlab.report import Picture
 
 
 @pytest.fixture(scope="module")
-def report(tmp_path_factory):
+def reported(tmp_path_factory):
     """The proposal as written, on a typical kernel and a probe."""
     folder = tmp_path_factory.mktemp("report")
     kernels = folder / "kernels"
@@ -22,10 +24,18 @@ def report(tmp_path_factory):
     (folder / "times.csv").write_text("kernel,time_base,time\ntile_loop,10,9\n")
     options = ["--without", "ds_flush", "--set", "ds_relax.form=stage2", "--trips", "8", "--jobs", "1"]
     out = folder / "new" / "out"
-    assert (
-        main(["report", str(kernels), "-o", str(out), "--measured", str(folder / "times.csv"), *options]) == 0
-    )
-    return out
+    with pytest.MonkeyPatch.context() as patch:
+        exported = captions.record(patch.setattr)
+        code = main(
+            ["report", str(kernels), "-o", str(out), "--measured", str(folder / "times.csv"), *options]
+        )
+    assert code == 0
+    return out, exported
+
+
+@pytest.fixture
+def report(reported):
+    return reported[0]
 
 
 @pytest.fixture
@@ -40,6 +50,12 @@ def test_the_page_needs_nothing_else_and_links_every_file(report):
     assert set(re.findall('href="([^#"]+)"', page)) == files - {"index.html"}
     assert {"figures/heat-map-probe.pdf", "figures/measured.svg", "figures/hazard-cfg.pdf"} <= files
     assert "The candidate adds a hazard to 1 kernel." in page and "8 trips a loop" in page
+
+
+def test_each_caption_counts_what_its_rows_hold(reported):
+    out, exported = reported
+    captions.check(exported, wl.load(out.parents[1] / "kernels").manifest)
+    assert len(exported) >= 2 * len(list(out.glob("tables/*.tex"))) > 20
 
 
 def test_typical_kernels_and_probes_are_apart(report):
@@ -65,6 +81,14 @@ def test_one_file_with_no_loop_gives_the_same_bytes_twice(tmp_path, no_pictures,
         assert capsys.readouterr().out == f"{out / 'index.html'}\n"
         runs.append({path.relative_to(out): path.read_bytes() for path in out.rglob("*.*")})
     assert runs[0] == runs[1] and len(runs[0]) > 20
+
+
+def test_a_report_says_that_it_replaced_another_and_can_be_anonymous(tmp_path, no_pictures, capsys):
+    arguments = ["report", str(EXAMPLES / "pad_triangle.mir"), "-o", str(tmp_path), "--policy", "timelines"]
+    assert main(arguments) == 0 and "replaced" not in capsys.readouterr().err
+    assert main([*arguments, "--anonymous"]) == 0 and "replaced" in capsys.readouterr().err
+    for path in tmp_path.glob("tables/*"):
+        assert "waitlab" not in path.read_text() and str(EXAMPLES) not in path.read_text()
 
 
 def test_a_bad_file_is_named_on_the_page_and_in_the_exit_code(tmp_path, no_pictures):

@@ -22,6 +22,7 @@ from waitlab.report.picture import FIGURE_FORMATS, Picture, of_figure
 from waitlab.report.subjects import subject_of
 from waitlab.report.tables import TABLE_FORMATS, Columns, Rows, render
 from waitlab.report.tables.latex import label_for
+from waitlab.study.hazards import BugReport
 
 _SUFFIXES = {f".{'txt' if each == 'text' else each}": each for each in (*TABLE_FORMATS, *FIGURE_FORMATS)}
 
@@ -80,10 +81,13 @@ def save(
 ) -> Saved:
     """As `export`, but it is left to the caller to say that an old file was kept."""
     path = Path(path).expanduser()
-    format = format_of(path)
+    is_mir = isinstance(thing, BugReport) and Path(plain_name(path)).suffix.lower() == ".mir"
+    format = "mir" if is_mir else format_of(path)
     table = _changes(thing) if isinstance(thing, Comparison) and format != "html" else _table(thing)
     content: str | bytes
-    if table is not None:
+    if is_mir:
+        content = thing
+    elif table is not None:
         label = label or label_for(Path(plain_name(path)).stem)
         layout: dict[str, Any] = {"width": width, "columns": columns, "rows": rows, "anonymous": anonymous}
         content = render(table, format, caption=caption, label=label, **layout)
@@ -138,6 +142,8 @@ def _picture_or_view(
         if anonymous:
             raise WaitlabError("a listing shows the code and its file, so it cannot be made anonymous")
         return page(caption or "waitlab", thing._repr_html_())
+    if isinstance(thing, BugReport):
+        raise WaitlabError(f"a bug report is MIR, not {format}; end the name in .mir")
     hint = (
         "it can be saved as .html" if hasattr(thing, "_repr_html_") else "give a table, a study or a picture"
     )

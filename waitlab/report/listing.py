@@ -20,6 +20,7 @@ from waitlab.program.sites import PAD, waits_by_site
 from waitlab.report.alignment import Row, paired_rows, rows_of
 from waitlab.report.markup import badge, unseen
 from waitlab.report.spelling import brief, runs, span, waits_name
+from waitlab.report.subjects import fenced_input
 from waitlab.words import counted
 
 _CHUNK, _ROW_HEIGHT = 100, 17
@@ -44,7 +45,7 @@ class Side:
 
     @classmethod
     def of(cls, title: str, result: Result) -> "Side":
-        return cls(title, result.function, result.insertion.original, result.report.hazards)
+        return cls(title, result.function, fenced_input(result), result.report.hazards)
 
 
 def wait_uses(function: Function, against: Function | None) -> list[verifier.WaitUse]:

@@ -155,7 +155,7 @@ def _robustness(study: Study, kinds: Mapping[str, Study]) -> Section:
     by_trips = study.instead(study.candidate, trips=sorted({*_TRIPS, study.trips}))
     items = [
         Item("profiles", profiles.sort_values("kind", ascending=False, kind="stable")[shown]),
-        Item("signs", signs.drop(columns="verdict_base")),
+        Item("signs", signs),
         Item("trips", figures.curve(by_trips, by=_apart(kinds), current={"trips": study.trips})),
     ]
     judged = signs["keeps_sign"].dropna()

@@ -34,9 +34,19 @@ class Subject(NamedTuple):
         return {"version": f"waitlab {__version__}", **facts}
 
 
+def fenced_input(result: Result) -> Function | None:
+    """The code whose fences a result must keep. Code as shipped has none to go by but itself."""
+    return None if result.is_shipped else result.insertion.original
+
+
 def flushes(result: Result) -> list[PlacedWait]:
     """The waits that a policy put before a loop. A fence's wait may stand there too, and is not one."""
-    return [wait for wait in result.waits if wait.rule == "flush"]
+    function = result.function
+    preheaders = {
+        function.blocks[loop.preheader].name for loop in function.cfg.loops if loop.preheader is not None
+    }
+    ending = (wait for wait in result.waits if wait.before is None or wait.before.opcode.terminator)
+    return [wait for wait in ending if wait.policy and wait.block in preheaders]
 
 
 def subject_of(thing: Drawable) -> Subject:
@@ -45,7 +55,7 @@ def subject_of(thing: Drawable) -> Subject:
         return subject_of(thing.candidate)._replace(comparison=thing)
     if isinstance(thing, Result):
         return Subject(
-            thing.function, thing.insertion.original, thing.report.hazards, waits_name(thing), result=thing
+            thing.function, fenced_input(thing), thing.report.hazards, waits_name(thing), result=thing
         )
     if isinstance(thing, verifier.Report):
         return Subject(thing.function, hazards=thing.hazards)

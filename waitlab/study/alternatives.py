@@ -90,6 +90,13 @@ def spell_range(values: Iterable[Any]) -> str:
     return ", ".join(words)
 
 
+def ratios(*values: float) -> list[str]:
+    """Speed-ups for a sentence, with as many decimals as it takes to tell them from each other and from 1."""
+    distinct = {1.0, *(round(value, 6) for value in values)}
+    decimals = next(n for n in (4, 5, 6) if len({round(value, n) for value in distinct}) == len(distinct))
+    return [f"{value:.{decimals}f}" for value in values]
+
+
 def in_order(values: Iterable[Any]) -> list[Any]:
     """Distinct values of an axis: numbers rising, with "unlimited" last, and anything else as given."""
     distinct = list(dict.fromkeys(values))

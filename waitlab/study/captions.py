@@ -42,6 +42,7 @@ def label(
     source = {
         "keys": identity if per_kernel else groups,
         "per_kernel": per_kernel,
+        "columns": len(table.columns),
         "sizes": [[*cells, size] for cells, size in sizes.items()],
         "name": str(manifest["kernel"].iloc[0]) if len(manifest) == 1 else "",
     }
@@ -115,7 +116,7 @@ def _held(table: pd.DataFrame, source: Mapping[str, Any]) -> str:
     """In words, the kernels that the rows hold."""
     keys, everything = source["keys"], _tally(source["sizes"])
     whole = _words(everything, source["name"])
-    if source["name"] and len(table):
+    if source["name"] and (len(table) or not source["per_kernel"]):
         return whole
     if not set(keys) <= set(table) or (source["per_kernel"] and not keys):
         return f"{counted(len(table), 'row')} drawn from {whole}"

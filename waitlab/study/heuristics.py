@@ -50,6 +50,8 @@ def compare_heuristics(
         raise WaitlabError("a study already has its options; give them with kernels instead")
     base = corpus.instead(corpus.baseline) if isinstance(corpus, Study) else sweep(corpus, **options)
     base = alternatives.require_one_model(base, "a comparison of heuristics")
+    if all(each.final for each in base.corpus):
+        heuristics = {name: each for name, each in heuristics.items() if not getattr(each, "needs_mir", "")}
     named = {**heuristics, BEST: policies.Best.under(base.model)}
     studies = [
         base.instead(each if isinstance(each, Pipeline) else base.baseline + each) for each in named.values()

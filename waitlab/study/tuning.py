@@ -232,14 +232,15 @@ def _standing(
     best: Mapping[str, Any], speedup: float, at_defaults: Study, kernels: Mask, size: int
 ) -> list[str]:
     defaults = _scores(at_defaults, kernels).iloc[0]
+    tuned, untuned = alternatives.ratios(speedup, defaults["speedup"])
     fault = ", and leave a kernel not proved safe" if _breaks_any(at_defaults)[0] else ""
     regression = f"a worst regression of {defaults['worst_regression']:.2%}"
-    stand = f"On those kernels the defaults give {defaults['speedup']:.4f}, with {regression}{fault}."
+    stand = f"On those kernels the defaults give {untuned}, with {regression}{fault}."
     where = f"the {counted(int(kernels.sum()), 'kernel')} chosen on"
     if not best:
         return [f"No point of the grid is both safe and within the limit on regressions for {where}.", stand]
     equals = f"{size:,} points are equally good" if size > 1 else "no other point is as good"
-    return [f"Best: {_spelt(best)}, a modelled speed-up of {speedup:.4f} on {where}; {equals}.", stand]
+    return [f"Best: {_spelt(best)}, a modelled speed-up of {tuned} on {where}; {equals}.", stand]
 
 
 def _spelt(point: Mapping[str, Any]) -> str:
@@ -250,10 +251,10 @@ def _held_out_note(both: pd.DataFrame) -> str:
     aside = both[both["kernel_set"] == HELD_OUT].set_index("setting")
     if "tuned" not in aside.index or aside["speedup"].isna().all():
         return "The choice was not tested on other kernels."
-    speedups = aside["speedup"]
+    tuned, defaults = alternatives.ratios(aside["speedup"]["tuned"], aside["speedup"]["defaults"])
     return (
         f"On the {counted(int(aside['kernels'].iloc[0]), 'kernel')} held out, the chosen point gives a "
-        f"modelled speed-up of {speedups['tuned']:.4f}, and the defaults {speedups['defaults']:.4f}."
+        f"modelled speed-up of {tuned}, and the defaults {defaults}."
     )
 
 

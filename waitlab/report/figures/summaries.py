@@ -19,6 +19,7 @@ from waitlab.report.tables.columns import MISSING
 from waitlab.report.tables.table import UNSAFE, marks_of, one_line
 from waitlab.study.captions import current
 
+_LARGEST_SHARE = 10  # having no waits at all gains so much more than best that its share says nothing
 _BAR = 0.25  # inches
 
 
@@ -59,7 +60,7 @@ def heuristics(table: pd.DataFrame) -> Picture:
     unsafe = np.array([UNSAFE in marks for marks in marks_of(table)], bool)
     shares = table["share"].to_numpy(float) if "share" in table else np.full(len(table), np.nan)
     names = [
-        shortened(str(name), 36) + (f" ({share:z.0%})" if np.isfinite(share) else "")
+        shortened(str(name), 36) + (f" ({share:z.0%})" if abs(share) < _LARGEST_SHARE else "")
         for name, share in zip(table["heuristic"], shares, strict=True)
     ]
 

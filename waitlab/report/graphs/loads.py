@@ -51,7 +51,7 @@ def loop_dependences(thing: Drawable, loop: str | None = None) -> Picture:
     for consumers, fed in reversed(groups):
         first = body[consumers[0]]
         now, before = (_spelt(each.get(first.id, ()), first.line) for each in (waits, was))
-        said = [now if now == before else f"{now}; was {before}", *["hazard"] * (first in racing)]
+        said = [now, *[f"was {before}"] * (now != before), *["hazard"] * (first in racing)]
         style = THICK if first in racing else {}
         label = literal(*_several([body[place] for place in consumers], function), *said)
         graph.node(f"use{consumers[0]}", label, fillcolor="white" if now == before else PALE_ORANGE, **style)

@@ -75,10 +75,11 @@ def _latex(
     check_width(width)
     # Only waitlab's own tables are cut down, since nothing says which part of another matters.
     is_ours = "provenance" in frame.attrs
+    as_made = len(frame.columns) == frame.attrs.get("source", {}).get("columns")
 
     def laid_out(excerpt: Excerpt) -> tuple[Table, list[str]]:
         whole = _described(excerpt, caption, names)
-        table = for_a_paper(whole, width) if is_ours and choose_columns else whole
+        table = for_a_paper(whole, width, as_made) if is_ours and choose_columns else whole
         shown = {each.name for each in (*table.columns, *table.constants)}
         others = ", ".join(each.name for each in whole.columns if each.name not in shown)
         return table, [f"Left out, unless columns= asks for them: {others}."] if others else []

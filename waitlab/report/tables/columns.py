@@ -153,11 +153,13 @@ def is_number(value: object) -> bool:
     return isinstance(value, numbers.Real) and not isinstance(value, bool)
 
 
-def format_cells(values: Sequence[object], digits: Digits = "amount", missing: str = MISSING) -> list[str]:
+def format_cells(
+    values: Sequence[object], digits: Digits = "amount", missing: str = MISSING, decimals: int | None = None
+) -> list[str]:
     """A column's values as text. Its numbers all get the same decimals, so flush right they line up."""
     scale, unit = (100, "%") if digits in ("percent", "change") else (1, "")
     shown = {scale * value for value in values if isinstance(value, int | float) and is_number(value)}
-    decimals = _decimals({value for value in shown if math.isfinite(value)}, digits)
+    decimals = decimals or _decimals({value for value in shown if math.isfinite(value)}, digits)
     style = f"{'+' if digits == 'change' else ''}z{'' if digits == 'exact' else ','}.{decimals}f"
 
     def cell(value: object) -> str:
@@ -176,7 +178,8 @@ def format_cells(values: Sequence[object], digits: Digits = "amount", missing: s
 
 def _decimals(values: set[float], digits: Digits) -> int:
     if digits == "ratio":
-        return 4 if median_low([abs(value - 1) for value in values if value != 1] or [1]) < 0.005 else 3
+        usual = median_low([abs(value - 1) for value in values if value != 1] or [1])
+        return 3 if usual >= 0.005 else 4 if usual >= 0.0001 else 5
     sizes = [abs(value) for value in values if value]
     if digits in ("percent", "change"):
         largest = max(sizes, default=0)

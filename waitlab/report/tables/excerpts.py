@@ -10,14 +10,14 @@ import pandas as pd
 from waitlab.report.tables.latex import can_turn, fits_across
 from waitlab.report.tables.table import FILES, HAZARD, UNSAFE, Column, Table, marks_of, too_loose, unsafe_rows
 
-_FEW_COLUMNS = 10  # a table with no more has been chosen by someone, and is left whole
+_FEW_COLUMNS = 10
 _OTHERS = "*"  # the place of any column that is not named below, such as one that a user added
 # What a paper wants most comes first. A column for "before" comes with its "after".
 _WANTED = (
     *("speedup", "speedup_typical", "share", "modelled_stall", "counter", "count", "loosest", "after"),
-    *("change", "stall_measured", "stall_modelled", "address", "status", "severity", "rule"),
+    *("change", "sign", "stall_measured", "stall_modelled", "address", "status", "severity", "rule"),
     *("stall_per_trip", "taken", "kernels", "kernels_changed", "changed_typical", "helped", "hurt"),
-    *("worst_regression", "conclusion", "holds", "speedup_high", "sign", "break_even_trips", "refused_by"),
+    *("worst_regression", "conclusion", "holds", "speedup_high", "break_even_trips", "refused_by"),
     *("advice", "relaxed", "added", "cycles", "waits", "verdict", "kernels_unsafe", "kind", "loop"),
     *("speedup_probe", "changed_probe", "removed", "tightened", "pads", "loops_changed"),
     _OTHERS,
@@ -44,10 +44,11 @@ def first_rows(frame: pd.DataFrame, count: int | None) -> Excerpt:
 
 
 def top_rows(frame: pd.DataFrame, count: int) -> Excerpt:
-    """The first rows of a table that was sorted. Of kernels as a sweep lists them, those that move most."""
-    if len(frame) <= count or not (
-        {"kernel", "speedup"} <= set(frame) and frame.index.is_monotonic_increasing
-    ):
+    """Of kernels as a sweep lists them or by speed-up, those that move most. Of other rows, the first."""
+    if len(frame) <= count or not {"kernel", "speedup"} <= set(frame):
+        return first_rows(frame, count)
+    speedups = frame["speedup"].dropna()
+    if not (frame.index.is_monotonic_increasing or speedups.is_monotonic_decreasing):
         return first_rows(frame, count)
     unsafe = np.array(unsafe_rows(frame), bool)
     distance = np.where(unsafe, np.inf, np.nan_to_num(abs(np.log(frame["speedup"].to_numpy(float)))))
@@ -69,10 +70,14 @@ def _excerpt(frame: pd.DataFrame, shown: np.ndarray, which: str) -> Excerpt:
     return Excerpt(frame[shown], which + (f" Of the others, {' and '.join(facts)}." if facts else ""))
 
 
-def for_a_paper(table: Table, page: float) -> Table:
-    """With the columns that name a row, and as many of the others as fit."""
+def for_a_paper(table: Table, page: float, as_made: bool = True) -> Table:
+    """With the columns that name a row, and as many of the others as fit.
+
+    A few columns that a user has picked, so that the table is not `as_made`, are all kept.
+    """
     table = table.without_files()
-    if len(table.columns) <= _FEW_COLUMNS or can_turn(table, page):
+    few = len(table.columns) <= _FEW_COLUMNS
+    if (few and (not as_made or fits_across(table.folded(), page))) or can_turn(table, page):
         return table
     varied = table.folded() if len(table) > 1 else table
     naming = [each for each in table.columns if each.is_key and each.name != "kind"]
@@ -96,7 +101,12 @@ def _by_preference(columns: Sequence[Column]) -> list[set[str]]:
     for each in columns:
         if each.name not in _SPARE:
             units.setdefault(_PAIRS.get(each.name, each.name.removesuffix("_base")), set()).add(each.name)
-    order = sorted(units, key=lambda name: _WANTED.index(name if name in _WANTED else _OTHERS))
+    # The speed-ups that a table heads for itself are what it is about.
+    own = {
+        each.name: "speedup" for each in columns if each.heading.digits == "ratio" and each.heading.modelled
+    }
+    ranks = {name: name if name in _WANTED else own.get(name, _OTHERS) for name in units}
+    order = sorted(units, key=lambda name: _WANTED.index(ranks[name]))
     return [units[name] for name in order]
 
 

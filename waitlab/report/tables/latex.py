@@ -18,9 +18,9 @@ from waitlab.report.tables.tex_text import breakable, escape, number, width, wra
 PAGE_WIDTH, _COLUMN = 345.0, 229.0
 _WIDEST_COLUMN = 260.0  # of a two-column paper
 _GAP = 6.0
-_WIDEST_TEXT, _NARROWEST_TEXT, _NARROWEST = 120.0, 70.0, 200.0
+_WIDEST_TEXT, _NARROWEST_TEXT, _NARROWEST = 140.0, 70.0, 200.0
 _PAGE_LINES = 52  # of a float, with its caption and notes
-_HEAD_LINES = 6  # of a panel's headers and rules
+_HEAD_LINES = 5  # of a panel's headers and rules
 _SYMBOLS = {UNSAFE: r"$\dagger$", HAZARD: r"$\mathsection$", INCOMPLETE: r"$\ddagger$", DEFAULT: r"$\ast$"}
 _MARK_WIDTH = 6.0
 _MOST_TURNED = 3  # rows of a wide table that become its columns
@@ -92,10 +92,11 @@ def fits_a_page(table: Table, page: float) -> bool:
     if len(table) > _PAGE_LINES:
         return False
     table = _narrowed(table, page)
+    panels = _panels(table, page)
+    room = page if max(_width(panel, table) for panel in panels) > _COLUMN else min(page, _COLUMN)
     # A caption is set at up to 12 pt, so it takes half as much again each way.
-    room = min(page, _COLUMN)
     lines = 3 + (1.5**2 * width(table.caption) + width(_notes(table))) / room
-    for panel in _panels(table, page):
+    for panel in panels:
         heights = (max((each.lines(row) for each in panel), default=1) for row in range(len(table)))
         lines += _HEAD_LINES + sum(heights) + 1.3 * sum(map(table.starts_section, range(len(table))))
     return lines <= _PAGE_LINES
@@ -137,10 +138,18 @@ def _longtables(table: Table, panels: Sequence[_Panel], label: str, page: float)
         if part:
             lines.append(r"\addtocounter{table}{-1}")
         first = continued if part else rf"\caption{{{_caption(table)}}}\label{{{label}}}\\"
+        first += f"\n{_widest_cells(table, panel)}"
         lines += [rf"\begin{{longtable}}{_spec(table, panel)}", first, *_head(table, panel), r"\endfirsthead"]
         lines += [continued, *_head(table, panel), r"\endhead", r"\bottomrule", r"\endfoot"]
         lines += [*_body(table, panel), r"\end{longtable}"]
     return [*lines, rf"\raggedright {_notes(table)}\par", r"\endgroup\restorecolumns"]
+
+
+def _widest_cells(table: Table, panel: _Panel) -> str:
+    """A row that is measured and not printed. Without it, headers miss their columns until a second run."""
+    rows = (max(range(len(table)), key=[*map(width, each.column.cells)].__getitem__) for each in panel)
+    marks = ["".join(_SYMBOLS[mark] for mark in max(table.marks, key=len))] * bool(table.legend())
+    return " & ".join([*marks, *map(_Sized.cell, panel, rows)]) + r" \kill"
 
 
 def _caption(table: Table) -> str:

@@ -181,19 +181,37 @@ def describe(
         settings = (each for each in shown if each.name in captions.MODEL_SETTINGS)
         varied = {each.name: ", ".join(dict.fromkeys(each.cells)) for each in settings}
         text = with_model_note(text, varied | provenance)
-    remarks = []
-    if "kernel" not in frame and "source" in frame.attrs and not frame.attrs["source"]["per_kernel"]:
-        remarks += ["A speed-up is a geometric mean over the kernels proved safe before and after."] * any(
-            name in names for name in _MEANS
-        )
+    shown = _with_equal_decimals(shown, dict(data))
     return Table(
         tuple(shown) if columns else _grouped(shown),
         marks_of(frame),
         one_line(text),
         provenance,
         tuple(constants),
-        remarks=(*remarks, *frame.attrs.get("remarks", ())),
+        remarks=(*_on_speedups(frame, names), *frame.attrs.get("remarks", ())),
     )
+
+
+def _with_equal_decimals(columns: list[Column], values: Mapping[str, list[Any]]) -> list[Column]:
+    """Speed-ups are compared across a row, so all get the decimals of the one that needs most."""
+    ratios = [each for each in columns if each.heading.digits == "ratio" and not each.is_axis]
+    most = max(
+        (len(cell.partition(".")[2]) for each in ratios for cell in each.cells if each.numeric), default=0
+    )
+    return [
+        replace(each, cells=tuple(map(one_line, format_cells(values[each.name], "ratio", decimals=most))))
+        if each in ratios
+        else each
+        for each in columns
+    ]
+
+
+def _on_speedups(frame: pd.DataFrame, shown: set[str]) -> list[str]:
+    source = frame.attrs.get("source")
+    if not source or source["per_kernel"] or source["name"] or shown.isdisjoint(_MEANS):
+        return []
+    pooled = ["Columns that name no kind count probes too."] * ("speedup_typical" in frame)
+    return ["A speed-up is a geometric mean over the kernels proved safe before and after.", *pooled]
 
 
 def chosen(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
