@@ -54,7 +54,7 @@ def check(exported, manifest):
 
 def _kinds_in(rows, caption, exported):
     """How many kernels of each kind the rows hold; "" for those whose kind they do not give."""
-    kinds = rows.assign(kind=rows["kind"] if "kind" in rows else "")
+    kinds = rows.assign(kind=rows.get("kind", ""))
     if "kernel" in rows:
         return Counter(kinds.drop_duplicates(list(rows.filter(["file", "kernel", "target"])))["kind"])
     if "kernels" in rows:

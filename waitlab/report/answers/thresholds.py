@@ -88,7 +88,8 @@ def _one_threshold(grid: Study, name: str, defaults: dict[str, object]) -> str:
     row = points.iloc[best]
     return (
         f"{title}: {alternatives.spell_range([values[best]])} does better, with "
-        f"{' against '.join(ratios(row['speedup'], own))}; it helps {row['helped']:,} and hurts {row['hurt']:,}."
+        f"{' against '.join(ratios(row['speedup'], own))}; it helps {row['helped']:,} "
+        f"and hurts {row['hurt']:,}."
     )
 
 
