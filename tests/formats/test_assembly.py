@@ -211,8 +211,9 @@ def test_a_16_bit_load_writes_one_half():
         "s_wait_loadcnt 1\nds_store_b16_d16_hi v0, v1",
         "gfx1201",
     )
-    assert verifier.check(function).verdict == "hazard"
-    assert verifier.check(function, without=["d16-whole-register"]).verdict == "safe"
+    high, low, _, store = function.instructions()
+    assert high.defs.bit_count() == low.defs.bit_count() == 1
+    assert high.defs & store.uses and not low.defs & store.uses
 
 
 def test_overwriting_an_address_is_a_hazard_only_with_replay_on():

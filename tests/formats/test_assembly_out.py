@@ -267,6 +267,13 @@ def test_macros_are_written_expanded(tmp_path):
     assert verifier.check(formats.read(assemble(out, tmp_path / "k.o")).functions[0]).verdict == "safe"
 
 
+def test_an_instruction_encoded_over_two_lines_is_written_once():
+    text = written(".long 0xD86C0000\n.long 0x01000000, 0x7E000301\ns_endpgm", inserted)
+    assert [line.partition(";")[0].strip() for line in text.splitlines()] == [
+        *(".long 0xD86C0000, 0x01000000", "s_waitcnt lgkmcnt(0)", ".long 0x7E000301", "s_endpgm")
+    ]
+
+
 def test_each_target_of_a_bundle_is_written_for_itself():
     def part(mcpu):
         triple, mark = f"amdgcn-amd-amdhsa--{mcpu}", "# __CLANG_OFFLOAD_BUNDLE__"

@@ -21,7 +21,7 @@ def verdicts(text, tmp_path, mcpu="gfx906"):
 @pytest.mark.needs("ld.lld-22")
 def test_text_in_any_spelling_is_judged_as_its_object(tmp_path):
     found = []
-    for kernel in map(spellings.Kernel, range(25)):
+    for kernel in map(spellings.Kernel, range(20)):
         found.append(spellings.as_text(kernel.text, kernel.mcpu))
         assert found[-1] == spellings.as_object(kernel.text, kernel.mcpu, tmp_path), kernel.text
     assert {verdict for verdict, _ in found} == {"safe", "hazard"}

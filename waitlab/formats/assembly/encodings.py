@@ -19,8 +19,8 @@ _BANK_NOTE = re.compile(r" ?/\*v[^*]*\*/")
 _CONSTANT_DATA = re.compile(r"\s*\.(?:asci[iz]\s.*|(?!p2align)\w+(?:[\s,]+-?\d\w*)+\s*)")
 
 
-def decoded(runs: Sequence[Sequence[Line]], file: str, target: Target, limit: int) -> list[list[Line]]:
-    """The instructions that each run of data directives encodes, each under the line where it begins.
+def decoded(runs: Sequence[Sequence[Line]], file: str, target: Target, limit: int) -> list[list[list[Line]]]:
+    """For each line of each run of data directives, the instructions that begin on it.
 
     A run that is not all constants, or not all instructions, comes back as it is.
     """
@@ -32,17 +32,14 @@ def decoded(runs: Sequence[Sequence[Line]], file: str, target: Target, limit: in
     )
     arguments = [*assembler.options("", file, target), "-filetype=obj", "-o", "-"]
     output, _ = tools.run_tool("llvm-mc", arguments, text.encode(errors="replace"), limit)
-    found: list[list[Line]] = [[] for _ in runs]
+    found = [[[line._replace(text="", data="")] for line in run] for run in runs]
+    is_code: dict[int, bool] = {}
     for number, at, code, words in _disassembled(output, target) if output and text else ():
         data = "\t.long " + ", ".join(f"0x{word}" for word in words)
-        found[number].append(Line(runs[number][at].number, code, 4 * len(words), data))
-    return [
-        [*(Line(line.number, "", 0, "") for line in run), *made]
-        if made
-        and all(line.size and line.text[0].isalpha() and "/*Invalid" not in line.text for line in made)
-        else list(run)
-        for run, made in zip(runs, found, strict=True)
-    ]
+        found[number][at].append(Line(runs[number][at].number, code, 4 * len(words), data))
+        is_instruction = bool(words) and code[0].isalpha() and "/*Invalid" not in code
+        is_code[number] = is_code.get(number, True) and is_instruction
+    return [found[n] if is_code.get(n) else [[line] for line in run] for n, run in enumerate(runs)]
 
 
 def _disassembled(code_object: bytes, target: Target) -> Iterator[tuple[int, int, str, list[str]]]:

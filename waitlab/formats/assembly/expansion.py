@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from itertools import count
+from itertools import chain, count
 
 from waitlab.errors import InputError
 from waitlab.formats.assembly import assembler, directives, encodings
@@ -89,9 +89,8 @@ def scan_expanded(text: str, file: str, target_for: Callable[[str], Target], lim
     scan = _scan(lines, file, target_for)
     if runs := [run for listing in scan.listings for run in _runs_of_data(listing, scan)]:
         given = [[lines[id - FIRST_ID] for id in run] for run in runs]
-        replaced: dict[int, list[Line]] = {id: [] for run in runs for id in run}
         made = encodings.decoded(given, file, target_for(""), limit)
-        replaced |= {run[-1]: each for run, each in zip(runs, made, strict=True)}
+        replaced = dict(zip(chain(*runs), chain(*made), strict=True))
         lines = [each for id, line in enumerate(lines, FIRST_ID) for each in replaced.get(id, [line])]
         scan = _scan(lines, file, target_for)
     return scan

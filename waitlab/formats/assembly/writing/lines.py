@@ -98,7 +98,7 @@ def expanded_rows(written: list[Row], lines: Sequence[Line], file: str) -> tuple
         sized = [(id, line) for id, line in results if line.size]
         is_own = (
             number not in repeated
-            and bool(results)
+            and {line.number for _, line in results} == {number}
             and _stands_alone(row, [line for _, line in results], macros)
         )
         if is_own or in_descriptor or not row.bare.strip() or _UNSEEN.match(row.bare):

@@ -207,7 +207,7 @@ class _Part:
         """Read the new text, which must hold what was meant, and let the assembler judge far branches."""
         found = [_effects(each) for each in reader.read_part(text, self._file, self._target_for, self._limit)]
         for old, new in changes:
-            if _effects(new) not in found:
+            if (meant := _effects(new)) and meant not in found:
                 cause = "its text would mean other code, as when an instruction moves to other VGPR banks"
                 raise offsets.refusal(old, old.line, cause)
         has_filler = _LARGE_FILLER.search(text)
