@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from waitlab.report import export
     from waitlab.study import load, open_study, sweep
     from waitlab.study.builds import compare
+    from waitlab.study.hazards import bug_report
     from waitlab.study.heuristics import compare_heuristics
     from waitlab.study.inspection import example, explain, verify
     from waitlab.study.measured import join_measured
@@ -34,6 +35,7 @@ __all__ = [
     "WaitlabError",
     "Workbench",
     "across_profiles",
+    "bug_report",
     "calibrate",
     "compare",
     "compare_heuristics",
@@ -66,6 +68,7 @@ _HOMES = {
     "report": ("export",),
     "study": ("load", "open_study", "sweep"),
     "study.builds": ("compare",),
+    "study.hazards": ("bug_report",),
     "study.heuristics": ("compare_heuristics",),
     "study.inspection": ("example", "explain", "verify"),
     "study.measured": ("join_measured",),

@@ -184,7 +184,7 @@ class _Listing:
         awaited: set[int] = set()
         for place in (place for place, centre in enumerate(centres) if centre):
             near.update(range(place - context, place + context + 1))
-            for producers, cell in zip(self._producers, self._rows[place].cells, strict=True):
+            for producers, cell in zip(self._producers, self._rows[place].cells, strict=False):
                 awaited.update(producers.get(cell, ()) if cell else ())
         # A long run of loads above the first centre would push it off the screen. Their links unfold them.
         start = min(near, default=0)
