@@ -168,6 +168,7 @@ def run_passes(llvm: Library, text: str, names: Sequence[str], triple: int, mach
     if llvm(read, parser, module, info + 32) & 1:
         return False
     llvm("_ZN4llvm6legacy11PassManager3runERNS_6ModuleE", manager, module)
+    llvm("_ZN4llvm11raw_ostream5writeEh", out, ord("\n"))  # so that there is something to flush
     llvm("_ZN4llvm11raw_ostream14flush_nonemptyEv", out)
     return True
 

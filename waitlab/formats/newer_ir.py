@@ -1,4 +1,4 @@
-"""Respell what the newer LLVM inside Triton prints and LLVM 22 cannot parse. The meaning is unchanged."""
+"""Respell what the newer LLVM inside Triton or IREE prints and LLVM 22 cannot parse. The meaning is unchanged."""
 
 import re
 import struct
@@ -14,10 +14,25 @@ WIDTHS = {"half": (16, 10), "bfloat": (16, 7), "float": (32, 23), "double": (64,
 WMMA = re.compile(
     r"(?m)^(declare )?(.*@llvm\.amdgcn\.wmma\.f32\.16x16x32\.b?f16[\w.]*\()(<16 x .*?), (?=<16 x )"
 )
+# The making of a buffer resource, named for the type of its size: up to its stride, and then that size.
+RESOURCE = re.compile(
+    r"(?m)^(?P<head>.*@llvm\.amdgcn\.make\.buffer\.rsrc\.p\d\.p\d)\.(?P<type>i32|i64)"
+    r"(?P<arguments>\(.*, i16[^,]*, )(?P=type)(?P<size>[^,]*)(?=,)"
+)
 
 
 def to_llvm22(ir: str) -> str:
-    return WMMA.sub(add_negation_flags, floats_as_bits(ir))
+    return RESOURCE.sub(widen_buffer_size, WMMA.sub(add_negation_flags, floats_as_bits(ir)))
+
+
+def widen_buffer_size(call: re.Match[str]) -> str:
+    """In LLVM 22 the size of a buffer always has 64 bits. Every line keeps its number."""
+    start, size = f"{call['head']}{call['arguments']}i64", call["size"].rpartition(" ")[2]
+    if call["type"] == "i64" or start.startswith("declare"):
+        return start + call["size"]
+    if size.removeprefix("-").isdecimal():
+        return f"{start} {int(size) % 2**32}"
+    return f"  %buffer.size.{call.start()} = zext i32 {size} to i64 {start} %buffer.size.{call.start()}"
 
 
 def add_negation_flags(call: re.Match[str]) -> str:

@@ -70,5 +70,5 @@ class DsFlush(Policy):
         """Whether some of the loop's loads are still in flight at its back edge."""
         if self.form != "flush_points" or len(loop.blocks) > 1:
             return False
-        results, flush_point = loops.number_ds_reads(loops.as_llvm_scans(function, loop.header))
+        results, flush_point = loops.number_ds_reads(loops.as_llvm_scans(function, loop.header), whole=False)
         return len(results) > flush_point
