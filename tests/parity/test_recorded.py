@@ -3,31 +3,35 @@ import pytest
 from tests.parity import recorded
 from waitlab import engine
 from waitlab.analysis import parity
-from waitlab.policies import LLVM22
+from waitlab.policies import BASELINES
 
-FILES = dict(recorded.files())
-ANSWERS = recorded.load()
+FILES = {llvm: dict(recorded.files(llvm)) for llvm in BASELINES}
+ANSWERS = {llvm: recorded.load(llvm) for llvm in BASELINES}
+# A file is read once for all the versions that have an answer for it.
+READERS = {name: read for files in FILES.values() for name, read in files.items()}
 STALE = (
     "if the input changed, run `python -m tests.parity.recorded`; if not, `waitlab parity` shows the waits"
 )
 
 
-def test_every_file_has_an_answer():
-    assert FILES.keys() == ANSWERS.keys(), STALE
+@pytest.mark.parametrize("llvm", BASELINES)
+def test_every_file_has_an_answer(llvm):
+    assert FILES[llvm].keys() == ANSWERS[llvm].keys(), STALE
 
 
-@pytest.mark.parametrize("name", FILES)
-def test_the_default_pipeline_gives_what_llc_gave(name):
-    for function, answer in zip(FILES[name]().functions, ANSWERS[name], strict=True):
-        if answer == "-":
-            assert name.startswith("random-")
-        else:
-            assert parity.digest(engine.insert(function, LLVM22).function) == answer, (
-                f"{function.name}: {STALE}"
-            )
+@pytest.mark.parametrize("name", READERS)
+def test_each_baseline_gives_what_its_llc_gave(name):
+    functions = READERS[name]().functions
+    for llvm in (llvm for llvm in BASELINES if name in FILES[llvm]):
+        for function, answer in zip(functions, ANSWERS[llvm][name], strict=True):
+            if answer == "-":
+                assert name.startswith("random-")
+            else:
+                result = engine.insert(function, BASELINES[llvm]).function
+                assert parity.digest(result, llvm) == answer, f"{function.name}, LLVM {llvm}: {STALE}"
 
 
 @pytest.mark.needs("llc-22")
 def test_the_record_is_what_llc_says_now():
-    for name in list(FILES)[::40]:
-        assert recorded.ask(FILES[name]()) == ANSWERS[name], name
+    for name in list(FILES[22])[::40]:
+        assert recorded.ask(READERS[name]()) == ANSWERS[22][name], name

@@ -43,15 +43,8 @@ class Hooks:
     adjusts_idle: ClassVar[bool] = False  # whether `adjust` also sees instructions that want no wait
 
     def __init_subclass__(cls) -> None:
-        """A misspelt hook would never be called, and its policy would seem to change nothing."""
-        unused = [hook for hook in _HOOKS if hook not in vars(cls)]
-        for name, member in vars(cls).items():
-            is_method = callable(member) and not name.startswith("_") and name not in _HOOKS
-            if is_method and (meant := difflib.get_close_matches(name.lower(), unused, 1, cutoff=0.75)):
-                warning = (
-                    f"{cls.__name__}.{name} is no hook, so waitlab never calls it; did you mean {meant[0]}?"
-                )
-                warnings.warn(warning, stacklevel=3 if hasattr(cls, "start") else 2)
+        for warning in misspelt_hooks(cls):
+            warnings.warn(warning, stacklevel=3 if hasattr(cls, "start") else 2)
 
     def rules(self, run: "Run") -> Mapping[str, object] | None:
         """Fields of `Rules` to set. It is an error for two policies to set one differently."""
@@ -72,6 +65,17 @@ class Hooks:
     def finish(self, run: "Run", function: Function) -> Function | None:
         """Rewrite the function after the fixed point."""
         return None
+
+
+def misspelt_hooks(cls: type[Hooks]) -> list[str]:
+    """A warning for each method that is nearly named like a hook. Its policy would seem to change nothing."""
+    unused = [hook for hook in _HOOKS if hook not in vars(cls)]
+    return [
+        f"{cls.__name__}.{name} is no hook, so waitlab never calls it; did you mean {meant}?"
+        for name, member in vars(cls).items()
+        if callable(member) and not name.startswith("_") and name not in _HOOKS
+        for meant in difflib.get_close_matches(name.lower(), unused, 1, cutoff=0.75)
+    ]
 
 
 class Active(NamedTuple):

@@ -22,7 +22,7 @@ _TRIPLE = "-mtriple=amdgcn-amd-amdhsa"
 _EXPERT = "-amdgpu-expert-scheduling-mode"
 _DOCUMENT_START = re.compile(r"^(?=---)", re.MULTILINE)
 _NAME = re.compile(r"^ *name *:.*", re.MULTILINE)
-_TARGET_CPU = re.compile(r'"target-cpu"="[^"]*"')
+_TARGET_ATTRIBUTE = re.compile(r'"(?=target-(?:cpu|features)" *=)')
 _AT_WORK = re.compile(r"Running pass .* on function '@(.*)'")
 _ASSERTION = re.compile(r"Assertion `.*' failed")
 _COMPLAINT = re.compile(r"(?:error: (?:\S+:[\d:]+ )?|\*\*\* )(.*?)(?: \*\*\*)?$", re.MULTILINE)
@@ -86,8 +86,13 @@ def insert_waits(
 
 
 def _options(function: Function, source: Source) -> tuple[str, ...]:
-    """Expert mode that comes from an attribute needs no option, and so no run of its own."""
-    return tuple(each for each in arguments(function) if each != _EXPERT or _EXPERT in source.text)
+    """The options of a run, which all its functions share.
+
+    They name every feature, since llc rebuilds its tables of names for each function whose features differ
+    from the first's. Expert mode that comes from an attribute needs no option, and so no run of its own.
+    """
+    given = arguments(replace(function, attributes={**function.attributes, "target-features": ""}))
+    return tuple(each for each in given if each != _EXPERT or _EXPERT in source.text)
 
 
 def _bisect(
@@ -117,8 +122,8 @@ def _only(source: Source, functions: Sequence[Function]) -> str:
             document = f"---\n{name[0].strip()}\nbody: |\n  bb.0:\n    S_ENDPGM 0\n...\n"
         documents.append(document)
         line = end
-    # The attribute would outrank -mcpu, and the user may have asked for another processor.
-    return _TARGET_CPU.sub(f'"target-cpu"="{functions[0].target.name}"', repair_for_llc("".join(documents)))
+    # These attributes would outrank the options, so they are given names that mean nothing.
+    return _TARGET_ATTRIBUTE.sub('"former-', repair_for_llc("".join(documents)))
 
 
 def _run(text: str, options: Sequence[str], program: str, time_limit: float) -> str | Failure:

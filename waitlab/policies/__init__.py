@@ -9,6 +9,7 @@ from waitlab.policies.ds_flush import DsFlush
 from waitlab.policies.ds_relax import DsRelax
 from waitlab.policies.force_zero import ForceZero
 from waitlab.policies.llvm_fixes import LlvmFixes
+from waitlab.policies.preheader_order import PreheaderOrder
 from waitlab.policies.soft_waits import SoftWaits
 from waitlab.policies.timelines import Timelines
 from waitlab.policies.vmem_flush import VmemFlush
@@ -24,6 +25,7 @@ BUILTIN: dict[str, type[Policy]] = {
         Xcnt,
         SoftWaits,
         Timelines,
+        PreheaderOrder,
         LlvmFixes,
         ForceZero,
         AlwaysFlush,
@@ -43,6 +45,7 @@ __all__ = [
     "DsRelax",
     "ForceZero",
     "LlvmFixes",
+    "PreheaderOrder",
     "SoftWaits",
     "Timelines",
     "VmemFlush",

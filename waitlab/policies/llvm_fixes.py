@@ -1,4 +1,4 @@
-"""One switch for each wait that LLVM 22 is known to miss."""
+"""One switch for each wait that LLVM 22 or LLVM 24 is known to miss."""
 
 from dataclasses import dataclass
 
@@ -26,12 +26,16 @@ _RULES = {
     "flat_overwrite": "flat_on_every_path",
     "tgsplit_flat": "tgsplit_flat_in_memory",
     "late_additions": "wait_around_fixups",
+    "expert_sources": "valu_holds_sources",
+    "expert_copies": "copies_are_not_valu",
+    "expert_units": "later_valu_units",
+    "expert_vm_vsrc": "vm_vsrc_by_one_counter",
 }
 
 
 @dataclass(frozen=True)
 class LlvmFixes(Policy):
-    """Add the waits that LLVM 22 is known to miss."""
+    """Add the waits that LLVM is known to miss."""
 
     loop_fence: bool = parameter(True, "Keep a fence's wait that only the back edge of a loop needs")
     partial_fence: bool = parameter(True, "Keep a soft wait for a count above 0 that only later trips reach")
@@ -75,6 +79,18 @@ class LlvmFixes(Policy):
     tgsplit_flat: bool = parameter(True, "With tgsplit, count a FLAT access marked as LDS on vmcnt")
     late_additions: bool = parameter(
         True, "Give s_dcache_wb and s_alloc_vgpr, which are added last, their waits"
+    )
+    expert_sources: bool = parameter(
+        True, "In expert mode, wait on va_vdst before a load overwrites a VALU source"
+    )
+    expert_copies: bool = parameter(
+        True, "In expert mode, do not take a copy into LDS for a VALU instruction"
+    )
+    expert_units: bool = parameter(
+        True, "In expert mode, let f64 adds and multiplies complete apart from others"
+    )
+    expert_vm_vsrc: bool = parameter(
+        True, "Keep a vm_vsrc wait if a counter besides the one waited on is busy"
     )
 
     def rules(self, run: Run) -> dict[str, object]:

@@ -23,19 +23,25 @@ _CONDITIONS = ("S_CBRANCH_SCC1", "S_CBRANCH_SCC0", "S_CBRANCH_VCCNZ", "S_CBRANCH
 
 
 def random_files(
-    count: int, seed: int = 0, *, without: Iterable[str] = (), mcpu: str | None = None, llvm: int = 22
+    count: int,
+    seed: int = 0,
+    *,
+    without: Iterable[str] = (),
+    mcpu: str | None = None,
+    llvm: int = 22,
+    per_file: int = FUNCTIONS_PER_FILE,
 ) -> Iterator[tuple[str, str]]:
     """The names and texts of files that hold `count` functions in all.
 
-    They are spelt for version `llvm`. A file depends on that and on its name alone.
+    They are spelt for version `llvm`. A file depends on that, on its size and on its name alone.
     """
     if unknown := set(without) - set(FEATURES):
         raise WaitlabError(f"unknown feature '{min(unknown)}'; the generator has {', '.join(FEATURES)}")
     features = frozenset(FEATURES) - set(without) - set(_AFTER_22 if llvm == 22 else ())
     chosen = [isa.target(mcpu).name] if mcpu else processors(seed, llvm)
-    for number, processor in zip(range(-(-count // FUNCTIONS_PER_FILE)), itertools.cycle(chosen)):
+    for number, processor in zip(range(-(-count // per_file)), itertools.cycle(chosen)):
         name = f"random-{seed}-{number}.{processor}.mir"
-        functions = min(FUNCTIONS_PER_FILE, count - number * FUNCTIONS_PER_FILE)
+        functions = min(per_file, count - number * per_file)
         yield name, random_file(Random(name), processor, functions, features, llvm)
 
 

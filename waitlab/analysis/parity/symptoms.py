@@ -11,6 +11,9 @@ from waitlab.formats import Source
 from waitlab.policies import BUILTIN, LLVM22, LlvmFixes
 from waitlab.program import Function
 
+# The verifier's rules for races that a program must prevent itself. Wait insertion is not to blame for them.
+PROGRAM_RACES = ("lds-across-barrier", "async-copy")
+
 
 def mismatch(crash: bool, program: str | None, time_limit: float, baseline: Pipeline = LLVM22) -> Symptom:
     """A difference from llc or, with `crash`, a crash of llc."""
@@ -42,14 +45,18 @@ def first_hazard(
     seen = set()
     for pipeline in pipelines:
         result = engine.insert(function, pipeline).function
-        if result.content not in seen and (report := verifier.check(result, function)).hazards:
+        if result.content not in seen and (report := _check(result, function)).hazards:
             return pipeline, report
         seen.add(result.content)
     return None
 
 
 def _report(function: Function, pipeline: Pipeline) -> verifier.Report:
-    return verifier.check(engine.insert(function, pipeline).function, function)
+    return _check(engine.insert(function, pipeline).function, function)
+
+
+def _check(result: Function, function: Function) -> verifier.Report:
+    return verifier.check(result, function, without=PROGRAM_RACES)
 
 
 def safe_pipelines(baseline: Pipeline = LLVM22) -> list[Pipeline]:
