@@ -132,8 +132,11 @@ class WaitTable:
 
     def _ends_program(self, block: int, site: int) -> bool:
         """Whether S_ENDPGM is the next thing in the layout from a site."""
-        later = ((number, self._site_from(number, 0)) for number in range(block + 1, len(self.decoded)))
-        for number, at in ((block, site), *later):
+        starts = ((number, site if number == block else 0) for number in range(block, len(self.decoded)))
+        sites = ((n, at) for n, start in starts for at in range(start, len(self.decoded[n].steps) + 1))
+        for number, at in sites:
+            if at != self._site_from(number, at):
+                continue
             for instruction in (*self.standing[number].get(at, ()), self._instruction(number, at)):
                 if instruction is not None and not instruction.opcode.meta:
                     return instruction.opcode.name == "S_ENDPGM"

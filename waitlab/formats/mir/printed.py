@@ -23,7 +23,7 @@ from waitlab.program.instruction import Deferred
 from waitlab.tables import Table, keep
 
 _FLAG, _OPCODE = re.compile(r"[a-z][a-z-]*"), re.compile(r"[A-Z]\w*")
-_SPELT_APART = frozenset(("CFI_INSTRUCTION", "INLINEASM", waits.MARK_WAIT, *syntax.WAITS))
+_SPELT_APART = frozenset(("CFI_INSTRUCTION", "INLINEASM", "INLINEASM_BR", waits.MARK_WAIT, *syntax.WAITS))
 _DEBUG = re.compile(r"(?:, debug-(?:location !|instr-number )\d+){1,2}$")
 # What may stand before a register's `$`, and for an implicit operand whether it is a def.
 _FLAGS = frozenset(

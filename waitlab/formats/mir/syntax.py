@@ -3,7 +3,7 @@
 import re
 
 from waitlab.formats.faults import BadSyntax
-from waitlab.formats.mir import named_waits
+from waitlab.formats.mir import inline_asm, named_waits
 from waitlab.isa import Opcode, Target, opcode, registers, waits
 from waitlab.isa.opcodes import VERSIONS
 from waitlab.program import Operand
@@ -109,6 +109,8 @@ def parse_code(code: str, target: Target) -> tuple[Opcode, tuple[Operand, ...]]:
     operands = list(_RESULTS[head[1] or ""])
     if rest.strip() and op.name != "CFI_INSTRUCTION":
         operands += _arguments(rest, target.wave32 and op.name != "INLINEASM")
+    if op.name.startswith("INLINEASM"):
+        operands = inline_asm.with_flag_values(operands)
     explicit = sum(not each.implicit for each in operands)
     if explicit != len(op.operand_names) and op.known and not op.variadic:
         versions = (opcode(op.name, version) for version in VERSIONS)
