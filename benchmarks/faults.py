@@ -20,17 +20,19 @@ from waitlab.policies import LlvmFixes, baseline_for
 from waitlab.program import Function
 
 PER_FILE = 500  # llc takes as long to start as to work on a hundred functions
-SEVERAL, UNMENDED = "several switches", "no switch"
+SEVERAL, UNMENDED, NOT_OURS = "several switches", "no switch", "not in waitlab's result"
 
 
 class Blame:
     def __init__(self, baseline: Pipeline) -> None:
         off = dict.fromkeys(LlvmFixes.parameters(), False)
         self._alone = {switch: baseline + LlvmFixes(**off | {switch: True}) for switch in off}
-        self._all = baseline + LlvmFixes
+        self._baseline, self._all = baseline, baseline + LlvmFixes
         self._found: Counter[tuple[object, str]] = Counter()
 
     def __call__(self, function: Function, report: verifier.Report) -> str:
+        if not parity.first_hazard(function, [self._baseline]):
+            return NOT_OURS
         if parity.first_hazard(function, [self._all]):
             return UNMENDED
         kind = report.hazards[0].rule, report.hazards[0].counter
@@ -46,7 +48,7 @@ def sources(args: argparse.Namespace) -> Iterator[Source]:
     if not args.random:
         yield from map(formats.read, formats.find([bundled.CORPUS]))
         return
-    options = {"without": args.without_feature, "llvm": args.llvm, "per_file": PER_FILE}
+    options = {"without": ["naked", *args.without_feature], "llvm": args.llvm, "per_file": PER_FILE}
     for name, text in parity.random_files(args.random, args.seed, **options):
         yield formats.parse(text, name)
 
@@ -71,9 +73,9 @@ def main() -> None:
             report = verifier.check(answer, function, without=PROGRAM_RACES)
             cause = blame(function, report) if report.hazards else ""
             tally[f"hazard: {cause}" if cause else str(report.verdict)] += 1
-            if cause and (cause == UNMENDED or not args.random):
+            if cause and (cause in (UNMENDED, NOT_OURS) or not args.random):
                 print(f"{source.file}: {function.name}: {cause}: {report.hazards[0].message}")
-            if cause == UNMENDED and args.keep:
+            if cause in (UNMENDED, NOT_OURS) and args.keep:
                 args.keep.mkdir(parents=True, exist_ok=True)
                 formats.write_atomically(args.keep / Path(source.file).name, source.text)
         if args.random:

@@ -5,7 +5,7 @@ import pytest
 from tests.support import kernel
 from waitlab import bundled, engine, formats
 from waitlab.analysis import parity
-from waitlab.policies import LLVM22, LlvmFixes
+from waitlab.policies import LLVM22, LLVM24, LlvmFixes
 
 TESTS = Path(__file__).parents[1]
 # These are the verifier's own examples. Every other switch has a file of its name in faults/.
@@ -17,33 +17,52 @@ SHARED = {
     "lds_dma_size": "lds_dma_size",
     "lds_dma_same_scope": "lds_dma_first_copy",
 }
+LEFT_IN_24 = bundled.EXAMPLES / "llvm24"
 FIXED = LLVM22 + LlvmFixes
+
+
+def fault(switch):
+    """The case of a switch, and the oldest baseline that has its fault."""
+    name = f"verifier/llvm_faults/{SHARED[switch]}" if switch in SHARED else f"engine/faults/{switch}"
+    if (path := TESTS / f"{name}.mir").exists():
+        return formats.read(path).functions[0], LLVM22
+    return formats.read(LEFT_IN_24 / f"{switch}.mir").functions[0], LLVM24
 
 
 @pytest.mark.parametrize("switch", LlvmFixes.parameters())
 def test_each_switch_mends_a_hazard_that_the_others_leave(switch):
-    name = f"verifier/llvm_faults/{SHARED[switch]}" if switch in SHARED else f"engine/faults/{switch}"
-    function = formats.read(TESTS / f"{name}.mir").functions[0]
-    assert parity.first_hazard(function, [LLVM22])
-    assert parity.first_hazard(function, [LLVM22 + LlvmFixes(**{switch: False})])
-    assert not parity.first_hazard(function, parity.safe_pipelines())
+    function, baseline = fault(switch)
+    assert parity.first_hazard(function, [baseline])
+    assert parity.first_hazard(function, [baseline + LlvmFixes(**{switch: False})])
+    assert not parity.first_hazard(function, parity.safe_pipelines(baseline))
+    assert not parity.first_hazard(function, [LLVM24 + LlvmFixes])
 
 
-def test_with_every_switch_off_it_is_llvm():
-    off = LLVM22 + LlvmFixes(**dict.fromkeys(LlvmFixes.parameters(), False))
-    for name, text in parity.random_files(100, seed=3):
+def test_each_fault_that_llvm_24_still_has_is_an_example():
+    left = {each for each in LlvmFixes.parameters() if parity.first_hazard(fault(each)[0], [LLVM24])}
+    assert left == {path.stem for path in LEFT_IN_24.iterdir()}
+    for switch in left:
+        function = formats.read(LEFT_IN_24 / f"{switch}.mir").functions[0]
+        assert parity.first_hazard(function, [LLVM24 + LlvmFixes(**{switch: False})]), switch
+
+
+@pytest.mark.parametrize("baseline", [LLVM22, LLVM24], ids=str)
+def test_with_every_switch_off_it_is_llvm(baseline):
+    off = baseline + LlvmFixes(**dict.fromkeys(LlvmFixes.parameters(), False))
+    for name, text in parity.random_files(100, seed=3, llvm=baseline.llvm):
         for function in formats.parse(text, name).functions:
             assert (
                 engine.insert(function, off).function.content
-                == engine.insert(function, LLVM22).function.content
+                == engine.insert(function, baseline).function.content
             )
 
 
-def test_random_functions_have_no_hazard_under_any_safe_pipeline():
-    pipelines = parity.safe_pipelines()
-    for name, text in parity.random_files(300, seed=1):
+@pytest.mark.parametrize("baseline", [LLVM22, LLVM24], ids=str)
+def test_random_functions_have_no_hazard_under_any_safe_pipeline(baseline):
+    pipelines = parity.safe_pipelines(baseline)
+    for name, text in parity.random_files(300, seed=1, llvm=baseline.llvm):
         for number, function in enumerate(formats.parse(text, name).functions):
-            found = parity.first_hazard(function, [FIXED, *pipelines[number % 8 :: 8]])
+            found = parity.first_hazard(function, [pipelines[0], *pipelines[number % 16 :: 16]])
             assert not found, f"under {found[0]}:\n{found[1]}"
 
 

@@ -10,6 +10,7 @@ from waitlab.cli import note, options
 from waitlab.cli.parity import add_llc
 from waitlab.errors import WaitlabError
 from waitlab.formats import Source, llc
+from waitlab.formats.mir.versions import respell
 from waitlab.policies import baseline_for
 from waitlab.program import Function
 from waitlab.words import suggest
@@ -48,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
             note(f"warning: looking for hazards only, since {error}")
             symptoms = ["hazard"]
     for function, symptom in _found(source, symptoms, args):
-        options.emit(parity.reduce(source, function, symptom), args.out)
+        options.emit(respell(parity.reduce(source, function, symptom), llvm), args.out)
         return 0
     sought = " or ".join(_SYMPTOMS[name] for name in symptoms)
     raise WaitlabError(f"nothing to reduce: {args.kernel or args.file} does not show {sought}")

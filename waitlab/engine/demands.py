@@ -6,6 +6,7 @@ from operator import or_
 from waitlab.engine import events
 from waitlab.engine.fixups import has_dynamic_vgprs
 from waitlab.engine.memory import MemoryLog
+from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import (
     BVH,
     DS,
@@ -132,8 +133,9 @@ def _by_rules(
         yield KM, board.demand(KM, registers.SCC)  # S_ALLOC_VGPR will go here, and writes it
     elif ends_geometry(instruction, function):
         yield LOAD, Reason(0, "gs-done")
-    backs_off = board.rules.gfx1250_backs_off and "gfx1250-insts" in target.features
-    if op.name == "S_BARRIER" and target.drains_at_barrier and not backs_off:
+    # LLVM 22 forgot to say that gfx1250 can back off a barrier.
+    forgotten = "gfx1250-insts" in target.features and not board.rules.gfx1250_backs_off
+    if op.name == "S_BARRIER" and (target.drains_at_barrier or forgotten):
         for counter in drain(function, stores=True):
             yield counter, Reason(0, "barrier")
 
@@ -147,9 +149,10 @@ def _scc_on_xcnt(board: Scoreboard) -> Reason | None:
     return Reason(count, "scc")
 
 
-def after(op: Opcode, step: Step, function: Function) -> Reasons:
+def after(op: Opcode, step: Step, function: Function, rules: Rules) -> Reasons:
     """What must finish directly after an instruction."""
     if "precise-memory" in function.target.features and (step.loads or step.stores):
         counts = drain(function, stores=step.stores and not op.atomic_return)
-        return dict.fromkeys(counts, Reason(0, "precise-memory"))
+        skipped = (VA_VDST, VM_VSRC) if rules.precise_memory_without_depctr else ()
+        return {counter: Reason(0, "precise-memory") for counter in counts if counter not in skipped}
     return {DS: Reason(0, "gds")} if events.always_gds(op) else {}

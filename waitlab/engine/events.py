@@ -39,12 +39,13 @@ from waitlab.program.memory import FLAT, LDS, PRIVATE
     SOURCE_LDS,
     SOURCE_VMEM,
     ASYNC_COPY,
+    ASYNC_STORE,
     TENSOR_COPY,
     VM_WRITE,
     VM_SCRATCH_WRITE,
     VM_SAMPLER,
     VM_RAY,
-) = (1 << bit for bit in range(32))
+) = (1 << bit for bit in range(33))
 # Where one vmcnt counts them all, these complete in order with READ.
 LIKE_READ = VM_WRITE | VM_SCRATCH_WRITE | VM_SAMPLER | VM_RAY
 
@@ -109,9 +110,11 @@ def is_valu(op: Opcode, rules: Rules) -> bool:
     return op.valu and not (rules.copies_are_not_valu and (op.lds_dma or op.tensor_cnt))
 
 
-def drains_translations(op: Opcode) -> bool:
+def drains_translations(op: Opcode, rules: Rules) -> bool:
     """Whether the hardware is taken to wait until XCNT is 0 before it runs `op`."""
-    return op.branch or op.call or op.returns or op.name.startswith(_DRAINING) or op.name == "S_GETREG_B32"
+    if op.branch:
+        return op.no_fallthrough or not rules.xcnt_outlives_branches
+    return op.call or op.returns or op.name.startswith(_DRAINING) or op.name == "S_GETREG_B32"
 
 
 def is_pure_vmem(op: Opcode) -> bool:
@@ -237,7 +240,8 @@ def _vector_memory_events(instruction: Instruction, function: Function, rules: R
     if in_lds:
         found.append(Event(Counter.DS, LOCAL, _vector_results, places))
     if op.async_cnt and rules.async_marks:
-        found.append(Event(Counter.ASYNC, ASYNC_COPY, _nothing, is_async=is_async))
+        kind = ASYNC_STORE if rules.unordered_async_stores and "FROM_LDS" in op.name else ASYNC_COPY
+        found.append(Event(Counter.ASYNC, kind, _nothing, is_async=is_async))
     return found
 
 

@@ -23,9 +23,10 @@ class Marks(NamedTuple):
     def with_mark(self) -> "Marks":
         return Marks((*self.placed, self.open), self.open)
 
-    def awaited(self, left: int) -> tuple[Mark, "Marks"]:
+    def awaited(self, left: int, clamp_all: bool) -> tuple[Mark, "Marks"]:
         """The mark that must be complete if only the last `left` may be open, and the marks after it."""
-        if len(self.placed) == MAX_MARKS:  # a join may have dropped older ones
+        # A join may have dropped older ones. LLVM 24 thinks of that only until another is placed.
+        if len(self.placed) == MAX_MARKS or (clamp_all and len(self.placed) > MAX_MARKS):
             left = min(left, MAX_MARKS - 1)
         if not 0 <= left < len(self.placed):
             return {}, self

@@ -10,6 +10,7 @@ class Counting:
 
     # Which counter an instruction raises.
     async_marks: bool = False  # async copies have counters of their own, and only marks wait for them
+    clamp_all_marks: bool = False  # past 16 marks, as at exactly 16, a wait may leave only 15
     count_write_backs: bool = False  # BUFFER_WBL2 raises vmcnt, in order with loads
     count_cache_operations: bool = False  # BUFFER_INV too; pads that a policy inserts always do
     global_dma_on_vmcnt_only: bool = False  # GLOBAL_LOAD_LDS does not raise lgkmcnt
@@ -19,6 +20,7 @@ class Counting:
     # What completes in order.
     kinds_on_vmcnt: bool = False  # stores and samples are kinds of their own on vmcnt, though in order
     unordered_messages: bool = False  # a message may complete before an older one has its reply
+    unordered_async_stores: bool = False  # async copies from LDS keep no order with those into it
     saturate_in_order_only: bool = False  # a full expcnt proves nothing while its kinds are mixed
     unordered_flat: bool = False  # on gfx9, a partial wait proves nothing while a FLAT access is in flight
     flat_on_every_path: bool = False  # no load may overwrite a FLAT load's result without a wait
@@ -32,6 +34,7 @@ class Counting:
 
     # What proves that an address is translated, on gfx1250's XCNT.
     xcnt_implicit_drains: bool = False  # branches, calls, barriers, messages and s_setreg wait for it all
+    xcnt_outlives_branches: bool = False  # but not a branch that may fall through
     xcnt_once_for_atomics: bool = (
         False  # of atomics that follow each other, only the first keeps its soft wait
     )
@@ -48,6 +51,8 @@ class Counting:
     copies_are_not_valu: bool = False  # a copy into LDS counts on vm_vsrc, and waits on va_vdst
     later_valu_units: bool = False  # f64 adds and multiplies use the double unit; scaled WMMA counts twice
     vm_vsrc_by_one_counter: bool = False  # a wait implies one on vm_vsrc only if no other counter is busy
+    vm_vsrc_stands_alone: bool = False  # no other wait ever implies it
+    precise_memory_without_depctr: bool = False  # the waits after each access are not for va_vdst or vm_vsrc
 
     # Waits and other instructions at fixed places.
     keep_partial_soft_waits: bool = False  # a soft count above 0 stays while anything is in flight
@@ -63,10 +68,12 @@ class Counting:
     def decoding(self) -> tuple[bool, ...]:
         """The rules on which an instruction's `Step` depends."""
         return (
-            *(self.async_marks, self.count_write_backs, self.count_cache_operations),
+            *(self.async_marks, self.unordered_async_stores),
+            *(self.count_write_backs, self.count_cache_operations),
             *(self.global_dma_on_vmcnt_only, self.lds_dma_on_vmcnt_only, self.tgsplit_flat_in_memory),
             *(self.kinds_on_vmcnt, self.flat_on_every_path, self.separate_halves, self.bare_invalidates),
-            *(self.xcnt_implicit_drains, self.xcnt_true_sources, self.xcnt_without_prefetches),
+            *(self.xcnt_implicit_drains, self.xcnt_outlives_branches),
+            *(self.xcnt_true_sources, self.xcnt_without_prefetches),
             *(self.valu_holds_sources, self.copies_are_not_valu, self.later_valu_units),
         )
 

@@ -147,7 +147,7 @@ class Scoreboard:
 
     def take_marks(self, left: int) -> dict[Counter, Reason]:
         """The counts at which all but the last `left` async marks are complete. Those are then forgotten."""
-        mark, self.marks = self.marks.awaited(left)
+        mark, self.marks = self.marks.awaited(left, self.rules.clamp_all_marks)
         found = {}
         for counter, (stamp, copy) in mark.items():
             queue = self.queues.get(counter, _EMPTY)
@@ -202,6 +202,8 @@ class Scoreboard:
 
     def _implies_sources_read(self, counts: Counts, wanted: int) -> bool:
         """An access that is complete has read its sources, so its counter can stand in for vm_vsrc."""
+        if self.rules.vm_vsrc_stands_alone:
+            return False
         if not self.rules.vm_vsrc_by_one_counter:
             return any(counts[VM_VSRC] >= counts.get(counter, _NO_WAIT) for counter in _MEMORY_COUNTERS)
         counters = (*_MEMORY_COUNTERS, Counter.ASYNC)

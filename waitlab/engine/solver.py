@@ -175,7 +175,7 @@ class _Solver:
             board.marks = board.marks.with_mark()
         if step.drains:
             board.retire(X, 0)
-        if (self.precise or op.ds) and (wanted := demands.after(op, step, self.function)):
+        if (self.precise or op.ds) and (wanted := demands.after(op, step, self.function, self.rules)):
             wanted = {counter: wanted[counter] for counter in board.prune(counts_of(wanted))}
             if wanted:
                 self.table.follow(block, position, wanted, board)

@@ -60,14 +60,11 @@ class Step:
             self.overwrites = "vmem-write-vgpr-in-order" in features
         elif op.flat and rules.flat_on_every_path:
             self.paths = (events.PLAIN_PATH, events.SAMPLER_PATH, events.RAY_PATH)
+        branches = (each.opcode for each in members if each.opcode.branch)
         self.drains = (
             rules.xcnt_implicit_drains
             and Counter.X in function.target.limits
-            and any(
-                map(
-                    events.drains_translations, (op, *(each.opcode for each in members if each.opcode.branch))
-                )
-            )
+            and any(events.drains_translations(each, rules) for each in (op, *branches))
         )
         # Whether recording its events is all there is to do, unless the scoreboard watches its registers.
         self.routine = not (

@@ -1,4 +1,4 @@
-"""Respell what the newer LLVM inside Triton or IREE prints and LLVM 22 cannot parse. The meaning is unchanged."""
+"""Respell what the newer LLVM of Triton or IREE prints and LLVM 22 cannot parse, with the same meaning."""
 
 import re
 import struct

@@ -78,7 +78,10 @@ class Target:
     @property
     def drains_at_barrier(self) -> bool:
         """Whether code must wait for everything before the one-piece S_BARRIER."""
-        return not self.features & {"back-off-barrier", "auto-waitcnt-before-barrier"}
+        return self.generation < 12 and not self.features & {
+            "back-off-barrier",
+            "auto-waitcnt-before-barrier",
+        }
 
     @property
     def vgprs_at_full_occupancy(self) -> int:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from waitlab.engine import Policy, Run, parameter
+from waitlab.program import Function
 
 _RULES = {
     "loop_fence": "defer_erasure",
@@ -30,6 +31,11 @@ _RULES = {
     "expert_copies": "copies_are_not_valu",
     "expert_units": "later_valu_units",
     "expert_vm_vsrc": "vm_vsrc_by_one_counter",
+    "expert_precise": "precise_memory_without_depctr",
+    "async_many_marks": "clamp_all_marks",
+    "early_release": "release_by_last_visit",
+    "xcnt_branch": "xcnt_outlives_branches",
+    "async_order": "unordered_async_stores",
 }
 
 
@@ -92,6 +98,36 @@ class LlvmFixes(Policy):
     expert_vm_vsrc: bool = parameter(
         True, "Keep a vm_vsrc wait if a counter besides the one waited on is busy"
     )
+    expert_precise: bool = parameter(
+        True, "In expert mode with precise memory, trust no wait that is then deleted"
+    )
+    expert_prefetch: bool = parameter(
+        True, "Let no other wait stand in for vm_vsrc where a prefetch may hold it"
+    )
+    early_release: bool = parameter(
+        True, "Do not release VGPRs if a loop leaves a store to scratch in flight"
+    )
+    xcnt_branch: bool = parameter(True, "LLVM 24: do not take a branch that falls through to drain XCNT")
+    async_order: bool = parameter(
+        True, "LLVM 24: do not take async loads and stores to complete in one order"
+    )
+    async_many_marks: bool = parameter(
+        True, "LLVM 24: do not lose the wait for a mark more than 15 back in a loop"
+    )
+    half_registers: bool = parameter(
+        True, "LLVM 24: let a 16-bit load wait for one to the register's other half"
+    )
 
     def rules(self, run: Run) -> dict[str, object]:
-        return {rule: True for switch, rule in _RULES.items() if getattr(self, switch)}
+        rules: dict[str, object] = {rule: True for switch, rule in _RULES.items() if getattr(self, switch)}
+        if self.half_registers:
+            rules["separate_halves"] = False
+        if self.expert_prefetch and _reads_sources_uncounted(run.function):
+            rules["vm_vsrc_stands_alone"] = True
+        return rules
+
+
+def _reads_sources_uncounted(function: Function) -> bool:
+    """Whether some instruction counts on vm_vsrc and, as LLVM sees it, on no other counter."""
+    opcodes = (each.opcode for each in function.instructions()) if function.expert_scheduling else ()
+    return any((op.flat or op.ds) and not (op.vm_cnt or op.lgkm_cnt) for op in opcodes)

@@ -188,7 +188,8 @@ FORMS: dict[str, tuple[Form, ...]] = {
         Form("gfx11-insts !gfx1250-insts", "V_INTERP_P10_F32_inreg", "v 0 v 0 v 0 v 0 7|7|7|0|1|3", weight=4),
     ),
     "messages": (
-        Form("", "S_SENDMSG", "1|2|3|9"),
+        Form("!gfx11-insts", "S_SENDMSG", "1|2|3|9"),
+        Form("gfx11-insts", "S_SENDMSG", "1|2|9"),  # there 3 releases the VGPRs, which only the pass may do
         Form("", "S_SENDMSGHALT", "1|3"),
         Form("gfx11-insts", "S_SENDMSG_RTN_B32", "s 128"),
         Form("gfx11-insts", "S_SENDMSG_RTN_B64", "s2 131"),

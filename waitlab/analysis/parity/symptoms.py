@@ -42,6 +42,8 @@ def first_hazard(
     function: Function, pipelines: Iterable[Pipeline]
 ) -> tuple[Pipeline, verifier.Report] | None:
     """The first of `pipelines` that leaves a hazard in `function`, with the verifier's report."""
+    if "naked" in function.attributes:  # its author has taken on the waits for the caller's operations
+        return None
     seen = set()
     for pipeline in pipelines:
         result = engine.insert(function, pipeline).function

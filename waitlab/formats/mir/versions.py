@@ -14,7 +14,7 @@ RENAMED = {
 }
 
 _DROPPED_KEY = re.compile(r"^ *noSignedZerosFPMath:.*", re.MULTILINE)
-_TGSPLIT = re.compile(r'"target-features"="[^"]*\+tgsplit[^"]*"')
+_TGSPLIT = re.compile(r'"target-features"="[^"]*\+tgsplit[^"]*"(?! "amdgpu-tg-split")')
 _CHANGED = re.compile(r"\b((?:\w+_LDS|S_\w*PREFETCH|V_WMMA|V_\w+_BF16)\w*) ((?:[^:;\n]|:(?!:))*)")
 _NEGATIONS = (0, 2)  # of WMMA's sources, the modifiers of the A and the B matrix
 _CLAMP = 2  # of the sources of a function of one bf16, where clamp and omod now stand
@@ -40,4 +40,4 @@ def _instruction(name: str, rest: str, llvm: int) -> str:
     else:
         at = _CLAMP + len(old.tied) if old.trans else count
         sources[at:at] = ["0"] * (len(new.operand_names) - len(old.operand_names))
-    return f"{name} {', '.join(sources)} "
+    return f"{name} {', '.join(sources)}{rest[len(rest.rstrip()) :]}"
