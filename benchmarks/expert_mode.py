@@ -89,8 +89,17 @@ def is_needed(function: Function, block: int, wait: Instruction) -> bool:
     )
 
 
-def hazards(function: Function) -> set[tuple[object, ...]]:
-    return {(each.line, each.producer_line, each.needed) for each in verifier.check(function).hazards}
+def hazards(function: Function, *without: str) -> set[tuple[object, ...]]:
+    report = verifier.check(function, without=without)
+    return {(each.line, each.producer_line, each.needed) for each in report.hazards}
+
+
+def outcome_of(function: Function, damaged: Function, known: set[tuple[object, ...]]) -> str:
+    if hazards(damaged) != known:
+        return "caught"
+    if hazards(damaged, "correlated-branches") - hazards(function, "correlated-branches"):
+        return "needed only on a path that its branches rule out"
+    return ""
 
 
 def mended(function: Function) -> Function:
@@ -130,10 +139,8 @@ def main() -> int:
                 ):
                     continue
                 rest = (each for each in block.instructions if each is not wait)
-                caught = hazards(function.with_instructions(position, rest)) != known
-                outcome = (
-                    "caught" if caught else "MISSED" if is_needed(function, position, wait) else "not needed"
-                )
+                outcome = outcome_of(function, function.with_instructions(position, rest), known)
+                outcome = outcome or ("MISSED" if is_needed(function, position, wait) else "not needed")
                 tally[f"waits {outcome}"] += 1
                 if outcome == "MISSED":
                     print(f"{kernel.name}: {wait}", flush=True)

@@ -207,7 +207,8 @@ class _Causes:
     def _sweep_up(self, hit: Hit, count: int) -> None:
         counter = hit.queue.counter
         self._latest[counter] = self._code.rank[hit.block], hit.entry
-        for queue in ALL_QUEUES[counter]:
+        joined = self._code.decoder.expert.valu_queues if counter == Counter.VA_VDST else ALL_QUEUES[counter]
+        for queue in joined:
             here = Hit(hit.block, hit.entry, hit.position, Step(None), queue, None)
             walk = Walk(self._code, here, ANY, every=True, searched=self._searched[queue, "blame"])
             least = count if queue.ordered else 0

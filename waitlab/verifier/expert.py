@@ -25,12 +25,15 @@ class ExpertMode:
 
     def __init__(self, target: Target, rules: frozenset[str]) -> None:
         self._target, self._rules = target, rules
+        self.valu_queues: dict[Queue, None] = {}  # those that an instruction seen so far has joined
         self._extended: dict[Instruction, Steps] = {}
 
     def extend(self, instruction: Instruction, steps: Steps) -> Steps:
         extended = self._extended.get(instruction)
         if extended is None:
-            extended = tuple(each for step in steps for each in self._extend(step, instruction.opcode))
+            extended = ()
+            for step in steps:
+                extended += self._extend(step, instruction.opcode)
             if not instruction.inserted:  # those are new in every result
                 self._extended[instruction] = extended
         return extended
@@ -46,7 +49,11 @@ class ExpertMode:
             return (replace(step, awaits_valu=True),)
         if not op.valu or op.tensor_cnt:
             return (step,)
-        counted = replace(step, issues=self._valu(op, step.reads, step.writes))
+        issues = self._valu(op, step.reads, step.writes)
+        self.valu_queues.update(dict.fromkeys(issues))
+        counted = Step(
+            step.instruction, step.reads, step.writes, issues, demands=step.demands, remark=step.remark
+        )
         if op.wmma and "_SCALE" in op.name and "scaled-wmma-twice" in self._rules:
             return Step(step.instruction, issues=self._valu(op, 0, 0)), counted
         return (counted,)
