@@ -222,15 +222,18 @@ class Code:
 
 
 def _put_waits_before_marks(entries: list[Entry]) -> None:
-    """Move the step of each WAIT_ASYNCMARK behind the waits that follow it, which do its work."""
+    """Move the step of each WAIT_ASYNCMARK behind the waits and meta instructions that follow it."""
     for index in reversed(range(len(entries))):
         if any(demand.marks for demand in entries[index][4].demands):
             for at in range(index, len(entries) - 1):
                 mark, following = entries[at : at + 2]
                 position, first, *_, step = following
-                if step.counts is None or first < position:  # it is no wait, or plain instructions come first
+                is_silent = step is _NOTHING or step.is_mark or any(each.marks for each in step.demands)
+                if first < position or not (is_silent or step.counts is not None):
                     break
-                entries[at], entries[at + 1] = (*mark[:4], step), (*following[:4], mark[4])
+                # A mark that it is moved past is one more that may stay outstanding.
+                demands = tuple(each._replace(marks=each.marks + step.is_mark) for each in mark[4].demands)
+                entries[at : at + 2] = (*mark[:4], step), (*following[:4], replace(mark[4], demands=demands))
 
 
 def _with_fences(entries: list[Entry], placed: dict[int, tuple[Demand, ...]], block: Block) -> list[Entry]:

@@ -234,6 +234,8 @@ class StepDecoder:
     def _memory(self, instruction: Instruction) -> Steps:
         op, classify = instruction.opcode, self.classify
         step = _access(instruction)
+        if "PREFETCH" in op.name:  # a prefetch from an undefined address needs no value
+            step.reads &= ~sum({each.units for each in instruction.operands if each.undef})
         step.orders_memory = op.atomic_return or (op.atomic_no_return and op.may_load)
         if op.ds:
             if op.async_cnt:

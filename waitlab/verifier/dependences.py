@@ -39,9 +39,7 @@ def has_effect(added: Instruction) -> bool:
     """Whether a new instruction may change a value. The fix-ups of wait insertion do not."""
     op = added.opcode
     rewrites_vcc = added.defs == added.uses and op.name.startswith("S_MOV_B")
-    return bool(
-        added.id or _writes_memory(added) or (added.defs and not rewrites_vcc and op.name != "S_ALLOC_VGPR")
-    )
+    return bool(_writes_memory(added) or (added.defs and not rewrites_vcc and op.name != "S_ALLOC_VGPR"))
 
 
 def _writes_memory(instruction: Instruction) -> bool:
@@ -80,8 +78,9 @@ def broken(
                 stayed.append((places[old][1], instruction))
             seen.add(old)
         yield from _changed_places(block, stayed, function)
-        stray = _after_terminator(block)
-        if stray and position in origins and not _after_terminator(against.blocks[origins[position]]):
+        strays = (each for each in _after_terminator(block) if own[each] in places or has_effect(each))
+        stray = next(strays, None)
+        if stray and position in origins and not any(_after_terminator(against.blocks[origins[position]])):
             yield block, stray, hazard("this has moved below the branch that ends its block")
     for block in against.blocks:
         for gone in _real(block):
@@ -99,13 +98,12 @@ def _runs(instruction: Instruction) -> bool:
     return not (does_nothing(instruction.opcode) or instruction.opcode.name in waits.ALL)
 
 
-def _after_terminator(block: Block) -> Instruction | None:
+def _after_terminator(block: Block) -> Iterator[Instruction]:
     ended = False
     for instruction in filter(_runs, block.instructions):
         if ended and not instruction.opcode.terminator:
-            return instruction
+            yield instruction
         ended |= instruction.opcode.terminator
-    return None
 
 
 def _registers(
@@ -183,7 +181,9 @@ def _reaching(function: Function, own: Mapping[Instruction, Instruction]) -> dic
 
 def _written(writers: _Writers, instruction: Instruction, own: Mapping[Instruction, Instruction]) -> _Writers:
     defs = instruction.defs
-    if not defs or (instruction.inserted and not has_effect(instruction)):
+    # Read from another file, llc's own rewriting of VCC is not marked as inserted.
+    may_be_fix_up = instruction.inserted or instruction.opcode.name.startswith("S_MOV_B")
+    if not defs or (may_be_fix_up and not has_effect(instruction)):
         return writers
     left = {each: kept for each, held in writers.items() if (kept := held & ~defs)}
     writer = own.get(instruction, instruction)

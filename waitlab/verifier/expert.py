@@ -14,6 +14,7 @@ from waitlab.verifier.model import ANY, Operation, Queue, Step, Steps
 from waitlab.verifier.operations import is_generic
 
 _CORE, _DOUBLE_PRECISION, _TRANSCENDENTAL, _MATRIX = range(len(model.VALU_RESULTS))
+_WIDE_RESULT = 2 * 8  # units of eight VGPRs
 _UNFLAGGED_DOUBLES = ("V_ADD_F64_pseudo", "V_MUL_F64_pseudo")  # LLVM 24 flags these, and LLVM 22 does not
 
 # With the mode off, the hardware holds up whatever needs these.
@@ -25,6 +26,7 @@ class ExpertMode:
 
     def __init__(self, target: Target, rules: frozenset[str]) -> None:
         self._target, self._rules = target, rules
+        self._wide_wmma_is_last = {"valu-pipes", "wide-wmma-last"} <= rules
         self.valu_queues: dict[Queue, None] = {}  # those that an instruction seen so far has joined
         self._extended: dict[Instruction, Steps] = {}
 
@@ -67,6 +69,10 @@ class ExpertMode:
         issues = {results: Operation(writes & registers.VECTOR | ANY)}
         if "valu-sources" in self._rules:
             issues[sources] = Operation(reads & registers.VECTOR | ANY)
+        if op.wmma_xdl and writes.bit_count() >= _WIDE_RESULT and self._wide_wmma_is_last:
+            # It holds nothing in the other pipes, but counts there as a younger operation.
+            queues = model.VALU_RESULTS + (model.VALU_SOURCES if sources in issues else ())
+            return dict.fromkeys(queues, Operation(0)) | issues
         return issues
 
     def _pipe(self, op: Opcode) -> int:

@@ -174,7 +174,10 @@ def _place(
             match.added.update(added)
             in_order = len(kept) == len(anchors) and list(kept) == sorted(kept)
             rewritten |= not (in_order and all(map(_same, pairs, pairs.values())))
-            rewritten |= any(map(dependences.has_effect, added))
+            # In a function that was made from the input, what has an id has come from another block.
+            rewritten |= any(
+                dependences.has_effect(each) or (each.id and align is _align_by_id) for each in added
+            )
         # Branches are no anchors, so a move below one shows only in how the block ends.
         rewritten |= position in origins and _ending(block) < _ending(against.blocks[origins[position]])
         if fences and in_order:

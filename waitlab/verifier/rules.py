@@ -218,6 +218,18 @@ RULES: Mapping[str, Rule] = {
             "LLVM; ROCm/rocm-libraries pull request 9842",
         ),
         Rule(
+            "valu-interlock",
+            "A VALU write waits for earlier VALU instructions that use its register, so a wait for it covers "
+            "them there. Off: each needs its own count.",
+            "LLVM",
+        ),
+        Rule(
+            "wide-wmma-last",
+            "On gfx1250, a WMMA that writes eight VGPRs or more leaves va_vdst after every earlier VALU "
+            "instruction. Off: only after those of its pipe.",
+            "LLVM pull request 218326",
+        ),
+        Rule(
             "scaled-wmma-twice",
             "A scaled WMMA raises va_vdst twice. Off: once, as in LLVM 22.",
             "LLVM pull request 196353",

@@ -102,6 +102,8 @@ class Walk:
         self._code, self._hit, self._wanted, self._every = code, hit, wanted, every
         self._searched = searched
         self._queues: tuple[Queue, ...] = (hit.queue, *code.later_stages.get(hit.queue, ()))
+        # A later VALU write to a register stands for all that earlier VALU instructions did to it.
+        self._taken_over = hit.queue.counter == Counter.VA_VDST and "valu-interlock" in code.rules
         self._by_halves = code.meets_by_halves(hit)
         self._found: dict[Step, InFlight] = {}
         self._seen: dict[int, list[_Cursor]] = {}  # at the end of each block
@@ -203,6 +205,12 @@ class Walk:
                             )
                         wanted ^= 0 if self._every else tokens
                     age += counted and queue.ordered
+                if (
+                    self._taken_over
+                    and not step.awaits_valu
+                    and next(iter(issues)).counter == Counter.VA_VDST
+                ):
+                    wanted &= ~step.writes
             if step.proves and step.proves[0] is queue:
                 proved |= step.proves[1]
             if leaves := step.leaves:
