@@ -11,6 +11,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import waitlab as wl
+from tests.support import kernel
 from waitlab import bundled, formats
 from waitlab.errors import WaitlabError
 from waitlab.policies import DsRelax
@@ -101,8 +102,53 @@ def test_the_cfg_names_flushes_pads_and_the_hazards_path(racing, padded):
 
 def test_loads_are_joined_to_their_first_use_on_the_next_trip(racing):
     svg = html.unescape(graphs.loop_dependences(racing).data("svg").decode())
-    assert "lines 57\N{EN DASH}60" in svg and "dscnt(12); was dscnt(0)" in svg
+    assert "lines 57\N{EN DASH}60" in svg and ">dscnt(12)<" in svg and "was dscnt(0)" in svg
     assert svg.count('class="edge"') == svg.count("stroke-dasharray") == 4
+
+
+def test_a_load_is_shown_with_a_wait_that_stands_well_before_its_use():
+    function = kernel(
+        "bb.0:\nS_NOP 0\nbb.1:\n"
+        + "".join(f"$vgpr{n} = GLOBAL_LOAD_DWORD $vgpr8_vgpr9, 0, 0, implicit $exec\n" for n in (0, 1))
+        + "$vgpr3 = V_MOV_B32_e32 $vgpr1, implicit $exec\n$vgpr4 = V_NOT_B32_e32 $vgpr0, implicit $exec\n"
+        + "S_CBRANCH_SCC0 %bb.1, implicit $scc\nbb.2:\nS_ENDPGM 0",
+        "gfx942",
+    )
+    (wait,) = wl.insert(function).waits
+    assert {"vmcnt(0)", f"vmcnt(0) at line {wait.line}"} <= set(texts(graphs.loop_dependences(function)))
+
+
+@pytest.mark.needs("pdfinfo")
+def test_a_large_graph_folds_and_grows_sooner_than_shrink(tmp_path):
+    def points_high(picture):
+        info = subprocess.check_output(
+            ["pdfinfo", export(picture, tmp_path / "a.pdf", keep=False)], text=True
+        )
+        return float(re.search(r"Page size: +[\d.]+ x ([\d.]+)", info)[1])
+
+    chain = kernel("".join(f"bb.{n}:\nS_NOP 0\n" for n in range(60)) + "S_ENDPGM 0", "gfx942")
+    assert "60 blocks from bb.0" in texts(graphs.cfg(chain))
+    assert points_high(graphs.cfg(chain, fold=False)) > 60 * 2 * 6  # two lines a block, at 6 pt or more
+
+
+def test_the_sorted_chart_has_a_bar_for_each_kernel_that_moves(drawn):
+    table = pd.DataFrame({"kernel": list("abcde"), "target": "gfx942", "speedup": [0.9, 1, 1.2, None, 1.1]})
+    figure = drawn(figures.speedups(table))
+    (axes,) = figure.axes
+    assert [label.get_text() for label in axes.get_yticklabels()] == list("cea")
+    assert [bar.get_width() for bar in axes.patches] == pytest.approx([0.2, 0.1, -0.1])
+    assert "1 unchanged and 1 not proved safe" in " ".join(figure.get_supxlabel().split())
+    assert len(drawn(figures.speedups(table.loc[[0] * 50])).axes[0].patches) == 50
+
+
+def test_a_figure_can_be_restyled_and_saved_anonymously(study, tmp_path):
+    picture = figures.curve(study).styled({"axes.labelsize": 11}, width=400)
+    figure = picture.figure()
+    assert figure.axes[0].xaxis.label.get_size() == 11 and figure.get_figwidth() == pytest.approx(400 / 72.27)
+    figure.axes[0].set_title("Mine")
+    assert "Mine" in export(figure, tmp_path / "mine.svg").read_text()
+    assert b"waitlab" in picture.data("svg")
+    assert "waitlab" not in export(picture, tmp_path / "blind.svg", anonymous=True).read_text()
 
 
 def test_assembly_can_be_drawn(drawn):

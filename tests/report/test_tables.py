@@ -2,14 +2,19 @@ import csv
 import gzip
 import io
 import json
+import re
 import subprocess
 import sys
 
 import pandas as pd
 import pytest
 
+import waitlab as wl
+from tests.support import EXAMPLES
+from waitlab.cli import main
 from waitlab.errors import WaitlabError
-from waitlab.report import TABLE_FORMATS, export, render
+from waitlab.policies import DsRelax
+from waitlab.report import TABLE_FORMATS, export, render, save
 from waitlab.report.macros import headline_macros
 from waitlab.report.tables.columns import format_cells
 
@@ -155,6 +160,8 @@ def test_export_goes_by_suffix(study, racing, tmp_path):
         ("a.pdf", {}, "a table cannot be written as 'pdf'"),
         ("a.tex", {"label": "a}b"}, "a LaTeX label"),
         ("a.tex", {"width": 3.3}, "in points"),
+        ("a.csv", {"columns": ["kernal"]}, "did you mean 'kernel'"),
+        ("a.md", {"rows": 0}, "whole number from 1"),
     ],
 )
 def test_a_refused_export_leaves_the_old_file(table, tmp_path, name, options, message):
@@ -162,6 +169,81 @@ def test_a_refused_export_leaves_the_old_file(table, tmp_path, name, options, me
     with pytest.raises(WaitlabError, match=message):
         export(table, tmp_path / name, **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_an_export_keeps_what_it_replaces(table, tmp_path, caplog):
+    path = tmp_path / "t.tex"
+    first = export(table, path).read_text()
+    assert save(table, path).kept is None
+    export(table.head(1), path)
+    assert (tmp_path / "t.tex.1.bak").read_text() == first and "t.tex.1.bak" in caplog.text
+    for rows in (table, table.head(1), table):
+        save(rows, path)
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["t.tex", "t.tex.1.bak", "t.tex.2.bak"]
+
+
+@pytest.mark.parametrize("format", TABLE_FORMATS)
+def test_chosen_columns_and_rows_keep_their_marks_and_caption(study, format):
+    text = " ".join(render(study.kernels, format, columns=["kernel", "relaxed"], rows=1).split())
+    assert "tile" in text and "skipped" not in text and "added" not in text and "unsafe" in text.lower()
+    if format in READABLE:
+        assert "on gfx1200, out of 2 kernels" in text and "The first 1 of 18 rows." in text
+
+
+@pytest.mark.parametrize("format", TABLE_FORMATS)
+def test_an_anonymous_table_names_no_tool_hash_or_path(study, format):
+    old, new = (EXAMPLES / "syr2k_assembly.s",) * 2
+    for rows in (study.kernels.assign(file="/home/me/k.mir"), wl.compare(old, new).table):
+        text = render(rows, format, anonymous=True, columns="all")
+        assert not re.search(f"waitlab|{study.corpus.sha256[:12]}|/home|syr2k_assembly", text)
+        assert "modelled" in text
+
+
+def test_unsafe_means_in_every_format_what_the_column_means():
+    study = wl.sweep(wl.example("xcnt_mixed_join"), DsRelax)
+    assert study.kernels[["verdict", "unsafe"]].to_numpy().tolist() == [["hazard", False]]
+    for format in READABLE:
+        text = re.sub("<style>.*</style>", "", render(study.kernels, format), flags=re.DOTALL)
+        assert "unsafe" not in text.lower() and "the code has a hazard" in " ".join(text.split())
+    assert json.loads(render(study.kernels[["kernel", "verdict"]], "json"))[0]["unsafe"] is None
+
+
+def test_markdown_gives_the_cost_of_mending_kernels_that_raced():
+    frame = pd.DataFrame(
+        {"kernel": ["a"], "cycles_base": 100, "cycles": 110, "verdict_base": "hazard", "verdict": "safe"}
+    )
+    text = render(frame, "md")
+    assert "100 -> 110 (+10.00%)" in text and "HURT: 1" in text and "HURT: 0" not in text
+
+
+def test_a_caption_follows_the_rows_and_the_macros_leave_probes_out():
+    corpus = wl.load().filter(
+        kernel=["gemm_int4_4x1_reordered", "syr2k_4x1", "gluon_prefetch_128x128x32_pin0"], target="gfx1201"
+    )
+    study = wl.sweep(corpus, DsRelax, trips=[1, 16])
+    by_kind = study.points_by("kind")
+    for rows, said in (
+        (study.points, "3 kernels (2 typical, 1 probe) on gfx1201, pooled."),
+        (by_kind.query("kind == 'typical'"), "; 2 typical kernels on gfx1201."),
+        (by_kind.query("trips == 16"), "; 16 trips a loop"),
+        (
+            study.kernels.query("kernel == 'syr2k_4x1'"),
+            "1 typical kernel (syr2k_4x1) on gfx1201, out of 3 kernels",
+        ),
+        (study.kernels[["speedup"]].head(2), "2 rows drawn from 3 kernels"),
+    ):
+        assert said in " ".join(render(rows).split())
+    macros = dict(re.findall(r"waitlab(\w+)}{(.*)}", headline_macros(study.at(trips=1))))
+    assert (macros["Kernels"], macros["Corpus"]) == ("2", "2 typical kernels on gfx1201")
+    assert macros["Speedup"] == macros["TypicalSpeedup"] != macros["ProbeSpeedup"]
+
+
+def test_the_command_line_chooses_columns_and_rows(tmp_path):
+    source, out = str(EXAMPLES / "ds_relax_16x8.mir"), tmp_path / "my table.tex"
+    options = ["--vary", "ds_relax.min_gain=1:9", "--columns", "ds_relax.min_gain, added", "--rows", "2"]
+    assert main(["sweep", source, *options, "--anonymous", "-o", str(out)]) == 0
+    text = out.read_text()
+    assert "The first 2 of 9 rows." in text and "\\label{tab:my+20table}" in text and "waitlab" not in text
 
 
 def test_macros_are_of_one_point(study):

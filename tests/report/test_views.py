@@ -8,6 +8,8 @@ import waitlab as wl
 from tests.support import kernel
 from waitlab import analysis, bundled, formats
 from waitlab.policies import ForceZero
+from waitlab.policies.preheader_order import PreheaderOrder
+from waitlab.program import Block
 from waitlab.report import listing, views
 from waitlab.report.alignment import paired_rows
 
@@ -46,6 +48,50 @@ def test_changed_waits_are_marked_and_linked_to_their_loads(racing):
     assert "+ S_WAIT_DSCNT 12  relaxed from 0; waits for 26\N{EN DASH}29, 57\N{EN DASH}60" in words(markup)
     links, anchors = re.findall('href="#([^"]+)"', markup), re.findall(' id="([^"]+)"', markup)
     assert links and set(links) <= set(anchors) and len(anchors) == len(set(anchors))
+
+
+def test_no_link_ends_in_a_fold(racing):
+    for markup in (views.comparison_html(racing), views.result_html(racing.base)):
+        in_sight = re.sub(r"<details>.*?</details>", "", markup, flags=re.DOTALL)
+        assert set(re.findall('href="#([^"]+)"', markup)) <= set(re.findall(' id="([^"]+)"', in_sight))
+
+
+def test_a_focus_on_a_loop_shows_what_changed_in_it(racing):
+    (loop,) = racing.loops
+    markup = views.comparison_html(racing, focus_line=loop.line)
+    assert "wl-focus wl-label" in markup and "relaxed from 0" in unfolded(markup)
+
+
+def test_a_moved_instruction_is_named_on_both_sides(racing):
+    kernel = racing.base.original
+    change = wl.compare(racing.base, wl.insert(kernel, racing.base.pipeline + PreheaderOrder))
+    assert words(views.comparison_html(change)).count("  moved") >= 2 * change.counts["moved"] > 0
+
+
+def test_instructions_on_one_line_keep_their_own_rows(racing):
+    def on_one_line(function):
+        lines = ([replace(each, line=1) for each in block.instructions] for block in function.blocks)
+        return function.with_blocks(map(Block.with_instructions, function.blocks, lines))
+
+    code = racing.base.function
+    shorter = code.with_instructions(0, code.blocks[0].instructions[1:])
+    pairs = [row.cells for row in paired_rows(on_one_line(code), on_one_line(shorter)) if row.cells]
+    assert all(left.text == right.text for left, right in pairs if right)
+
+
+def test_a_listing_gives_addresses_and_says_which_side_is_as_shipped():
+    read = formats.read(bundled.EXAMPLES / "syr2k_assembly.s").functions[0]
+    function = replace(read, addresses={each.line: 4 * each.line for each in read.instructions()})
+    change = wl.compare(analysis.as_shipped(function), wl.insert(function))
+    text = words(views.comparison_html(change, context=None))
+    assert "Before: the waits as shipped" in text and re.search(r"178 +0x2c8 ", text)
+
+
+def test_a_cut_keeps_every_wait_that_races(racing):
+    table = wl.explain(racing.candidate).table
+    last = table.sort_values("advice", key=lambda advice: advice.str.startswith("too loose"))
+    assert "too loose" in words(views.table_html(last, max_rows=1))
+    assert "✗ hazard" in words(views.explanations_html(wl.explain(racing.candidate), max_rows=1))
 
 
 def test_a_hazard_is_shown_with_its_path(racing):

@@ -6,7 +6,7 @@ import pytest
 import waitlab as wl
 from tests.support import EXAMPLES
 from waitlab.policies import LLVM22, DsFlush, DsRelax
-from waitlab.study import Corpus
+from waitlab.study import Corpus, statistics
 
 BEFORE = LLVM22.without(DsFlush)
 
@@ -85,6 +85,39 @@ def test_across_profiles_says_where_a_conclusion_holds():
     assert column(table, "conclusion") == ["faster"] * 3 + ["no change"] * 3
     assert table["holds"].all()
     assert column(wl.across_profiles(study, "high"), "profile") == ["high"] * 2
+
+
+def test_a_conclusion_does_not_hold_when_its_interval_includes_one(monkeypatch):
+    study = wl.sweep(corpus_of("ds_relax_16x8"), DsRelax, baseline=BEFORE, trips=64)
+    summary = statistics.summary
+    monkeypatch.setattr(
+        statistics, "summary", lambda *a: summary(*a).assign(speedup_low=0.99, speedup_high=1.2)
+    )
+    table = wl.across_profiles(study)
+    assert column(table, "conclusion") == ["unclear"] * 3 and not table["holds"].any()
+
+
+def test_each_changed_kernel_has_its_speed_up_and_sign_under_every_profile():
+    study = wl.sweep(corpus_of("ds_relax_16x8", "vmem_flush"), DsRelax, baseline=BEFORE, trips=64)
+    (row,) = wl.kernels_across_profiles(study).to_dict("records")
+    own = {name: study.at(profile=name).kernels["speedup"][0] for name in ("low", "typical", "high")}
+    assert {name: row[f"speedup_under_{name}"] for name in own} == own
+    assert row["keeps_sign"] == (len({np.sign(each - 1) for each in own.values()}) == 1)
+    signs = ([1, 1], [1, 0], [-1, 1], [0, 0], [-1, -1], [1, np.nan])
+    words = ["gains", "gains or ties", "flips", "ties", "loses", "not proved safe"]
+    assert [statistics._sign_in_words(np.array(each, float)) for each in signs] == words
+
+
+def test_tuning_says_which_kernels_each_figure_is_of():
+    corpus = corpus_of("ds_relax_16x8", "ds_relax_15_loads", "ds_relax_7_wmma")
+    study = wl.sweep(corpus, DsRelax, baseline=BEFORE, min_ds_loads=[15, 16], trips=64)
+    tuning = wl.tune(study, held_out=["family1"])
+    assert "; 2 kernels on" in tuning.thresholds.attrs["caption"]
+    assert "On the 1 kernel held out" in tuning.thresholds.attrs["remarks"][0]
+    assert "; 3 kernels on" in tuning.held_out.attrs["caption"]
+    # Only the kernel that is held out has fifteen loads.
+    assert not any("makes no difference" in note for note in tuning.notes)
+    assert any("does matter" in note for note in tuning.notes)
 
 
 def test_the_funnel_follows_the_policys_tests():

@@ -27,7 +27,7 @@ _CHUNK, _ROW_HEIGHT = 100, 17
 _SHORTEST_FOLD = 4
 _MOST_ROWS = 20_000  # some 5 MB in a notebook
 _MOST_LINKS = 4
-_LOADS_ABOVE = 8
+_LOADS_ABOVE, _LOADS_ABOVE_A_FOCUS = 20, 8
 _MOST_HIGHLIGHTS = 200  # each is a style rule that the browser tests whenever the pointer moves
 _PLAIN_COLUMN = 64  # characters of the left side, without the style sheet
 _TAG = re.compile("<[^>]*>")
@@ -115,6 +115,7 @@ class _Listing:
         for number, lines in enumerate(waits[:_MOST_HIGHLIGHTS]):
             for line in lines:
                 self._awaited_by[line].append(number)
+        self._waits = waits
         self._linked = {line for lines in waits for line in lines}
         self._anchored: set[int] = set()  # a macro puts many instructions on one line
         self._addresses = function.addresses
@@ -142,7 +143,7 @@ class _Listing:
         in_loops = (
             own and self._loops.get(row.block) in loops for row, own in zip(self._rows, marked, strict=True)
         )
-        shown = self._shown([a or b for a, b in zip(centres, in_loops, strict=True)], context)
+        shown = self._shown([a or b for a, b in zip(centres, in_loops, strict=True)], context, any(focused))
         parts, room = [], _MOST_ROWS
         for visible, members in groupby(range(len(shown)), shown.__getitem__):
             places = list(members)
@@ -176,7 +177,7 @@ class _Listing:
     def _is_marked(self, row: Row) -> bool:
         return any(cell in side.marks for side, cell in zip(self._sides, row.cells, strict=False))
 
-    def _shown(self, centres: Sequence[bool], context: int | None) -> list[bool]:
+    def _shown(self, centres: Sequence[bool], context: int | None, is_focused: bool) -> list[bool]:
         """The rows near a centre, the operations that they wait for, and the labels of their blocks."""
         if context is None:
             return [True] * len(centres)
@@ -186,13 +187,20 @@ class _Listing:
             near.update(range(place - context, place + context + 1))
             for producers, cell in zip(self._producers, self._rows[place].cells, strict=False):
                 awaited.update(producers.get(cell, ()) if cell else ())
-        # A long run of loads above the first centre would push it off the screen. Their links unfold them.
-        start = min(near, default=0)
-        start = (
-            0 if sum(row.line in awaited for row in self._rows[: max(start, 0)]) <= _LOADS_ABOVE else start
+        # A long run of loads above the first centre would push it off the screen.
+        start = max(min(near, default=0), 0)
+        above = sum(row.line in awaited for row in self._rows[:start])
+        start = 0 if above <= (_LOADS_ABOVE_A_FOCUS if is_focused else _LOADS_ABOVE) else start
+        # A browser opens a fold to follow a link, but in a cell's output JupyterLab follows links itself and
+        # does not. So no link ends in a fold, except around a focus, which is for a widget.
+        targets = (
+            set()
+            if is_focused
+            else {first for lines in self._waits for first, _ in runs(lines)[:_MOST_LINKS]}
         )
         shown = [
-            place in near or (place >= start and row.line in awaited) for place, row in enumerate(self._rows)
+            place in near or row.line in targets or (place >= start and row.line in awaited)
+            for place, row in enumerate(self._rows)
         ]
         blocks = {row.block for row, visible in zip(self._rows, shown, strict=True) if visible}
         return [

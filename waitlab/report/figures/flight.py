@@ -16,16 +16,13 @@ from waitlab.report.subjects import Drawable, Subject, subject_of
 _LOADS = (Counter.DS, Counter.LOAD, Counter.KM, Counter.SAMPLE, Counter.BVH, Counter.ASYNC, Counter.TENSOR)
 
 
-def timeline(
-    thing: Drawable, *, profile: timing.ModelChoice = None, trips: int = 3, waves: int | str | None = None
-) -> Picture:
-    """For a comparison, before above after, on one scale of time."""
+def timeline(thing: Drawable, *, profile: timing.ModelChoice = None, trips: int = 3) -> Picture:
+    """Of a wave that runs alone. For a comparison, before above after, on one scale of time."""
     subject = subject_of(thing)
     sides = {"": subject}
     if subject.comparison:
         sides = {"Before: ": subject_of(subject.comparison.base), "After: ": subject}
-    model = timing.Model(profile, trips, waves)
-    traces = [timing.trace(side.function, model) for side in sides.values()]
+    traces = [timing.trace(side.function, profile, trips) for side in sides.values()]
     counters = [counter for counter in _LOADS if any(counter in trace.counters for trace in traces)]
 
     def fill(figure: Figure) -> None:
@@ -39,7 +36,7 @@ def timeline(
     provenance = subject.provenance | {
         "profile": traces[0].profile,
         "trips": str(trips),
-        "waves": str(model.waves_of(subject.function)),
+        "waves": "1",
     }
     path = (
         "The start of the likeliest path"
@@ -49,7 +46,7 @@ def timeline(
     waits = f"Waits: {subject.pipeline}" if subject.pipeline else ""
     if subject.comparison:
         waits = f"Before: {provenance['baseline']}. After: {subject.pipeline}"
-    where = f"{path} through {shortened(subject.name, 100)}"
+    where = f"{path} through {shortened(subject.name, 100)}, for a wave that runs alone"
     note = footnote(provenance | {"baseline": ""}, True, where, waits)
     return picture(
         f"Loads in flight and stalls in {subject.name}", provenance, 0.8 + 1.05 * len(sides), note, fill

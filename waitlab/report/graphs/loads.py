@@ -50,7 +50,7 @@ def loop_dependences(thing: Drawable, loop: str | None = None) -> Picture:
     # Laid out from left to right, what is declared first ends up at the bottom.
     for consumers, fed in reversed(groups):
         first = body[consumers[0]]
-        now, before = (_spelt(each.get(first.id, ()), first.line) for each in (waits, was))
+        now, before = (_spelt(each.get(first.id, ()), first) for each in (waits, was))
         said = [now, *[f"was {before}"] * (now != before), *["hazard"] * (first in racing)]
         style = THICK if first in racing else {}
         label = literal(*_several([body[place] for place in consumers], function), *said)
@@ -119,7 +119,11 @@ def _first_uses(body: Sequence[Instruction]) -> list[_Use]:
     return sorted(found)
 
 
-_Wait = tuple[str, int]  # as "dscnt(3)", and the line that it stands before
+class _Wait(NamedTuple):
+    counter: str
+    value: int
+    line: int
+    before: int  # the id of the instruction that it stands before
 
 
 def _waits_for_loads(subject: Subject, header: str) -> dict[int, tuple[_Wait, ...]]:
@@ -127,7 +131,7 @@ def _waits_for_loads(subject: Subject, header: str) -> dict[int, tuple[_Wait, ..
     function = subject.function
     loop = function.loop(header)
     body = _body(function, loop)
-    lines = {wait.instruction: site.line for site, wait in waits_by_site(function, loop.blocks).items()}
+    sites = {wait.instruction: site.id for site, wait in waits_by_site(function, loop.blocks).items()}
     at_wait: dict[Instruction, list[WaitUse]] = {}
     for each in wait_uses(function, subject.original):
         at_wait.setdefault(each.wait, []).append(each)
@@ -136,17 +140,19 @@ def _waits_for_loads(subject: Subject, header: str) -> dict[int, tuple[_Wait, ..
         load, end = body[use.load], use.consumer + len(body) * use.next_trip
         between = (body[place % len(body)] for place in range(use.load + 1, end + 1))
         if first := next((w for each in between for w in at_wait.get(each, ()) if load in w.producers), None):
-            count = f"{function.target.counter_name(first.counter)}({first.count})"
-            found.setdefault(body[use.consumer].id, {})[count, lines.get(first.wait) or first.wait.line] = (
-                None
-            )
+            counter = function.target.counter_name(first.counter)
+            wait = _Wait(counter, first.count, first.wait.line, sites.get(first.wait, 0))
+            found.setdefault(body[use.consumer].id, {})[wait] = None
     return {consumer: tuple(waits) for consumer, waits in found.items()}
 
 
-def _spelt(waits: Sequence[_Wait], line: int) -> str:
-    """Of the waits for a consumer at `line`, the last on each counter."""
-    last = {count.partition("(")[0]: (count, before) for count, before in waits}.values()
-    words = (count if before == line else f"{count} at line {before}" for count, before in last)
+def _spelt(waits: Sequence[_Wait], consumer: Instruction) -> str:
+    """The last of the waits on each counter, with its line unless it stands right before the consumer."""
+    last = {wait.counter: wait for wait in waits}.values()
+    words = (
+        f"{each.counter}({each.value})" + f" at line {each.line}" * (each.before != consumer.id)
+        for each in last
+    )
     return ", ".join(words) or "not waited for here"
 
 
