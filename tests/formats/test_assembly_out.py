@@ -188,6 +188,12 @@ def test_delays_hold_up_the_instructions_that_they_did(change, hints):
     assert found == [(hint, "v") for hint in hints]
 
 
+def test_moving_instructions_from_gfx11_comes_with_a_note():
+    source = formats.parse(clean(DELAYED), "k.s", formats.ReadOptions("gfx1100"))
+    assert write_assembly(source, map(stripped, source.functions))[1] == []
+    assert "are not checked" in write_assembly(source, map(swapped(0, 1), source.functions))[1][0]
+
+
 def test_offsets_from_the_pc_are_corrected():
     text = "s_getpc_b64 s[4:5]\ns_add_u32 s4, s4, f@rel32@lo+4\ns_addc_u32 s5, s5, f@rel32@hi+12\n"
     assert re.findall(r"\+\d+", written(text, wait_before("s_addc"))) == ["+4", "+16"]

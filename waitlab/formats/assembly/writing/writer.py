@@ -73,6 +73,12 @@ def _settled(old: Function, new: Function, notes: list[str]) -> Function:
     given = {(each.opcode, each.value("simm16")) for code in spelt for each in code if each.is_wait}
     if kept := sorted(each.line for each in pinned if (each.opcode, each.value("simm16")) not in given):
         notes.append(f"{old.name}: the wait at line {kept[0]} stays, since it also avoids a hardware hazard")
+    order = [each.id for block in blocks for each in block.instructions if each.id in read]
+    kept_ids = set(order)
+    if old.target.generation >= 11 and order != [id for id in read if id in kept_ids]:
+        notes.append(
+            f"{old.name}: instructions moved, and hazards that take a v_nop or an ALU wait are not checked"
+        )
     return new.with_blocks(blocks)
 
 
