@@ -61,7 +61,7 @@ def compare(path: Path) -> Compared:
     source = formats.read(path)
     first = source.functions[0]
     mir = finish(source.text, first, "-start-before=si-insert-waitcnts", "-stop-before=post-RA-hazard-rec")
-    mir = PRETENDED_WRITE.sub(r"\1", mir)
+    mir = PRETENDED_WRITE.sub(r"\1", mir).replace("tracksRegLiveness: true", "tracksRegLiveness: false")
     whole, bare = (
         finish(each, first, "-start-before=post-RA-hazard-rec") for each in (mir, WAIT.sub("", mir))
     )
