@@ -102,6 +102,7 @@ def test_after_a_restart_the_panel_and_its_export_are_as_they_were_left(page, fo
     fraction.fill("0,7")
     fraction.press("Enter")
     expect(fraction).to_have_value("0.7")
+    expect(page.get_by_text("The panel is not running")).to_be_hidden()
     run_all(page)
     tuned = exported.read_text()
     assert tuned != default and re.search(r"fraction=0\.7", tuned)
@@ -111,6 +112,9 @@ def test_after_a_restart_the_panel_and_its_export_are_as_they_were_left(page, fo
     restart_kernel(page)
     page.reload()
     exported.unlink()
+    page.locator(".jp-MarkdownOutput a", has_text="Go to the sliders").click()
+    expect(page.get_by_text("The panel is not running")).to_be_visible()
+    expect(page.get_by_text("model not found")).to_be_hidden()
     run_all(page)
     assert exported.read_text() == tuned
     expect(open_tab(page, "Waits")).to_contain_text("As you left it")

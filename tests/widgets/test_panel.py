@@ -84,13 +84,13 @@ def test_waves_are_each_kernels_own_until_a_number_is_chosen(bench):
 def test_the_loops_tab_offers_the_nearest_thresholds_or_says_that_none_would_do(bench):
     bench.set(min_gain=30)
     bench.show("Loops", find="one_load_short")
-    assert "taken at min_ds_loads=15, min_gain=11" in text(bench)
+    assert "not yet: 15 DS loads, needs 16 min_ds_loads=15, min_gain=11" in text(bench)
     control(bench, "Take").click()
     assert bench.policy == DsRelax(form="stage2", min_ds_loads=15, min_gain=11)
     assert "one_load_short" in set(bench.study.waits["kernel"])
     bench.set(min_ds_loads=40)
     bench.show("Loops", find="store")
-    assert "never taken: a DS store after the last barrier" in text(bench) and control(bench, "Take").disabled
+    assert "never: a DS store after the last barrier" in text(bench) and control(bench, "Take").disabled
 
 
 def test_open_on_a_loop_goes_to_the_loop(bench):

@@ -22,13 +22,17 @@ _DIGITS = 12
 
 
 def loops_with_nearest(study: Study, policy: str) -> pd.DataFrame:
-    """The loops of a study of one point, with two more columns for those that the policy so named refused.
+    """The loops of a study of one point, with two more columns about the policy so named.
 
-    `nearest` has the thresholds to move, as in "min_ds_loads=12, min_gain=2". `other_thresholds` says that in
-    words, or what still refuses the loop when no threshold does.
+    `outlook` is the reason after "taken", "not yet" if other thresholds would take the loop, or "never",
+    which comes with what refuses it when no threshold does. `nearest` is as in "min_ds_loads=12, min_gain=2".
     """
     loops, chosen = study.loops, study.candidate[policy]
-    nearest, advice = [""] * len(loops), [""] * len(loops)
+    nearest = [""] * len(loops)
+    outlook = [
+        f"{'taken' if taken else 'refused'}: {reason}" if judges else ""
+        for judges, taken, reason in zip(loops["policy"], loops["taken"], loops["reason"], strict=True)
+    ]
     if _thresholds(chosen):
         widest = study.instead(study.candidate + unlimited(chosen)).loops
         positions = kernel_positions(study, loops)
@@ -37,11 +41,10 @@ def loops_with_nearest(study: Study, policy: str) -> pd.DataFrame:
                 function = study.corpus[positions[at]]
                 moves = _Search(function, loops["loop"][at], study.candidate, chosen).nearest()
                 nearest[at] = ", ".join(f"{name}={value:g}" for name, value in moves.items())
-                advice[at] = f"taken at {nearest[at]}" if moves else ""
+                outlook[at] = f"not yet: {loops['reason'][at]}"
             else:
-                obstacle = widest["reason"][at]
-                advice[at] = "never taken" + (f": {obstacle}" if obstacle != loops["reason"][at] else "")
-    return loops.assign(nearest=pd.array(nearest, "str"), other_thresholds=pd.array(advice, "str"))
+                outlook[at] = f"never: {widest['reason'][at]}"
+    return loops.assign(outlook=pd.array(outlook, "str"), nearest=pd.array(nearest, "str"))
 
 
 def kernel_positions(study: Study, table: pd.DataFrame) -> dict[Any, int]:

@@ -23,7 +23,17 @@ _ALL = ""
 _RACING_FIRST = "shown = shown.iloc[(~shown.loosest.lt(shown['count']).fillna(False)).argsort(kind='stable')]"
 # Whose waits to explain, each as code.
 _CANDIDATE, _BASE, _SHIPPED = "comparison.candidate", "comparison.base", "comparison.base.original"
-_WAIT_COLUMNS = ("line", "loop", "counter", "count", "loosest", "modelled_stall", "advice", "register")
+_WAIT_COLUMNS = (
+    "line",
+    "address",
+    "loop",
+    "counter",
+    "count",
+    "loosest",
+    "modelled_stall",
+    "advice",
+    "register",
+)
 
 
 class Kernel(Tab):
@@ -163,14 +173,18 @@ class Kernel(Tab):
             sides[_SHIPPED] = ("the file", analysis.as_shipped(base.original))
         self.side.offer((words, code) for code, (words, _) in sides.items())
         _, result = sides[self.side.value]
-        table = self.table = explain(result, profile=state.model).table
-        # The waits that race come first, whatever they cost.
-        table = table.iloc[(~table["loosest"].lt(table["count"]).fillna(False)).argsort(kind="stable")]
-        self.pager.show(table, [*_WAIT_COLUMNS, "producer_lines"], "This kernel has no wait.")
+        table = explain(result, profile=state.model).table
         self._code += [
             f"shown = wl.explain({self.side.value}, profile={state.model_code}).table",
             _RACING_FIRST,
         ]
+        if addresses := base.original.addresses:
+            table["address"] = table["line"].map(addresses).astype("Int64")
+            self._code += [f"shown['address'] = shown['line'].map({_SHIPPED}.addresses).astype('Int64')"]
+        self.table = table
+        # The waits that race come first, whatever they cost.
+        table = table.iloc[(~table["loosest"].lt(table["count"]).fillna(False)).argsort(kind="stable")]
+        self.pager.show(table, [*_WAIT_COLUMNS, "producer_lines"], "This kernel has no wait.")
         return views.report_html(result.report)
 
     def _picture(self, comparison: Comparison, state: State) -> tuple[Picture, str]:

@@ -22,6 +22,12 @@ _LEFT, _GIVEN = "left at", "in place of"
 Settings = dict[str, Any]
 
 
+def running_cell() -> str | None:
+    """The id of the cell that a person is running. A program that executes a notebook sends none."""
+    cell: str | None = getattr(get_ipython(), "parent_header", {}).get("metadata", {}).get("cellId")
+    return cell
+
+
 class Memory:
     def __init__(self, path: Path, key: str) -> None:
         self.path, self._key = path.expanduser().absolute(), key
@@ -29,9 +35,8 @@ class Memory:
 
     @classmethod
     def of_this_cell(cls) -> "Memory | None":
-        """In a file named after the notebook. None unless a person is running a notebook's cell."""
-        request = getattr(get_ipython(), "parent_header", {})
-        if not (cell := request.get("metadata", {}).get("cellId")):
+        """In a file named after the notebook. None outside one."""
+        if not (cell := running_cell()):
             return None
         notebook = Path(os.environ.get("JPY_SESSION_NAME") or "waitlab")
         memory = cls(notebook.with_name(notebook.stem + SUFFIX), cell)

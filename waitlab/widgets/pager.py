@@ -1,7 +1,7 @@
 """A table sorted and searched in Python, and shown a page at a time: a browser is slow to draw it all."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,7 +16,8 @@ from waitlab.widgets.parts import Host, OpenMenu, Widget, button, hint, on_chang
 from waitlab.widgets.recipes import call
 
 _AS_GIVEN = ""
-_COUNTED = {UNSAFE: "unsafe", HAZARD: "marked as a hazard"}
+_COUNTED = {UNSAFE: "unsafe", HAZARD: "with a hazard"}
+_NAMING = ("kind", "file", "target")  # said once, if every row has the same
 _PATH_SHOWN = 24  # characters
 
 
@@ -46,7 +47,8 @@ class Pager:
         self.bar = row(self.sort, self.descending, self.find, self._where, self.previous, self.next)
         self._buttons = {action: ipywidgets.VBox().add_class("wb-opens") for action in actions}
         self.page = ipywidgets.HBox([*self._buttons.values(), self._body]).add_class("wb-page")
-        self.widget = ipywidgets.VBox([self.bar, self.page])
+        self._alike = ipywidgets.HTML().add_class("wb-alike")
+        self.widget = ipywidgets.VBox([self.bar, self._alike, self.page])
         self.find.add_class("wb-find")
         on_change(self._rearrange, self.sort, self.descending, self.find)
 
@@ -116,9 +118,13 @@ class Pager:
         first = self._page * self.size
         page = self.rows.iloc[first : first + self.size]
         nothing = f"No row holds '{self.find.value.strip()}'." if len(self._table) else self._empty
-        self._body.value = (
-            table_html(_abridged(page[self.columns]), caption=False) if total else hint(nothing)
+        alike = [name for name in _NAMING if name in self.columns and self.rows[name].nunique() == 1]
+        self._alike.value = hint(
+            f"In every row: {'; '.join(f'{name} {page[name].iloc[0]}' for name in alike)}."
         )
+        reveal(self._alike, bool(alike))
+        shown = _narrowed(page[self.columns], alike)
+        self._body.value = table_html(shown, caption=False) if total else hint(nothing)
         # Counted over all pages, so that paging never hides a hazard.
         marks = Counter(mark for marks in marks_of(self.rows) for mark in marks)
         counts = (f"; <b>{marks[mark]:,} {words}</b>" for mark, words in _COUNTED.items() if marks[mark])
@@ -144,10 +150,12 @@ class Pager:
             action.call(self.rows.index[position])
 
 
-def _abridged(page: pd.DataFrame) -> pd.DataFrame:
-    """A long path would push the figures off the screen, so only its end is shown."""
-    if "file" not in page:
-        return page
-    return page.assign(
-        file=[path if len(path) <= _PATH_SHOWN else f"…{path[1 - _PATH_SHOWN :]}" for path in page["file"]]
-    )
+def _narrowed(page: pd.DataFrame, alike: Collection[str]) -> pd.DataFrame:
+    """Without columns that are blank here or named in `alike`, and with only the end of a user's long path."""
+    if "file" in page:
+        own = page["kind"] == "user" if "kind" in page else True
+        ends = page["file"].map(
+            lambda path: path if len(path) <= _PATH_SHOWN else f"…{path[1 - _PATH_SHOWN :]}"
+        )
+        page = page.assign(file=ends.where(pd.Series(own, page.index), ""))
+    return page[[name for name in page.columns if name not in alike and set(page[name].astype(str)) != {""}]]

@@ -178,7 +178,7 @@ class Panel:
 
     def appear(self) -> str:
         """Called as it is put on the screen. Gives a snapshot, for a viewer that runs no widgets."""
-        self._restorer.is_on_screen = True
+        self._restorer.appear()
         tab, status = self._strip.open, self.status
         headline = "" if isinstance(tab, FileTab) else self._headline.value
         return fragment(

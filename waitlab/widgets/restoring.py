@@ -4,14 +4,26 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import ipywidgets
+from IPython.display import display
 from traitlets import TraitError
 
 from waitlab.errors import WaitlabError
+from waitlab.report.markup import unseen
 from waitlab.widgets.context import Together
-from waitlab.widgets.memory import Memory, Settings
+from waitlab.widgets.memory import Memory, Settings, running_cell
 from waitlab.widgets.parts import Host, Widget, button, hint, put, reveal, row
 from waitlab.widgets.status import collected_warnings
 from waitlab.words import suggest
+
+# Once its kernel is gone, JupyterLab says only "model not found" of a widget. This output, saved with the
+# notebook, then takes the place of those words. A running panel's style sheet hides it.
+_WHILE_NOT_RUNNING = (
+    '<div class="wb-asleep">The panel is not running. Choose Run ▸ Run All Cells, and it comes back as you left '
+    "it.</div>"
+) + unseen(
+    "<style>.jp-OutputArea-child:has(.wb-asleep) + .jp-OutputArea-child:has(.jupyter-widgets):not(:has(.wb))"
+    " { display: none }</style>"
+)
 
 
 class Restorer:
@@ -22,7 +34,7 @@ class Restorer:
             self._memory = Memory(Path(settings), policy)
         self._together, self._is_asked_for = together, not isinstance(settings, bool)
         # A panel that a cell only computes with must give the same results each time that the cell runs.
-        self.is_on_screen = False
+        self._is_on_screen = False
         self.warnings: list[str] = []
         self._inputs: Mapping[str, Widget] = {}
         self._given: Settings = {}
@@ -51,8 +63,14 @@ class Restorer:
             self._notice.value = hint(f"As you left it, from {self._memory.path.name}.")
             reveal(self.widget, True)
 
+    def appear(self) -> None:
+        """Called as the panel is put on the screen."""
+        self._is_on_screen = True
+        if self._memory and running_cell():
+            display({"text/html": _WHILE_NOT_RUNNING}, raw=True)  # type: ignore[no-untyped-call]
+
     def keep(self) -> None:
-        if self._memory and (self.is_on_screen or self._is_asked_for):
+        if self._memory and (self._is_on_screen or self._is_asked_for):
             self._memory.keep(self._given, self._values())
 
     def moved(self, inputs: Mapping[str, Widget]) -> Settings:

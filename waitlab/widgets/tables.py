@@ -51,7 +51,7 @@ class _KernelRows(TableTab):
     def _show(self, study: Study, table: pd.DataFrame, columns: Sequence[str], empty: str) -> None:
         self._positions = kernel_positions(study, table)
         kinds = set(study.corpus.column("kind"))
-        naming = [*(["kind"] if kinds != {"user"} else []), *(["file"] if "user" in kinds else [])]
+        naming = ["kind", *(["file"] if "user" in kinds else [])]
         if len(kinds) > 1:
             table = table.sort_values("kind", key=lambda kind: kind.map(_RANKS).fillna(1), kind="stable")
             self.recipe = [*self.recipe, _RANKING]
@@ -126,11 +126,11 @@ class Kernels(_KernelRows):
         counts = ("loop_drains_removed", "relaxed", "tightened", "added", "removed", "pads", "moved")
         final = ["as_shipped"] if study.corpus.has_final_code and not study.shipped else []
         columns = (
-            *final,
-            "occupancy",
-            *(name for name in counts if table[name].any()),
             "speedup",
             *_VERDICTS,
+            *(name for name in counts if table[name].any()),
+            *final,
+            "occupancy",
         )
         self._show(study, table.sort_values("changed", ascending=False, kind="stable"), columns, _NO_CHANGE)
 
@@ -157,8 +157,7 @@ class Loops(_KernelRows):
             f"shown = shown.sort_values({order}, ascending=False, kind='stable')",
             *(["picture = figures.funnel(wl.funnel(study))"] if len(loops) else []),
         ]
-        advice = ["other_thresholds"] if (loops["other_thresholds"] != "").any() else []
-        why = ("taken", "reason", *advice) if (loops["policy"] != "").any() else ("changed",)
+        why = ("outlook", "nearest") if (loops["policy"] != "").any() else ("changed",)
         columns = (
             "loop",
             *why,
@@ -168,7 +167,7 @@ class Loops(_KernelRows):
             "verdict",
             "unsafe",
         )
-        self._about.value = hint(f"Why each loop was taken or refused. {_outlook(loops) if advice else ''}")
+        self._about.value = hint(f"Why each loop was taken or refused. {_outlook(loops)}")
         self._show(study, self.table, columns, "These kernels have no loop.")
         self.picture = figures.funnel(funnel(study)) if len(loops) else None
         self._funnel.value = self.picture.html() if self.picture else ""
@@ -201,9 +200,10 @@ class Sensitivity(TableTab):
 
 
 def _outlook(loops: pd.DataFrame) -> str:
-    refused, within_reach = (loops["other_thresholds"] != "").sum(), (loops["nearest"] != "").sum()
-    return (
-        f"Of {refused:,} refused, other thresholds would take {within_reach:,}"
-        f"{': Take moves the sliders to the nearest' if within_reach else ''}. "
-        "The reason is the first test that fails; 'never taken' holds with every threshold wide open."
+    reachable, never = (loops["outlook"].str.startswith(words).sum() for words in ("not yet", "never"))
+    sentences = (
+        f"Other thresholds would take {reachable:,}: find 'not yet', and Take moves to the nearest."
+        * bool(reachable),
+        f"No thresholds would take {never:,}; each 'never' says what is left in the way." * bool(never),
     )
+    return " ".join(filter(None, sentences))
