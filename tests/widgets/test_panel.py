@@ -129,10 +129,13 @@ def test_another_table_starts_at_its_first_page(bench):
     assert "Rows 1 to 12" in text(bench)
 
 
-def test_the_curve_never_pools_probes_with_typical_kernels():
+def test_no_grid_pools_probes_with_typical_kernels():
     bench = wl.Workbench(corpus=wl.load().filter(family="gemm_int4", target="gfx1201"))
     bench.show("Curve")
     assert set(bench.table["kind"]) == {"typical", "probe"}
+    assert "first 20" not in bench.export("curve.tex").read_text()
+    bench.show("Heat map")
+    assert "heat_map(grid.filter(kind='typical')" in bench.code
 
 
 def test_export_takes_columns_rows_and_a_width(bench):
@@ -188,6 +191,7 @@ def test_the_loops_tab_says_why_each_was_refused(bench):
         "DS store after the last barrier",
     ):
         assert reason in text(bench)
+    assert "15 DS loads, needs 16" in bench.export("loops.tex").read_text()
     assert bench.export("funnel.pdf").read_bytes().startswith(b"%PDF")
 
 

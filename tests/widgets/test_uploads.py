@@ -96,6 +96,14 @@ def test_a_files_own_target_wins_over_the_menu_and_every_warning_is_shown(bench)
     assert "compiled for gfx942, but is read as gfx950" in text(bench) and len(bench.corpus) == 5
 
 
+def test_a_file_that_is_edited_on_disk_is_read_again(bench):
+    Path("k.mir").write_bytes(CASE)
+    bench.add("k.mir")
+    Path("k.mir").write_bytes(CASE.replace(b"overwrite_in_flight", b"renamed"))
+    bench.show("Waits")
+    assert "renamed" in bench.corpus and "overwrite_in_flight" not in bench.corpus
+
+
 def test_shipped_waits_need_final_code(bench):
     bench.use(baseline="shipped")
     assert "only assembly and code objects have shipped waits" in bench.error
@@ -114,8 +122,8 @@ def test_a_kernel_goes_out_as_an_object_and_comes_back_with_addresses():
     assert "lines are those of its disassembly" in text(bench)
     bench.show("Waits", find="plain.o")
     first = bench.table.query("file == 'plain.o'").iloc[0]
-    assert int(first["address"], 16) == wl.load("plain.o")[0].addresses[first["line"]]
-    assert first["address"] in text(bench)
+    assert first["address"] == wl.load("plain.o")[0].addresses[first["line"]]
+    assert hex(first["address"]) in text(bench)
 
 
 def test_names_stay_text(bench):

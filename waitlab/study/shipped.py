@@ -39,7 +39,7 @@ def waits_with_addresses(study: Study) -> pd.DataFrame:
     functions = study.corpus.subset(kernels[at] for at in in_binaries)
     by_kernel = {at: function.addresses for at, function in zip(in_binaries, functions, strict=True)}
     found = (by_kernel.get(positions[label], {}).get(line) for label, line in waits["line"].items())
-    return waits.assign(address=["" if address is None else f"{address:#x}" for address in found])
+    return waits.assign(address=pd.array(list(found), "Int64"))
 
 
 def _is_final(kernel: Kernel) -> bool:

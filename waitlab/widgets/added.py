@@ -22,13 +22,14 @@ class Added:
     mcpu: str | None
     corpus: Corpus  # empty if the file could not be read when the panel came back
     warnings: tuple[str, ...] = ()
+    stamps: tuple[tuple[int, int] | None, ...] = ()  # of its files, when they were read
 
     @classmethod
     def read(cls, name: str, path: str, mcpu: str | None) -> "Added":
         with collected_warnings() as warned:
             corpus = load(path, mcpu=mcpu)
             len(corpus)  # a folder is read only when it is counted
-        return cls(name, path, mcpu, corpus, tuple(warned))
+        return cls(name, path, mcpu, corpus, tuple(warned), _stamps(corpus))
 
     @classmethod
     def read_again(cls, name: str, path: str, mcpu: str | None) -> "Added":
@@ -37,6 +38,12 @@ class Added:
             return cls.read(name, path, mcpu)
         except WaitlabError as error:
             return cls(name, path, mcpu, Corpus([]), (f"Left out: {for_the_panel(error)}",))
+
+    def current(self) -> "Added":
+        """Itself or, if one of its files has changed on disk since, what they hold now."""
+        return (
+            self if _stamps(self.corpus) == self.stamps else self.read_again(self.name, self.path, self.mcpu)
+        )
 
     def positions_in(self, corpus: Corpus) -> list[int]:
         own = {part.file.identity for part in self.corpus.parts}
@@ -54,6 +61,11 @@ class Added:
     @property
     def code(self) -> str:
         return call("wl.load", repr(self.path), **self.options)
+
+
+def _stamps(corpus: Corpus) -> tuple[tuple[int, int] | None, ...]:
+    paths = (Path(part.file.name) for part in corpus.parts)
+    return tuple((path.stat().st_mtime_ns, path.stat().st_size) if path.exists() else None for path in paths)
 
 
 def target_for(path: str, chosen: str | None) -> str | None:

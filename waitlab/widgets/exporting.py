@@ -27,4 +27,6 @@ def export_tab(tab: Tab, path: Path, **options: Any) -> Saved:
         return Saved(path, next(iter(kept), None))
     if isinstance(thing, pd.DataFrame) and suffix in _FOR_READERS:
         options.setdefault("columns", tab.columns)
+    if suffix == "tex":
+        options = tab.for_a_paper | options
     return report.save(thing, path, **options)

@@ -109,7 +109,15 @@ class Builds(FileTab[builds.Builds]):
 
 class Trace(FileTab[traces.TracedKernel]):
     title = "Trace"
-    _COLUMNS = ("address", "instruction", "stall_measured", "stall_modelled", "share_measured", "advice")
+    _COLUMNS = (
+        "address",
+        "line",
+        "instruction",
+        "stall_measured",
+        "stall_modelled",
+        "share_measured",
+        "advice",
+    )
 
     def __init__(self, host: Host) -> None:
         about = (

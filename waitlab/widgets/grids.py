@@ -1,7 +1,7 @@
 """The views that sweep one parameter or two around the point that the controls give."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import ipywidgets
 
@@ -12,7 +12,7 @@ from waitlab.report.views import essentials
 from waitlab.study import Study
 from waitlab.widgets.controls import axis_values
 from waitlab.widgets.pager import Action, Pager
-from waitlab.widgets.parts import Host, Widget, on_change, row
+from waitlab.widgets.parts import Host, OpenMenu, Widget, on_change, reveal, row
 from waitlab.widgets.recipes import call
 from waitlab.widgets.state import State
 from waitlab.widgets.tabs import TableTab
@@ -52,8 +52,8 @@ class _Grid(TableTab):
         self.pager = Pager(host, Action("Use", "Move the sliders to this point", self._choose))
         self._figure = ipywidgets.HTML()
         side_by_side = ipywidgets.HBox([self._figure, self.pager.page]).add_class("wb-beside")
-        menus = row(*self.axes, self.metric)
-        self.widget = ipywidgets.VBox([menus, self.pager.bar, side_by_side])
+        self._menus = row(*self.axes, self.metric)
+        self.widget = ipywidgets.VBox([self._menus, self.pager.bar, side_by_side])
 
     @property
     def inputs(self) -> dict[str, Widget]:
@@ -64,6 +64,12 @@ class _Grid(TableTab):
     @property
     def columns(self) -> list[str]:
         return list(essentials(self.pager.rows).columns)
+
+    @property
+    def for_a_paper(self) -> dict[str, Any]:
+        """Every point, since the first few of a grid are not the ones that matter."""
+        wanted = (*self.pager.columns, "kernels_changed", "helped", "hurt", "speedup")
+        return {"rows": "all", "columns": [name for name in dict.fromkeys(wanted) if name != "unsafe"]}
 
     def draw(self, grid: Study, current: dict[str, object]) -> tuple[Picture, str]:
         """The figure, and the code that draws it."""
@@ -116,6 +122,13 @@ class HeatMap(_Grid):
 
     def __init__(self, host: Host, parameters: Sequence[Parameter]) -> None:
         super().__init__(host, parameters, "Across", "Up")
+        self._kind = OpenMenu(description="Kernels", tooltip="A map is of one kind of kernel")
+        self._menus.children += (self._kind,)
+        on_change(host.refresh, self._kind)
+
+    @property
+    def inputs(self) -> dict[str, Widget]:
+        return super().inputs | {"kind": self._kind}
 
     def update(self, study: Study, state: State) -> None:
         across, up = self.axes
@@ -125,4 +138,12 @@ class HeatMap(_Grid):
 
     def draw(self, grid: Study, current: dict[str, object]) -> tuple[Picture, str]:
         options = {"metric": self.metric.value, "current": current}
-        return figures.heat_map(grid, **options), call("heat_map", "grid", **options)
+        kinds = sorted(set(grid.corpus.column("kind")), key=lambda kind: (kind == "probe", kind))
+        self._kind.offer((kind, kind) for kind in kinds)
+        reveal(self._kind, len(kinds) > 1)
+        if len(kinds) == 1:
+            return figures.heat_map(grid, **options), call("heat_map", "grid", **options)
+        part = call("grid.filter", kind=self._kind.value)
+        return figures.heat_map(grid.filter(kind=self._kind.value), **options), call(
+            "heat_map", part, **options
+        )

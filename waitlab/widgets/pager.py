@@ -27,7 +27,7 @@ class Action(NamedTuple):
     verb: str
     tooltip: str
     call: Callable[[int], object]
-    needs: str = ""  # a column that must not be empty, for the button to work
+    needs: str = ""  # a column whose cell ends the tooltip; where it is empty, there is no button
 
 
 class Pager:
@@ -142,7 +142,9 @@ class Pager:
         )
         for at, each in enumerate(box.children):
             reveal(each, at < len(page))
-            each.disabled = at >= len(page) or bool(action.needs and not page[action.needs].iloc[at])
+            if action.needs and at < len(page):
+                cell = page[action.needs].iloc[at]
+                each.disabled, each.tooltip = not cell, f"{action.tooltip} {cell}"
 
     def _press(self, action: Action, at: int) -> None:
         # A click may arrive after the table that it was aimed at has been replaced by a shorter one.
@@ -151,7 +153,7 @@ class Pager:
 
 
 def _narrowed(page: pd.DataFrame, alike: Collection[str]) -> pd.DataFrame:
-    """Without columns that are blank here or named in `alike`, and with only the end of a user's long path."""
+    """Without the columns that are blank here or in `alike`, and with only the end of a long path."""
     if "file" in page:
         own = page["kind"] == "user" if "kind" in page else True
         ends = page["file"].map(

@@ -203,6 +203,7 @@ class Panel:
         tab = self._strip.open
         try:
             self.form.mark_preset(self.context.baseline)
+            self.uploads.follow_edits()
             state = self.state
             self.context.describe(state)
             self._restorer.keep()  # before the work, which the user may end by restarting the kernel

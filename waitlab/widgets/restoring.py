@@ -18,8 +18,8 @@ from waitlab.words import suggest
 # Once its kernel is gone, JupyterLab says only "model not found" of a widget. This output, saved with the
 # notebook, then takes the place of those words. A running panel's style sheet hides it.
 _WHILE_NOT_RUNNING = (
-    '<div class="wb-asleep">The panel is not running. Choose Run ▸ Run All Cells, and it comes back as you left '
-    "it.</div>"
+    '<div class="wb-asleep">The panel is not running. '
+    "Choose Run ▸ Run All Cells, and it comes back as you left it.</div>"
 ) + unseen(
     "<style>.jp-OutputArea-child:has(.wb-asleep) + .jp-OutputArea-child:has(.jupyter-widgets):not(:has(.wb))"
     " { display: none }</style>"

@@ -105,12 +105,14 @@ class Kernels(_KernelRows):
     def __init__(self, host: Host) -> None:
         super().__init__(host)
         self._all = ipywidgets.Checkbox(description="also kernels that are safe and unchanged", indent=False)
-        on_change(host.refresh, self._all)
-        self.widget = ipywidgets.VBox([row(self._all), self.pager.widget])
+        self._chart = ipywidgets.Checkbox(description="chart of speed-ups", indent=False)
+        self._figure = ipywidgets.HTML()
+        on_change(host.refresh, self._all, self._chart)
+        self.widget = ipywidgets.VBox([row(self._all, self._chart), self._figure, self.pager.widget])
 
     @property
     def inputs(self) -> dict[str, Widget]:
-        return super().inputs | {"unchanged": self._all}
+        return super().inputs | {"unchanged": self._all, "chart": self._chart}
 
     def update(self, study: Study, state: State) -> None:
         table, code = study.kernels, "study.kernels"
@@ -123,6 +125,9 @@ class Kernels(_KernelRows):
             f"shown = {code}",
             "shown = shown.sort_values('changed', ascending=False, kind='stable')",
         ]
+        self.picture = figures.speedups(study) if self._chart.value else None
+        self._figure.value = self.picture.html() if self.picture else ""
+        self.recipe += ["picture = figures.speedups(study)"] if self.picture else []
         counts = ("loop_drains_removed", "relaxed", "tightened", "added", "removed", "pads", "moved")
         final = ["as_shipped"] if study.corpus.has_final_code and not study.shipped else []
         columns = (
@@ -142,9 +147,7 @@ class Loops(_KernelRows):
     title = "Loops"
 
     def __init__(self, host: Host) -> None:
-        super().__init__(
-            host, Action("Take", "Move the sliders just far enough", self._take, needs="nearest")
-        )
+        super().__init__(host, Action("Take", "Move the sliders to", self._take, needs="nearest"))
         self._about, self._funnel = ipywidgets.HTML(), ipywidgets.HTML()
         self.widget = ipywidgets.VBox([self._about, self.pager.widget, self._funnel])
 
@@ -175,6 +178,12 @@ class Loops(_KernelRows):
     def _place(self, label: int, cells: Any) -> Place:
         return Place(self._positions[label], loop=cells["loop"])
 
+    @property
+    def for_a_paper(self) -> dict[str, Any]:
+        return {
+            "columns": ["kernel", "target", "loop", "outlook" if "outlook" in self.columns else "changed"]
+        }
+
     def _take(self, label: int) -> None:
         moves = filter(None, str(self.pager.rows.at[label, "nearest"]).split(", "))
         self._host.choose(dict(move.split("=") for move in moves))
@@ -197,6 +206,10 @@ class Sensitivity(TableTab):
     @property
     def columns(self) -> list[str]:
         return list(self.pager.rows.columns)
+
+    @property
+    def for_a_paper(self) -> dict[str, Any]:
+        return {"rows": "all"}
 
 
 def _outlook(loops: pd.DataFrame) -> str:

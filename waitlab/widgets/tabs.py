@@ -1,7 +1,7 @@
 """What a tab is, and the strip that holds them. Only the open one is computed."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import ipywidgets
 import pandas as pd
@@ -37,6 +37,11 @@ class Tab:
     def columns(self) -> list[str]:
         """Those of its table that are on the screen."""
         return []
+
+    @property
+    def for_a_paper(self) -> dict[str, Any]:
+        """The `columns` and `rows` for LaTeX, where the top rows and the columns that fit would not do."""
+        return {}
 
     def enter(self) -> None:
         """Called as it is opened, before the sweep, which may fail."""

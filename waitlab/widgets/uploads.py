@@ -43,6 +43,7 @@ _ABOUT = (
 _LIMIT_SETTING = "WAITLAB_UPLOAD_MIB"  # `waitlab lab` raises the server's limit, and says so here
 _JUPYTERS_LIMIT = "10"
 _MOST_FINDINGS = 5
+_MOST_WITHOUT_TARGET = 500  # kernels
 
 
 class Uploads(Tab):
@@ -90,8 +91,11 @@ class Uploads(Tab):
     def value(self, files: Sequence[Mapping[str, str]]) -> None:
         self.added = tuple(Added.read_again(each["name"], each["path"], each.get("mcpu")) for each in files)
 
-    def add(self, name: str, path: str, mcpu: str | None) -> Added:
-        new = Added.read(name, path, mcpu)
+    def follow_edits(self) -> None:
+        self.added = tuple(each.current() for each in self.added)
+
+    def add(self, new: Added) -> None:
+        name, path, mcpu = new.name, new.path, new.mcpu
         place = Path(path).expanduser().resolve()
         same_file = [each for each in self.added if Path(each.path).expanduser().resolve() == place]
         # One library may be added for several targets.
@@ -101,7 +105,6 @@ class Uploads(Tab):
                 replaced.append(each)
                 warnings.warn(f"{path} takes the place of {each.path}, which stays on disk.", stacklevel=2)
         self.added = (*(each for each in self.added if each not in replaced), new)
-        return new
 
     def enter(self) -> None:
         # A button whose upload the server refused never sends again, so each visit gets a new one.
@@ -160,7 +163,10 @@ class Uploads(Tab):
         faults, new = [], []
         for name, path in files:
             try:
-                new.append(self.add(name, path, target_for(path, self.target.value or None)))
+                added = Added.read(name, path, target_for(path, self.target.value or None))
+                _refuse_many_targets(added)
+                self.add(added)
+                new.append(added)
             except WaitlabError as error:
                 faults.append(str(error))
         self._changed()
@@ -176,6 +182,16 @@ class Uploads(Tab):
     def _changed(self) -> None:
         self._draw({})
         self._host.refresh()
+
+
+def _refuse_many_targets(added: Added) -> None:
+    """A library holds the same kernels for a dozen targets, and sweeping them all is seldom what was meant."""
+    targets = added.corpus.column("target").unique()
+    if not added.mcpu and len(targets) > 1 and len(added.corpus) > _MOST_WITHOUT_TARGET:
+        raise WaitlabError(
+            f"{added.path} holds {len(added.corpus):,} kernels, for {', '.join(sorted(targets))}; choose one in "
+            f"the Target menu, or take them all with the panel's add({added.path!r})"
+        )
 
 
 def _results(added: Added, study: Study, shipped: Mapping[int, str]) -> str:

@@ -17,6 +17,7 @@ from waitlab.policies import LLVM22, DsRelax, baseline_for
 from waitlab.study import Corpus, Study, load
 from waitlab.study.corpus import Kernels
 from waitlab.study.grid import SHIPPED, check_value
+from waitlab.widgets.added import Added
 from waitlab.widgets.exporting import export_tab
 from waitlab.widgets.panel import Panel
 from waitlab.widgets.parts import Place
@@ -176,9 +177,9 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
                 context.shipped.value = bool(shipped) or baseline == SHIPPED
 
     def add(self, path: str | Path, mcpu: str | None = None) -> None:
-        """Add the kernels of a file or a folder, whatever the filters. Adding it again reads it again."""
+        """Add the kernels of a file or a folder, whatever the filters."""
         with self._panel.together():
-            self._panel.uploads.add(os.fspath(path), os.fspath(path), mcpu)
+            self._panel.uploads.add(Added.read(os.fspath(path), os.fspath(path), mcpu))
 
     def sweep(self, vary: Mapping[str, Any] | None = None, **axes: Any) -> Study:
         """A sweep along some axes, given as for `wl.sweep`, with all else as the controls have it."""
