@@ -300,8 +300,19 @@ def test_a_policy_that_raises_or_is_interrupted_leaves_a_panel_that_works(raised
 
     bench = wl.Workbench(Faulty, wl.example("ds_relax_16x8"))
     assert shown in text(bench) and "<oops>" not in markup(bench)
+    assert ("raise raised" in text(bench)) == isinstance(raised, Exception)
     control(bench, "fail").value = False
     assert not bench.error and bench.table.empty
+
+
+def test_a_misspelt_hook_is_shown():
+    with pytest.warns(UserWarning, match="no hook"):
+
+        class Misspelt(wl.Policy):
+            def flsuh(self, preheader):
+                return {wl.Counter.DS: 0}
+
+    assert "did you mean flush?" in text(wl.Workbench(Misspelt, wl.example("ds_relax_16x8")))
 
 
 @pytest.mark.parametrize("tab", ["Waits", "Kernels", "Loops", "Sensitivity", "Curve", "Heat map"])

@@ -40,10 +40,10 @@ class Added:
             return cls(name, path, mcpu, Corpus([]), (f"Left out: {for_the_panel(error)}",))
 
     def current(self) -> "Added":
-        """Itself or, if one of its files has changed on disk since, what they hold now."""
-        return (
-            self if _stamps(self.corpus) == self.stamps else self.read_again(self.name, self.path, self.mcpu)
-        )
+        """Itself or, if it was not read or one of its files has changed since, what is on disk now."""
+        if self.stamps and _stamps(self.corpus) == self.stamps:
+            return self
+        return self.read_again(self.name, self.path, self.mcpu)
 
     def positions_in(self, corpus: Corpus) -> list[int]:
         own = {part.file.identity for part in self.corpus.parts}

@@ -11,6 +11,7 @@ import ipywidgets
 from IPython import get_ipython
 
 from waitlab.engine import Pipeline, Policy
+from waitlab.engine.hooks import misspelt_hooks
 from waitlab.engine.policy import summary_of
 from waitlab.errors import WaitlabError
 from waitlab.policies import LLVM22, DsFlush, DsRelax
@@ -106,7 +107,7 @@ class PolicyForm:
             f"{self.type.__name__} has been defined again, and these results are of the old one. "
             "Run the panel's cell again: its settings and added kernels are kept."
         )
-        return [stale] if _is_superseded(self.type) else []
+        return [*[stale] * _is_superseded(self.type), *misspelt_hooks(self.type)]
 
 
 def _choose_one(host: Host, name: str, value: object) -> None:

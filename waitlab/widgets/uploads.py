@@ -185,12 +185,12 @@ class Uploads(Tab):
 
 
 def _refuse_many_targets(added: Added) -> None:
-    """A library holds the same kernels for a dozen targets, and sweeping them all is seldom what was meant."""
+    """A library holds the same kernels for a dozen targets, and all of them are seldom what was meant."""
     targets = added.corpus.column("target").unique()
     if not added.mcpu and len(targets) > 1 and len(added.corpus) > _MOST_WITHOUT_TARGET:
         raise WaitlabError(
-            f"{added.path} holds {len(added.corpus):,} kernels, for {', '.join(sorted(targets))}; choose one in "
-            f"the Target menu, or take them all with the panel's add({added.path!r})"
+            f"{added.path} holds {len(added.corpus):,} kernels, for {', '.join(sorted(targets))}; "
+            f"choose one in the Target menu, or take them all with the panel's add({added.path!r})"
         )
 
 
