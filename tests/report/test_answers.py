@@ -14,8 +14,8 @@ from waitlab.study import Corpus
 from waitlab.study.hazards import baseline_hazards
 
 
-def on_thresholds(files, held_out, **axes):
-    grid = wl.sweep(corpus_of(*files), DsRelax, baseline=BEFORE, trips=64, **axes)
+def on_thresholds(files, held_out, trips=64, **axes):
+    grid = wl.sweep(corpus_of(*files), DsRelax, baseline=BEFORE, trips=trips, **axes)
     return repr(answers.are_the_defaults_right(grid, wl.tune(grid, held_out=held_out)))
 
 
@@ -25,6 +25,8 @@ def test_other_thresholds_are_better_only_if_held_out_kernels_agree():
     assert "other numbers do better" in agreed and "min_ds_loads (16): 15 does better" in agreed
     assert "no reason to change" in on_thresholds([fifteen, sixteen], "family1", min_ds_loads=[15, 16])
     assert "This cannot say" in on_thresholds([fifteen], [], min_ds_loads=[15, 16])
+    losing = on_thresholds([sixteen, sixteen], "family1", trips=1, min_ds_loads=[16, 17])
+    assert "No safe point of this grid is faster" in losing and "lose less, but gain nothing" in losing
     kept = on_thresholds([sixteen], [], min_ds_loads=[8, 16, 17], min_matrix_ops=[4, 8])
     assert "defaults are as good as any" in kept and "no safe value does better; as good: 8." in kept
     assert "min_matrix_ops (8) makes no difference" in kept

@@ -98,8 +98,12 @@ def comparison_html(
     changes += f"; {counted(counts['moved'], 'instruction')} moved" if counts["moved"] else ""
     loops = [
         f"Loop <code>{escape(loop.header)}</code>: "
-        f"{counted(loop.counts['loop_drains_removed'], 'wait')} of 0 removed; "
-        f"modelled stall {before.loops[loop.header].stall_per_trip:,.0f} → "
+        + (
+            f"{counted(drains, 'wait')} of 0 removed; "
+            if (drains := loop.counts["loop_drains_removed"])
+            else ""
+        )
+        + f"modelled stall {before.loops[loop.header].stall_per_trip:,.0f} → "
         f"{after.loops[loop.header].stall_per_trip:,.0f} cycles a trip."
         for loop in comparison.loops
         if loop.changed and loop.header in before.loops and loop.header in after.loops

@@ -128,7 +128,8 @@ def _held(table: pd.DataFrame, source: Mapping[str, Any]) -> str:
         for place, column in enumerate(("kind", "target")):
             if len(values := {cells[place] for cells in everything}) == 1:
                 rows = rows.assign(**{column: values.pop()})
-        return f"{kernels_words(rows)}, out of {whole}"
+        same_targets = "target" in rows and set(rows["target"]) == set(_targets(everything))
+        return f"{kernels_words(rows)}, out of {_size(everything) if same_targets else whole}"
     present = set(_cells(table, keys))
     tally = _tally([each for each in source["sizes"] if not keys or tuple(each[2:-1]) in present])
     kinds = {kind for kind, _ in tally}

@@ -7,7 +7,7 @@ from html import escape, unescape
 from waitlab.report.markup import Html, fragment, paragraph
 from waitlab.study.captions import listed
 
-_MOST_NAMED = 12
+_MOST_NAMED = 20
 
 
 class Answer:

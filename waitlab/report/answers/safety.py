@@ -20,9 +20,7 @@ def who_races(study: Study) -> Answer:
         names = f": {_named(racing)}" if len(racing) else ""
         said.append(f"{changed} and gives a new hazard to {bold(len(racing) or 'none')}{names}.")
     inherited = int(study.points["kernels_unsafe_base"].iloc[0])
-    before = (
-        f"Under {escape(study.provenance['baseline'])} itself, {inherited:,} of these kernels have a hazard."
-    )
+    before = f"Kernels with a hazard before, under {escape(study.provenance['baseline'])}: {inherited:,}."
     return Answer(*said, before)
 
 

@@ -49,7 +49,12 @@ def are_the_defaults_right(grid: Study, tuning: Tuning) -> Answer:
         f"for a modelled speed-up of {ratios(point['speedup'])[0]}. One threshold at a time, on all of them:"
     )
     each = (_one_threshold(grid, name, defaults) for name in defaults)
-    return Answer(_verdict(tuning, defaults), standing, *each)
+    gains = (grid.points["speedup"][~grid.points["unsafe"]] > 1 + _EQUAL).any()
+    futile = (
+        f"{bold('No safe point of this grid is faster than the baseline')} over all these kernels. One setting "
+        "can beat another here only by doing less harm."
+    )
+    return Answer(futile * (not gains), _verdict(tuning, defaults), standing, *each)
 
 
 def _verdict(tuning: Tuning, defaults: dict[str, object]) -> str:
@@ -67,7 +72,8 @@ def _verdict(tuning: Tuning, defaults: dict[str, object]) -> str:
     tuned, untuned = ratios(aside["tuned"], aside["defaults"])
     figures = f"on the families held out that gives {tuned}, and the defaults {untuned}"
     if aside["tuned"] > aside["defaults"] + _EQUAL:
-        return f"{bold('On these kernels other numbers do better.')} {prefers}, and {figures}."
+        outcome = "do better" if aside["tuned"] > 1 + _EQUAL else "lose less, but gain nothing"
+        return f"{bold(f'On these kernels other numbers {outcome}.')} {prefers}, and {figures}."
     return f"{bold('These kernels give no reason to change the defaults.')} {prefers}, but {figures}."
 
 

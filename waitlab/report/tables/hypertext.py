@@ -6,6 +6,7 @@ from waitlab.report.markup import badge, note
 from waitlab.report.tables.table import Column, Table, spans
 
 _WIDEST = 12  # columns that fit a notebook
+_ROOM_FOR_FILES = 8  # columns
 _LONG = 40  # characters of a cell that stays on one line
 # Takes a column's place where a sanitiser has removed both its style and its neighbour's colspan.
 _FILLER = '<td style="display:none"></td>'
@@ -16,6 +17,8 @@ def to_html(table: Table, *, bare: bool = False, more: str = "") -> str:
 
     `more` says which rows are left out. Nothing is then known to hold in every row, so no column is folded.
     """
+    if len(table.columns) > _ROOM_FOR_FILES and not bare and not more:
+        table = table.without_files()
     if len(table.columns) > _WIDEST and not bare:
         table = table.upright() if len(table) == 1 else table if more else table.folded()
     legend = table.legend()

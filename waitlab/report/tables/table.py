@@ -54,6 +54,8 @@ _HEADLINE = (
     "speedup",
     "speedup_typical",
     "verdict",
+    "conclusion",
+    "holds",
 )
 # How a caption gives these facts, after which the note need not.
 _CAPTIONED = {"corpus": " {}", "baseline": " {}", "candidate": ": {},"}
@@ -143,7 +145,11 @@ class Table:
 
     def notes(self) -> list[str]:
         """The folded columns and the provenance, as sentences."""
-        same = [f"{each.heading.words}: {each.cells[0]}" for each in self.constants if each.cells[0]]
+        same = [
+            f"{each.heading.words}: {each.cells[0]}"
+            for each in self.constants
+            if each.cells[0] not in ("", MISSING)
+        ]
         notes = [f"In every row. {'; '.join(same)}."] if same else []
         said = {
             key for key, form in _CAPTIONED.items() if form.format(self.provenance.get(key)) in self.caption
