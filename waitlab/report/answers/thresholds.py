@@ -51,8 +51,8 @@ def are_the_defaults_right(grid: Study, tuning: Tuning) -> Answer:
     each = (_one_threshold(grid, name, defaults) for name in defaults)
     gains = (grid.points["speedup"][~grid.points["unsafe"]] > 1 + _EQUAL).any()
     futile = (
-        f"{bold('No safe point of this grid is faster than the baseline')} over all these kernels. One setting "
-        "can beat another here only by doing less harm."
+        f"{bold('No safe point of this grid is faster than the baseline')} over all these kernels. One "
+        "setting can beat another here only by doing less harm."
     )
     return Answer(futile * (not gains), _verdict(tuning, defaults), standing, *each)
 
