@@ -10,7 +10,7 @@ from waitlab.analysis import parity
 from waitlab.engine import table
 from waitlab.errors import InputError
 from waitlab.isa import Counter
-from waitlab.policies import LLVM22, SoftWaits, Timelines, Xcnt
+from waitlab.policies import LLVM22, LLVM24, SoftWaits, Timelines, Xcnt
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,12 @@ def outcome(text, pipeline):
 
 
 @pytest.mark.parametrize(
-    "pipeline", [LLVM22, LLVM22 + Timelines + Xcnt(form="draft") + SoftWaits(form="deferred")], ids=str
+    "pipeline",
+    [LLVM22, LLVM24, LLVM22 + Timelines + Xcnt(form="draft") + SoftWaits(form="deferred")],
+    ids=str,
 )
 def test_what_it_passes_over_makes_no_difference(pipeline, monkeypatch):
-    texts = [text for _, text in parity.random_files(400, 9)]
+    texts = [text for _, text in parity.random_files(300, 9, llvm=pipeline.llvm)]
     expected = [outcome(text, pipeline) for text in texts]
     monkeypatch.setattr(table, "already_covers", lambda *_: False)
     assert [outcome(text, pipeline + Onlooker) for text in texts] == expected

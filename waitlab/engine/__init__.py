@@ -6,7 +6,9 @@ instruction starts (`events`). Scoreboards merge at joins, and blocks are visite
 (`solver`). With a `Baseline` as the pipeline, the result is that of its LLVM's si-insert-waitcnts.
 """
 
-from waitlab.engine.hooks import Hooks, Preheader, Request
+from waitlab.engine.demands import drain
+from waitlab.engine.events import COUNTED_CACHE_OPERATIONS, reaches_vmem, writes_lds_by_dma
+from waitlab.engine.hooks import Hooks, Preheader, Request, StateView
 from waitlab.engine.pipeline import Baseline, Pipeline
 from waitlab.engine.policy import Parameter, Policy, parameter, threshold
 from waitlab.engine.rules import Counting, Rules
@@ -15,6 +17,7 @@ from waitlab.engine.scoreboard import Counts, Reason, Scoreboard
 from waitlab.engine.solver import Solution
 
 __all__ = [
+    "COUNTED_CACHE_OPERATIONS",
     "Baseline",
     "Counting",
     "Counts",
@@ -31,7 +34,11 @@ __all__ = [
     "Run",
     "Scoreboard",
     "Solution",
+    "StateView",
+    "drain",
     "insert",
     "parameter",
+    "reaches_vmem",
     "threshold",
+    "writes_lds_by_dma",
 ]

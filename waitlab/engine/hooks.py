@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from waitlab.engine.scoreboard import Counts, Scoreboard
 from waitlab.errors import InputError, PolicyError
@@ -27,6 +27,29 @@ class Preheader(NamedTuple):
     state: Scoreboard  # at its first terminator, or its end; a copy
 
 
+class StateView:
+    """The solver's own scoreboard, which may be asked but not changed. `copy` gives one that may be."""
+
+    __slots__ = ("_board",)
+    _QUESTIONS = frozenset(
+        (
+            *("target", "rules", "issued", "outstanding", "pending", "kinds", "idle", "pending_copies"),
+            *("unordered", "on_other_paths", "demand", "prune", "prune_soft", "partial", "copy"),
+        )
+    )
+
+    def __init__(self, board: Scoreboard) -> None:
+        self._board = board
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self._QUESTIONS:
+            raise AttributeError(f"request.state is read-only and has no '{name}'; try request.state.copy()")
+        return getattr(self._board, name)
+
+    def __repr__(self) -> str:
+        return repr(self._board)
+
+
 class Request(NamedTuple):
     """What the solver wants before an instruction, on one visit."""
 
@@ -34,7 +57,7 @@ class Request(NamedTuple):
     block: int
     instruction: Instruction
     counts: Counts
-    state: Scoreboard  # ask it, never change it
+    state: StateView
 
 
 class Hooks:

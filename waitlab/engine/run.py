@@ -62,8 +62,14 @@ class Run:
         self._decisions: dict[tuple[str, str], Decision] = {}
         self._current = ""
 
-    def decide(self, block: str, taken: bool, reason: str, refused_by: str = "", **facts: float) -> None:
-        """Record what became of the loop or join at `block`. A later word on it replaces an earlier."""
+    def decide(
+        self, block: str | int, taken: bool, reason: str, refused_by: str = "", **facts: float
+    ) -> None:
+        """Record what became of the loop or join at a block, given by its name or its position in the input.
+
+        A later word on it replaces an earlier.
+        """
+        block = block if isinstance(block, str) else self.function.blocks[block].name
         self._decisions[self._current, block] = Decision(
             self._current, block, taken, reason, refused_by, facts
         )
@@ -170,7 +176,7 @@ def _traced(policy: Policy, thresholds: list[Threshold]) -> Policy:
     names = [name for name, declared in policy.parameters().items() if declared.is_threshold]
     traced = copy.copy(policy) if names else policy
     for name in names:
-        thresholds.append(Threshold(f"{policy.name}.{name}", getattr(policy, name)))
+        thresholds.append(Threshold(f"{policy.name}.{name}", getattr(policy, name), policy.is_builtin()))
         object.__setattr__(traced, name, thresholds[-1])
     return traced
 

@@ -12,7 +12,7 @@ from operator import index
 from waitlab import collector
 from waitlab.engine import demands, events, fixups
 from waitlab.engine.demands import Reasons, counts_of
-from waitlab.engine.hooks import Active, Preheader, Request, blaming, failure
+from waitlab.engine.hooks import Active, Preheader, Request, StateView, blaming, failure
 from waitlab.engine.memory import MemoryLog
 from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import EXP, LOAD, SAMPLE, STORE, VM_VSRC, Counts, Reason, Scoreboard, X
@@ -136,7 +136,7 @@ class _Solver:
             wanted = self._pruned(wanted, instruction, board, fenced)
         for policy in self.adjusters:
             if wanted or policy.hooks.adjusts_idle:
-                request = Request(self.function, block, instruction, counts_of(wanted), board)
+                request = Request(self.function, block, instruction, counts_of(wanted), StateView(board))
                 wanted = self._adjusted(policy, request, wanted)
         if flush:
             wanted = _with_flush(wanted, flush, board)

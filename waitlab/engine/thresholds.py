@@ -11,31 +11,37 @@ Region = Mapping[str, tuple[float, float]]
 class Threshold:
     """Stands in for a number while its policy runs. It can be compared and printed, and nothing else."""
 
-    __slots__ = ("_value", "high", "low", "name")
+    __slots__ = ("_prints_blank", "_value", "high", "low", "name")
 
-    def __init__(self, name: str, value: float) -> None:
-        self.name, self._value = name, value
+    def __init__(self, name: str, value: float, prints_blank: bool = False) -> None:
+        self.name, self._value, self._prints_blank = name, value, prints_blank
         self.low, self.high = -math.inf, math.inf
 
-    def __ge__(self, other: float) -> bool:
+    def _exactly(self) -> float:
+        """The value, after which the run stands for no other."""
+        self.low = self.high = self._value
+        return self._value
+
+    def __ge__(self, other: "float | Threshold") -> bool:
+        other = _number(other)
         if self._value >= other:
             self.low = max(self.low, other)
             return True
         self.high = min(self.high, math.nextafter(other, -math.inf))
         return False
 
-    def __gt__(self, other: float) -> bool:
-        return self >= math.nextafter(other, math.inf)
+    def __gt__(self, other: "float | Threshold") -> bool:
+        return self >= math.nextafter(_number(other), math.inf)
 
-    def __le__(self, other: float) -> bool:
+    def __le__(self, other: "float | Threshold") -> bool:
         return not self > other
 
-    def __lt__(self, other: float) -> bool:
+    def __lt__(self, other: "float | Threshold") -> bool:
         return not self >= other
 
     def __format__(self, spec: str) -> str:
-        """A blank for the value, since the text must serve for every setting in the region."""
-        return f"{{{self.name}}}"
+        """Built-in policies print only into reasons, where a blank serves for every setting in the region."""
+        return f"{{{self.name}}}" if self._prints_blank else format(self._exactly(), spec or "g")
 
     def __repr__(self) -> str:
         return format(self)
@@ -48,6 +54,10 @@ class Threshold:
     __bool__ = __eq__ = __index__ = __float__ = __add__ = __radd__ = __sub__ = __rsub__ = _refuse
     __mul__ = __rmul__ = __truediv__ = __rtruediv__ = _refuse
     __hash__ = object.__hash__
+
+
+def _number(value: float | Threshold) -> float:
+    return value._exactly() if isinstance(value, Threshold) else value
 
 
 def fill(text: str, values: Mapping[str, object]) -> str:

@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from waitlab.engine import Counts, Policy, Request
-from waitlab.engine.demands import drain
+from waitlab.engine import Counts, Policy, Request, drain
 from waitlab.isa import Counter
 
 _GRAPHICS = (Counter.EXP, Counter.SAMPLE, Counter.BVH)

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from waitlab.engine import Counts, Policy, Preheader, parameter
-from waitlab.engine.events import reaches_vmem
+from waitlab.engine import Counts, Policy, Preheader, parameter, reaches_vmem
 from waitlab.isa import Counter
 from waitlab.policies import loops
 

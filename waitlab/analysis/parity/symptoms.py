@@ -13,6 +13,7 @@ from waitlab.program import Function
 
 # The verifier's rules for races that a program must prevent itself. Wait insertion is not to blame for them.
 PROGRAM_RACES = ("lds-across-barrier", "async-copy")
+_GOES_WITH = {"multi_block": {"ds_relax.form": "flush"}}
 
 
 def mismatch(crash: bool, program: str | None, time_limit: float, baseline: Pipeline = LLVM22) -> Symptom:
@@ -74,7 +75,7 @@ def safe_pipelines(baseline: Pipeline = LLVM22) -> list[Pipeline]:
             declared = policy.parameters().values()
             base = fixed + unlimited(policy())
             pipelines += [base] + [
-                base.set({f"{policy.name}.{p.name}": choice})
+                base.set({f"{policy.name}.{p.name}": choice, **_GOES_WITH.get(p.name, {})})
                 for p in declared
                 for choice in ((not p.default,) if p.kind is bool else p.choices)
                 if not str(choice).startswith("stage")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 from typing import NamedTuple
 
-from waitlab.engine.events import COUNTED_CACHE_OPERATIONS, reaches_vmem
+from waitlab.engine import COUNTED_CACHE_OPERATIONS, reaches_vmem
 from waitlab.isa import Counter, waits
 from waitlab.policies.branch_padding.rewrite import Join, can_split
 from waitlab.program import Function, Instruction

@@ -1,5 +1,6 @@
 """The parameters, and which loops they accept."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import count
@@ -68,6 +69,11 @@ class DsRelax(Policy):
     multi_block: bool = parameter(
         False, "Take innermost loops of any number of blocks (flush form only)", label="Multi-block"
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.multi_block and self.form != "flush":
+            warnings.warn("ds_relax.multi_block changes nothing unless ds_relax.form is flush", stacklevel=1)
 
     def start(self, run: Run) -> Hooks | None:
         function = run.function

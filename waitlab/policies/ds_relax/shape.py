@@ -4,16 +4,13 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from waitlab import timing
-from waitlab.engine import Run
-from waitlab.engine.events import writes_lds_by_dma
+from waitlab.engine import Run, writes_lds_by_dma
 from waitlab.policies import loops
 from waitlab.program import Function, Instruction, Loop
 from waitlab.words import counted
 
 if TYPE_CHECKING:
     from waitlab.policies.ds_relax.policy import DsRelax
-
-_TENSOR_LOADS = ("TENSOR_LOAD_TO_LDS", "TENSOR_LOAD_TO_LDS_D2")
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +55,7 @@ def _measure(function: Function, loop: Loop, density_unit: str, flush_points: bo
     elif not results:
         fault = "no DS load after the last barrier"
     elif flush_points and any(
-        writes_lds_by_dma(each.opcode) or each.opcode.name in _TENSOR_LOADS for each in tail
+        writes_lds_by_dma(each.opcode) or each.opcode.name.startswith("TENSOR_LOAD") for each in tail
     ):
         fault = "a copy into LDS after the last barrier"
     elif flush_point == len(results):
