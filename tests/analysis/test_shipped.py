@@ -224,3 +224,17 @@ def test_mir_written_by_hand_gives_an_object_too():
 def test_shipped_waits_are_not_all_taken_for_fences():
     (wait,) = wl.explain(analysis.as_shipped(assembly(TWO_LOADS.replace("v5, v1", "v5, v6")))).waits
     assert wait.advice == "could be 1"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        # The solver does not know which register an indexed move reads.
+        "global_load_dword v5, v[2:3], off\ns_waitcnt vmcnt(0)\ns_set_gpr_idx_on s0, gpr_idx(SRC0)\n"
+        "v_mov_b32 v0, v4\ns_set_gpr_idx_off",
+        # The first read is complete at the barrier, though something else is in flight there.
+        "ds_read_b32 v0, v4\ns_waitcnt lgkmcnt(0)\nds_read_b32 v1, v4 offset:4\ns_barrier",
+    ],
+)
+def test_the_baseline_is_never_less_safe_than_the_file(code):
+    assert waits(f"{code}\ns_endpgm") == re.findall("s_waitcnt.*", code)

@@ -15,12 +15,13 @@ _ARRIVALS = (
 )
 
 
-def floors(function: Function) -> Function | None:
+def floors(function: Function, whole: frozenset[str] = frozenset()) -> Function | None:
     """`function` with only its floors, each directly before the instruction that it is for.
 
-    None if some of it cannot be followed, for then no wait is known to be only a register's.
+    In the blocks named in `whole`, every wait is a floor. None if some of the function cannot be followed,
+    for then no wait is known to be only a register's.
     """
-    return function.memo((floors, function.content), lambda: _floors(function))
+    return function.memo((floors, function.content, whole), lambda: _floors(function, whole))
 
 
 def has_no_waits(function: Function) -> bool:
@@ -29,7 +30,7 @@ def has_no_waits(function: Function) -> bool:
     )
 
 
-def _floors(function: Function) -> Function | None:
+def _floors(function: Function, whole: frozenset[str]) -> Function | None:
     target = function.target
     ordering = ordering_of(function)
     if not ordering.is_complete:
@@ -41,7 +42,7 @@ def _floors(function: Function) -> Function | None:
     }
     if has_no_waits(function):
         fences |= _unwritten_fences(function)
-    header = _preload_header(function)
+    whole |= {block.name for block in _preload_header(function)}
 
     def kept(block: Block) -> Iterator[Instruction]:
         standing: list[Instruction] = []
@@ -51,7 +52,7 @@ def _floors(function: Function) -> Function | None:
             elif not instruction.is_wait:
                 yield from (*standing, *fences.get(instruction, ()), instruction)
                 standing.clear()
-            elif block in header or not _is_inserted_by_the_pass(instruction, target):
+            elif block.name in whole or not _is_inserted_by_the_pass(instruction, target):
                 standing.append(instruction)
             elif orders := {
                 counter: count

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from waitlab import engine, timing, verifier
-from waitlab.analysis.shipped import insert_again, unchanged
+from waitlab.analysis.shipped import insert_again, report_on, unchanged
 from waitlab.engine import Decision, Insertion, Pipeline, Policy, Reason
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import write_atomically
@@ -64,8 +64,7 @@ class Result:
     @cached_property
     def report(self) -> verifier.Report:
         """The verifier's findings, fences of the input included."""
-        key = (verifier.Report, self.original.content, self.function.content)
-        return self.original.memo(key, lambda: verifier.check(self.function, self.insertion.original))
+        return report_on(self.function, self.insertion.original)
 
     @property
     def verdict(self) -> str:

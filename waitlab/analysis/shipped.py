@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from math import inf
 
-from waitlab import engine
+from waitlab import engine, verifier
 from waitlab.analysis.floors import floors, has_no_waits
 from waitlab.engine import Insertion, Pipeline, Reason
 from waitlab.errors import WaitlabError
@@ -14,6 +15,8 @@ from waitlab.isa import Counter
 from waitlab.policies import LlvmFixes, SoftWaits, baseline_for
 from waitlab.program import Block, Function, Instruction
 from waitlab.program.sites import is_late
+
+_ATTEMPTS = 3  # at raising the floors of a few blocks, before those of all are raised
 
 # The waits and late instructions before an instruction, and that instruction; None at the end of a block.
 _Run = tuple[list[Instruction], Instruction | None]
@@ -26,8 +29,63 @@ def insert_again(function: Function, pipeline: Pipeline) -> Insertion:
 
     A function that cannot be followed in full keeps the waits that it has.
     """
-    if (bare := floors(function)) is None:
+    baseline = baseline_for(pipeline)
+    plain = function.memo((insert_again, function.content, baseline), lambda: _no_worse(function, baseline))
+    if plain is None:
         return unchanged(function, pipeline)
+    return (
+        replace(plain, pipeline=pipeline)
+        if pipeline == baseline
+        else _above(plain.original, function, pipeline)
+    )
+
+
+def report_on(function: Function, against: Function) -> verifier.Report:
+    """The verifier's report, worked out once for all results with the same code."""
+    key = (verifier.Report, against.content, function.content)
+    return against.memo(key, lambda: verifier.check(function, against))
+
+
+def _no_worse(function: Function, baseline: Pipeline) -> Insertion | None:
+    """The baseline's waits, above floors that are raised until it is as safe as the file.
+
+    The file's compiler or author may know of a hazard that this LLVM does not.
+    """
+    whole: frozenset[str] = frozenset()
+    everything = frozenset(block.name for block in function.blocks)
+    for attempt in count(1):
+        if (bare := floors(function, whole)) is None:
+            return None
+        insertion = _above(bare, function, baseline)
+        if whole == everything or insertion.function.content == function.content or has_no_waits(function):
+            break
+        if not (worse := _worse_in(report_on(insertion.function, bare), report_on(function, function))):
+            break
+        whole = everything if worse <= whole or attempt == _ATTEMPTS else whole | worse & everything
+    return insertion
+
+
+def _worse_in(report: verifier.Report, shipped: verifier.Report) -> set[str]:
+    """The blocks that lead to a finding, or to more in flight at a barrier, that the file avoids."""
+    known = {(each.kind, each.line, each.counter) for each in (*shipped.hazards, *shipped.unchecked)}
+    fresh = (
+        each
+        for each in (*report.hazards, *report.unchecked)
+        if (each.kind, each.line, each.counter) not in known
+    )
+    blocks = {name for finding in fresh for name in finding.path}
+    ids = set()
+    for barrier, accesses in report.at_barriers.items():
+        if more := accesses - shipped.at_barriers.get(barrier, frozenset()):
+            ids |= {barrier, *more}
+    return blocks | {
+        block.name
+        for block in report.function.blocks
+        if ids and any(each.id in ids for each in block.instructions)
+    }
+
+
+def _above(bare: Function, function: Function, pipeline: Pipeline) -> Insertion:
     # Soft floors are waitlab's own, so LLVM 22's fault of erasing one too early is not to be copied.
     used = pipeline + SoftWaits(form="deferred")
     if LlvmFixes not in used and has_no_waits(function):
@@ -120,8 +178,8 @@ class _Placer:
     def _counts(self, run: Sequence[Instruction]) -> dict[Counter, int]:
         counts: dict[Counter, int] = {}
         for instruction in run:
-            for counter, count in instruction.counts(self._function.target).items():
-                counts[counter] = min(count, counts.get(counter, count))
+            for counter, value in instruction.counts(self._function.target).items():
+                counts[counter] = min(value, counts.get(counter, value))
         return counts
 
     def _spell(self, instruction: Instruction) -> Instruction:

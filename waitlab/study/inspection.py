@@ -180,7 +180,7 @@ def explain(
 
 def example(name: str, function: str | None = None) -> Function:
     """A small case that ships with waitlab, such as "ds_relax_16x8": its first function, or that named."""
-    files = {file.name.partition(".")[0]: file for file in sorted(bundled.EXAMPLES.iterdir())}
+    files = {file.name.partition(".")[0]: file for file in sorted(bundled.EXAMPLES.rglob("*.*"))}
     if name not in files:
         raise WaitlabError(f"there is no example '{name}'{suggest(name, files)}")
     functions = {

@@ -16,7 +16,7 @@ def path_or_bundled(text: str) -> Path:
     path = Path(text)
     if path.name != text or os.path.lexists(path):
         return path
-    files = (*bundled.EXAMPLES.glob("*.*"), *bundled.CORPUS.glob("*/*.mir*"))
+    files = (*bundled.EXAMPLES.rglob("*.*"), *bundled.CORPUS.glob("*/*.mir*"))
     named = {Path(plain_name(file)).stem: file for file in sorted(files)}
     if text in named:
         return named[text]
