@@ -1,13 +1,12 @@
 """Which waits may keep memory accesses in order. Final code shows no fence, so this is all that is known.
 
 A forward pass follows the operations that are waited for on memory's account and not for a register: stores,
-copies, cache operations and accesses with a scope. For each queue it keeps the ages at which one may be in
-flight, as the bits of an int.
+copies, cache operations and accesses with a scope.
 """
 
 import re
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from waitlab.isa import Counter
@@ -19,23 +18,16 @@ from waitlab.verifier.operations import is_cache_operation, is_copy
 # Assembly shows that an access is volatile or atomic only by the scope at which it must be coherent.
 _SCOPE = re.compile(r"\s(?:glc|sc0|sc1|scope\s*:\s*scope_(?:se|dev|sys))\b", re.IGNORECASE)
 _MESSAGES = ("S_SENDMSG", "S_SENDMSGHALT")
-_ALL_AGES = (1 << 64) - 1
 _ACCESS_COUNTERS = (Counter.LOAD, Counter.DS)
 
-
-class _Ages(NamedTuple):
-    """What may be in flight in one queue."""
-
-    stores: int = 0  # with cache operations and calls
-    copies: bool = False
-    scoped: bool = False
-    scalar: bool = False
-
-    def joined(self, other: "_Ages") -> "_Ages":
-        return _Ages._make(ours | theirs for ours, theirs in zip(self, other, strict=True))
-
-
-_State = dict[Queue, _Ages]
+# What may be in flight in a queue, as bits. From _STORE up there is one for each age of a store, a cache
+# operation or a call, and the oldest stands for all beyond it.
+_COPY, _SCOPED, _SCALAR, _STORE = 1, 2, 4, 8
+_KINDS, _OLDEST = _STORE - 1, _STORE << 63
+_State = dict[Queue, int]
+_Change = tuple[
+    int, Step, int
+]  # an entry of a block that waits, issues or orders, and the bits that it issues
 
 
 class Ordering(NamedTuple):
@@ -52,43 +44,52 @@ def ordering_of(function: Function) -> Ordering:
 
 
 def ordering_in(code: Code, *, fences_known: bool) -> Ordering:
-    entering = _fixed_point(code)
+    final = code.function.final
+    changes = [
+        [
+            (entry, step, _issued(step.instruction, final) if step.issues else 0)
+            for entry, (_, _, _, _, step) in enumerate(entries)
+            if step.issues or step.leaves is not None or step.orders_memory
+        ]
+        for entries in code.blocks
+    ]
     next_issue = cache(partial(_NextIssue, code))
     found = Ordering(set(), {}, all(remark.severity != Severity.UNCHECKED for *_, remark in code.remarks))
-    for block, state in entering.items():
-        for entry, step in _run(code, block, state):
+    for block, state in _fixed_point(code, changes).items():
+        for entry, step, issued in _run(changes[block], state):
             instruction = step.instruction
             if instruction is None:
                 continue
             if step.counts is not None:
                 for counter, count in (step.counts or instruction.counts(code.target)).items():
-                    pending = [(queue, ages) for queue, ages in state.items() if queue.counter == counter]
+                    pending = [(queue, held) for queue, held in state.items() if queue.counter == counter]
                     if (not fences_known and any(_completes(count, *each) for each in pending)) or any(
-                        _is_kept_behind(following, count, pending, code.function.final, fences_known)
+                        _is_kept_behind(following, count, pending, final, fences_known)
                         for following in next_issue(counter, count).after(block, entry)
                     ):
                         found.waits.add((instruction, counter))
-            elif step.orders_memory or (step.issues and _is_release(instruction, code.function.final)):
+            elif step.orders_memory or (issued & _SCOPED and instruction.opcode.may_store):
                 busy = {queue.counter for queue in state}
                 found.idle[instruction] = [counter for counter in _ACCESS_COUNTERS if counter not in busy]
     return found
 
 
-def _completes(count: int, queue: Queue, ages: _Ages) -> bool:
+def _completes(count: int, queue: Queue, held: int) -> bool:
     """Whether a wait may be for something that only memory needs.
 
     A fence waits for 0. The count for a copy is its author's, and may be meant for a path that is not seen.
     """
-    return bool(ages.stores >> (count if queue.ordered else 0)) or ages.copies or (ages.scoped and count == 0)
+    kinds = _COPY if count else _COPY | _SCOPED
+    return bool(held & kinds or held >= _STORE << (count if queue.ordered else 0))
 
 
 def _is_kept_behind(
-    step: Step, count: int, pending: list[tuple[Queue, _Ages]], final: bool, fences_known: bool
+    step: Step, count: int, pending: list[tuple[Queue, int]], final: bool, fences_known: bool
 ) -> bool:
     assert step.instruction is not None
     op = step.instruction.opcode
     # LLVM waits without any fence before some messages, and between a scalar load and a store.
-    if op.name in _MESSAGES or (op.may_store and any(ages.scalar for _, ages in pending)):
+    if op.name in _MESSAGES or (op.may_store and any(held & _SCALAR for _, held in pending)):
         return True
     return not fences_known and (step.orders_memory or (count == 0 and _is_release(step.instruction, final)))
 
@@ -116,12 +117,18 @@ class _NextIssue:
 
     def __init__(self, code: Code, counter: Counter, count: int) -> None:
         self._code, self._counter, self._count = code, counter, count
-        self._from_top: dict[int, dict[object, Step]] = {block: {} for block in range(len(code.blocks))}
-        passed = {block for block in code.order if self._within(block, 0) is None}
-        for block in code.order:
-            for step in self._within(block, 0) or ():
+
+    @cached_property
+    def _from_top(self) -> dict[int, dict[object, Step]]:
+        """By block, a step of each kind that can be the first from its top."""
+        code, final = self._code, self._code.function.final
+        from_top: dict[int, dict[object, Step]] = {block: {} for block in range(len(code.blocks))}
+        own = {block: self._within(block, 0) for block in code.order}
+        passed = {block for block, steps in own.items() if steps is None}
+        for block, steps in own.items():
+            for step in steps or ():
                 assert step.instruction is not None
-                op, final = step.instruction.opcode, code.function.final
+                op = step.instruction.opcode
                 kind = (
                     op.name in _MESSAGES,
                     op.may_store,
@@ -130,9 +137,10 @@ class _NextIssue:
                 )
                 agenda = [block]
                 while agenda:
-                    if kind not in self._from_top[reached := agenda.pop()]:
-                        self._from_top[reached][kind] = step
+                    if kind not in from_top[reached := agenda.pop()]:
+                        from_top[reached][kind] = step
                         agenda += passed.intersection(code.predecessors[reached])
+        return from_top
 
     def after(self, block: int, entry: int) -> list[Step]:
         if (found := self._within(block, entry + 1)) is not None:
@@ -151,7 +159,7 @@ class _NextIssue:
         return None
 
 
-def _fixed_point(code: Code) -> dict[int, _State]:
+def _fixed_point(code: Code, changes: list[list[_Change]]) -> dict[int, _State]:
     """What may be in flight at the start of each reachable block."""
     entering: dict[int, _State] = {code.start: {}}
     dirty = {code.start}
@@ -161,39 +169,43 @@ def _fixed_point(code: Code) -> dict[int, _State]:
                 continue
             dirty.remove(block)
             state = dict(entering[block])
-            for _ in _run(code, block, state):
+            for _ in _run(changes[block], state):
                 pass
             for successor in code.successors[block]:
-                joined = dict(entering.get(successor, {}))
-                for queue, ages in state.items():
-                    joined[queue] = ages.joined(joined.get(queue, ages))
-                if joined != entering.get(successor):
-                    entering[successor] = joined
+                known = entering.get(successor)
+                joined = (
+                    state
+                    if known is None
+                    else known | {q: held | known.get(q, 0) for q, held in state.items()}
+                )
+                if joined != known:
+                    entering[successor] = dict(joined)
                     dirty.add(successor)
     return entering
 
 
-def _run(code: Code, block: int, state: _State) -> Iterator[tuple[int, Step]]:
-    """Each step of a block, with `state` as it is just before that step."""
-    for entry, (*_, step) in enumerate(code.blocks[block]):
-        yield entry, step
-        for queue, count in (step.leaves or {}).items():
-            if queue in state and count == 0:
-                del state[queue]
-            elif queue in state:
-                state[queue] = state[queue]._replace(stores=state[queue].stores & (1 << count) - 1)
-        if step.issues:
-            new = _issued(step.instruction, code.function.final)
-            for queue in step.issues:
-                old = state.get(queue, _Ages())
-                # The oldest age stands for all beyond it.
-                older = old.stores << 1 & _ALL_AGES | old.stores & 1 << 63 if queue.ordered else old.stores
-                state[queue] = new.joined(old._replace(stores=older))
+def _run(changes: list[_Change], state: _State) -> Iterator[_Change]:
+    """Each of a block's changes, with `state` as it is just before that one."""
+    for change in changes:
+        yield change
+        _, step, issued = change
+        if step.leaves:
+            for queue in state.keys() & step.leaves.keys():
+                if count := step.leaves[queue]:
+                    state[queue] &= (_STORE << count) - 1
+                else:
+                    del state[queue]
+        for queue in step.issues or ():
+            held = state.get(queue, 0)
+            if held >= _STORE and queue.ordered:
+                held = held & (_KINDS | _OLDEST) | (held & ~_KINDS & ~_OLDEST) << 1
+            state[queue] = held | issued
 
 
-def _issued(instruction: Instruction | None, final: bool) -> _Ages:
+def _issued(instruction: Instruction | None, final: bool) -> int:
     if instruction is None:  # the caller, whose own fences are its own affair
-        return _Ages()
+        return 0
     op = instruction.opcode
     stores = op.may_store or op.call or is_cache_operation(op)
-    return _Ages(int(stores), is_copy(op), _has_scope(instruction, final), op.smem)
+    scoped = not (final and (op.ds or op.valu)) and _has_scope(instruction, final)
+    return _STORE * stores | _COPY * is_copy(op) | _SCOPED * scoped | _SCALAR * op.smem
