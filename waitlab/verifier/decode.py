@@ -323,7 +323,11 @@ class StepDecoder:
             step.proves = UNORDERED[Counter.KM], key
         if name == "S_BARRIER" and "auto-waitcnt-before-barrier" in self.target.features:
             step.leaves = self.waits.step(None, EVERYTHING).leaves
-        elif name == "S_BARRIER" and self.target.drains_at_barrier and "barrier-drain" in self.rules:
+        elif (
+            name == "S_BARRIER"
+            and "back-off-barrier" not in self.target.features
+            and "barrier-drain" in self.rules
+        ):
             step.demands = (self._drain_at_barrier,)
         if name in _BARRIERS and name != "S_BARRIER_WAIT" and name not in _LEAVES:
             step.demands += (_LDS_AT_BARRIER,)
