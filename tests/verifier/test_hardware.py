@@ -350,6 +350,16 @@ def test_a_load_at_an_old_barrier_is_a_warning_in_final_code():
     assert (report.verdict, summary(report.warnings)) == ("safe", ["barrier vmcnt(0)"])
 
 
+def test_a_function_can_promise_that_only_scratch_instructions_reach_scratch():
+    def findings(store):
+        function = build(f"{store}; {RELEASE}", "gfx1100")
+        report = check(replace(function, attributes={"amdgpu-no-flat-scratch-init": ""}))
+        return summary(report.hazards + report.warnings)
+
+    assert findings("FLAT_STORE_DWORD $vgpr0_vgpr1, $vgpr2, 0, 0, implicit $exec") == []
+    assert findings(SPILL) == ["release vscnt(0)"]
+
+
 def test_xcnt_findings_are_warnings_without_replay():
     function = build("store vgpr0; write vgpr0", "gfx1250", final=True)
     report = check(replace(function, attributes={"xcnt-replay": "false"}))

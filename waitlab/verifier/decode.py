@@ -120,7 +120,9 @@ class StepDecoder:
     def __init__(self, function: Function, rules: frozenset[str]) -> None:
         self.target, self.rules = function.target, rules
         self.waits = Waits(function.target, rules)
-        self.classify = Classifier(function.target, rules)
+        self.classify = Classifier(
+            function.target, rules, "amdgpu-no-flat-scratch-init" in function.attributes
+        )
         self.expert = ExpertMode(function.target, rules)
         self._regions = Regions(function)
         has_xcnt = Counter.X in self.target.limits

@@ -51,8 +51,10 @@ def _lds_tokens(op: Opcode) -> int:
     return model.LDS_STORE if op.may_store else model.LDS_LOAD if op.may_load else 0
 
 
-def _scratch_tokens(store: Instruction) -> int:
+def _scratch_tokens(store: Instruction, scratch_apart: bool) -> int:
     op, accesses = store.opcode, store.memory
+    if scratch_apart and not op.flat_scratch:
+        return 0
     if op.flat_scratch or any(access.space == PRIVATE_SPACE for access in accesses):
         return model.SCRATCH_STORE
     unknown = not accesses or any(each.space == FLAT_SPACE and not each.never_private for each in accesses)
@@ -62,8 +64,9 @@ def _scratch_tokens(store: Instruction) -> int:
 class Classifier:
     """Fills in what a step issues, given its reads and writes."""
 
-    def __init__(self, target: Target, rules: frozenset[str]) -> None:
-        self._target, self._rules = target, rules
+    def __init__(self, target: Target, rules: frozenset[str], scratch_apart: bool) -> None:
+        """With `scratch_apart`, the function promises that only scratch instructions reach scratch."""
+        self._target, self._rules, self._scratch_apart = target, rules, scratch_apart
         features = target.features
         self._store_queue = model.STORES if Counter.STORE in target.limits else model.LOADS
         self._xcnt = Counter.X in target.limits and "xcnt" in rules
@@ -141,7 +144,8 @@ class Classifier:
         stores = op.may_store and (op.atomic_no_return or not op.may_load)
         queue, kind = (self._store_queue, model.PLAIN_TYPE) if stores else self._load_class(op)
         in_memory, in_lds = self.halves(instruction) if is_generic(op) else (True, False)
-        tokens = kind | _scratch_tokens(instruction) if stores and self._releases_vgprs else kind
+        may_block_release = stores and self._releases_vgprs
+        tokens = kind | _scratch_tokens(instruction, self._scratch_apart) if may_block_release else kind
         if in_lds:
             ordered = self._flat_in_order or not in_memory
             marks = model.MIXED_TYPE | _lds_tokens(op)
