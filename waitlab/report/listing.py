@@ -170,8 +170,8 @@ class _Listing:
         rules = ",".join(f"#{self._id}:has(.w{n}:hover) .p{n}" for n in self._numbers.values())
         return (
             (unseen(f"<style>{rules}{{background:var(--orange)}}</style>") if rules else "")
-            + f'<pre id="{self._id}" class="wl-listing{kinds}">'
-            f'<div class="wl-row wl-head"><i>  Line</i>{titles}</div>{"".join(parts)}</pre>'
+            + f'<pre id="{self._id}" class="wl-listing{kinds}"><code>'
+            f'<div class="wl-row wl-head"><i>  Line </i>{titles}</div>{"".join(parts)}</code></pre>'
         )
 
     def _is_marked(self, row: Row) -> bool:
@@ -230,7 +230,7 @@ class _Listing:
 
     def _gutter(self, line: int) -> str:
         address = f"{self._addresses[line]:#x}" if line in self._addresses else ""
-        return f"<i>{line or '':>6}{f' {address:>8}' if self._addresses else ''}</i>"
+        return f"<i>{line or '':>6}{f' {address:>8}' if self._addresses else ''} </i>"
 
     def _cell(self, side: Side, producers: Mapping[Instruction, set[int]], cell: Instruction | None) -> str:
         if cell is None:

@@ -272,6 +272,7 @@ def _on_both_sets(settings: Mapping[str, Study], chosen_on: Mask) -> pd.DataFram
             "kernel_set": label,
             "setting": name,
             "kernels": int(kernels.sum()),
+            "kernels_left_out": int(study.matrix("left_out")[0, kernels].sum()),
             **_scores(study, kernels).to_dict("records")[0],
         }
         for label, kernels in ((CHOSEN_ON, chosen_on), (HELD_OUT, ~chosen_on))

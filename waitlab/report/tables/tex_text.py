@@ -77,7 +77,7 @@ def breakable(text: str) -> str:
     """Escaped, and free to break inside a long name, with no hyphen added."""
 
     def word(each: str) -> str:
-        pieces = re.findall(r"[^_/.(=]{0,11}[_/.(=]|.{1,8}", each) if len(each) > 14 else [each]
+        pieces = re.findall(r"(?:[^_/.(=]{0,11}[_/.(=]|.{1,8})[,;:)]*", each) if len(each) > 14 else [each]
         return r"\allowbreak{}".join(map(escape, pieces))
 
     return " ".join(map(word, text.split(" ")))
