@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from waitlab.analysis.result import loop_headers, modelled
 from waitlab.errors import WaitlabError
-from waitlab.isa import registers
+from waitlab.isa import Counter, registers
 from waitlab.program import Function, Instruction, Loop
 from waitlab.program.sites import waits_by_site
 from waitlab.report.graphs.dot import PALE_BLUE, PALE_ORANGE, THICK, literal, new_graph, picture
@@ -126,6 +126,16 @@ class _Wait(NamedTuple):
     before: int  # the id of the instruction that it stands before
 
 
+_FULL = _Wait("", 0, 0, 0)  # a wave stops while a counter is full, until the oldest operation is complete
+
+
+def _fills_its_counter(load: Instruction, later: Sequence[Instruction], function: Function) -> bool:
+    """Whether so many like `load` are issued after it that it is complete with no wait."""
+    is_ds = load.opcode.ds
+    alike = sum(each.opcode.ds if is_ds else each.opcode.vmem for each in later)
+    return alike >= function.target.limits[Counter.DS if is_ds else Counter.LOAD]
+
+
 def _waits_for_loads(subject: Subject, header: str) -> dict[int, tuple[_Wait, ...]]:
     """By the id of each first use, the waits that complete its loads. They may stand well before it."""
     function = subject.function
@@ -138,22 +148,24 @@ def _waits_for_loads(subject: Subject, header: str) -> dict[int, tuple[_Wait, ..
     found: dict[int, dict[_Wait, None]] = {}
     for use in _first_uses(body):
         load, end = body[use.load], use.consumer + len(body) * use.next_trip
-        between = (body[place % len(body)] for place in range(use.load + 1, end + 1))
+        between = [body[place % len(body)] for place in range(use.load + 1, end + 1)]
         if first := next((w for each in between for w in at_wait.get(each, ()) if load in w.producers), None):
             counter = function.target.counter_name(first.counter)
             wait = _Wait(counter, first.count, first.wait.line, sites.get(first.wait, 0))
             found.setdefault(body[use.consumer].id, {})[wait] = None
+        elif _fills_its_counter(load, between, function):
+            found.setdefault(body[use.consumer].id, {})[_FULL] = None
     return {consumer: tuple(waits) for consumer, waits in found.items()}
 
 
 def _spelt(waits: Sequence[_Wait], consumer: Instruction) -> str:
     """The last of the waits on each counter, with its line unless it stands right before the consumer."""
-    last = {wait.counter: wait for wait in waits}.values()
+    last = {wait.counter: wait for wait in waits if wait != _FULL}.values()
     words = (
         f"{each.counter}({each.value})" + f" at line {each.line}" * (each.before != consumer.id)
         for each in last
     )
-    return ", ".join(words) or "not waited for here"
+    return ", ".join(words) or ("done when the counter fills" if waits else "not waited for here")
 
 
 def _several(instructions: Sequence[Instruction], function: Function) -> tuple[str, str]:
