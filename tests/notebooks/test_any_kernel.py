@@ -24,7 +24,13 @@ from waitlab.study.heuristics import STANDARD
 (NOTEBOOK,) = bundled.NOTEBOOKS.glob("2-*.ipynb")
 CELLS = [cell.source for cell in nbformat.read(NOTEBOOK, as_version=4).cells if cell.cell_type == "code"]
 CORPUS = wl.load()
-SAMPLE = [("softmax", "gfx942"), ("flat_search", "gfx1100"), ("gemv_dma", "gfx950"), ("syr2k_4x1", "gfx1201")]
+SAMPLE = [
+    ("softmax", "gfx942"),
+    ("flat_search", "gfx1100"),
+    ("gemv_dma", "gfx950"),
+    ("syr2k_4x1", "gfx1201"),
+    ("smith_waterman", "gfx90a"),
+]
 KERNELS = (
     list(zip(CORPUS.column("kernel"), CORPUS.column("target"), strict=True))
     if os.environ.get("WAITLAB_EVERY_KERNEL")

@@ -77,12 +77,13 @@ def many_waits(study):
     return study.instead(study.candidate, {"min_ds_loads": range(17)}).waits
 
 
-def test_a_paper_gets_the_top_rows_with_each_kernel_beside_its_counts(many_waits, tmp_path):
+def test_a_paper_gets_the_top_rows_with_their_counts(many_waits, tmp_path):
     source = render(many_waits, "tex")
     text = " ".join(typeset(tmp_path, source).split())
     assert source.count("\\begin{table") == source.count("\\toprule") == 1
     assert "The first 20 of 119 rows. Of the others, 99 are unsafe." in text
-    assert re.search(r"tile.loop 47 (dscnt )?0 12 relaxed", text)
+    assert "47 dscnt 0 12 relaxed" in text and re.search(r"Kernel: tile.loop", text)
+    assert "dscnt & 0 & 12" in render(many_waits.query("change == 'relaxed'"), "tex")
 
 
 @pytest.mark.parametrize("options", ["", "twocolumn"])

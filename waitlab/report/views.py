@@ -161,7 +161,9 @@ def explanations_html(explanations: "Explanations", max_rows: int | None = 25) -
 
 
 def corpus_html(corpus: "Corpus") -> Html:
-    manifest = corpus.manifest
+    # Not `corpus.manifest`, which disassembles a whole library to count its instructions.
+    manifest = pd.DataFrame({name: corpus.column(name) for name in ("kernel", "target", "family", "kind")})
+    manifest.attrs = {"provenance": corpus.provenance}
     counts = (counted(len(manifest), "kernel"), counted(manifest["target"].nunique(), "target"))
     by_family = pd.crosstab([manifest["kind"], manifest["family"]], manifest["target"])
     by_family.attrs = {"labels": {target: target for target in by_family.columns}}
@@ -169,7 +171,7 @@ def corpus_html(corpus: "Corpus") -> Html:
     return fragment(
         f'<div class="wl-title"><b>{" on ".join(counts)}</b></div>',
         errors_html(corpus.errors),
-        to_html(describe(manifest[["kernel", "target", "family", "kind"]] if few else by_family)),
+        to_html(describe(manifest if few else by_family)),
     )
 
 

@@ -93,11 +93,13 @@ def targets_of(table: pd.DataFrame) -> list[str]:
 def model_words(about: Mapping[str, Any], separator: str = "; ") -> str:
     """The model of a provenance, such as "profile typical; 16 trips a loop; 2 waves a SIMD"."""
     profile, trips, waves = (str(about.get(name) or "") for name in MODEL_SETTINGS)
-    residents = f"{waves.replace(OWN_OCCUPANCY, 'its own number of')} wave{'s' * (waves != '1')} a SIMD"
+    counts = ", ".join(each for each in waves.split(", ") if each != OWN_OCCUPANCY)
+    residents = [f"{counts} wave{'s' * (counts != '1')} a SIMD"] * bool(counts)
+    residents += ["each kernel's own occupancy"] * (counts != waves)
     parts = (
         profile and f"profile {profile}",
         trips and f"{trips} trip{'s' * (trips != '1')} a loop",
-        waves and ("each kernel's own occupancy" if waves == OWN_OCCUPANCY else residents),
+        " and ".join(residents),
     )
     return separator.join(filter(None, parts))
 

@@ -20,7 +20,7 @@ from waitlab.report.tables.text import to_text
 
 TABLE_FORMATS = ("text", "csv", "json", "md", "tex", "html")
 ALL = "all"
-_PAPER_ROWS = (36, 20, 10, 5, 2)  # the most that fit a page are taken
+_PAPER_ROWS = (36, 20, 15, 10, 7, 5, 2)  # the most that fit a page are taken
 
 Columns = Sequence[str] | Literal["all"] | None
 Rows = int | Literal["all"] | None

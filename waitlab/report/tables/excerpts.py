@@ -18,7 +18,18 @@ _WANTED = (
     *("change", "sign", "stall_measured", "stall_modelled", "address", "status", "severity", "rule"),
     *("stall_per_trip", "taken", "kernels", "kernels_changed", "changed_typical", "helped", "hurt"),
     *("worst_regression", "conclusion", "holds", "speedup_high", "break_even_trips", "refused_by"),
-    *("advice", "relaxed", "added", "cycles", "waits", "verdict", "kernels_unsafe", "kind", "loop"),
+    *(
+        "instruction",
+        "advice",
+        "relaxed",
+        "added",
+        "cycles",
+        "waits",
+        "verdict",
+        "kernels_unsafe",
+        "kind",
+        "loop",
+    ),
     *("speedup_probe", "changed_probe", "removed", "tightened", "pads", "loops_changed"),
     _OTHERS,
 )
@@ -84,9 +95,7 @@ def for_a_paper(table: Table, page: float, as_made: bool = True) -> Table:
     if any(each.name in ("counter", "severity") for each in table.columns):
         naming = [each for each in naming if each.name != "loop"]  # a line says where a wait is
     naming += [each for each in table.columns if each.name in FILES]
-    constants = [
-        each for each in naming if len(set(each.cells)) == 1 and each.name != "kernel" and len(table) > 1
-    ]
+    constants = [each for each in naming if len(set(each.cells)) == 1 and len(table) > 1]
     kept = {each.name for each in naming if each not in constants}
     table = replace(table, constants=(*table.constants, *constants))
     for unit in _by_preference([each for each in varied.columns if each not in naming]):

@@ -46,7 +46,7 @@ class _Sized:
 
     def lines(self, row: int) -> int:
         needed = width(self.column.cells[row])
-        return 1 if needed <= self.width else math.ceil(needed / (self.width * 0.72))  # lines end ragged
+        return 1 if needed <= self.width else math.ceil(needed / (self.width * 0.8))  # lines end ragged
 
 
 _Panel = Sequence[_Sized]

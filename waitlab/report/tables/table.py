@@ -45,6 +45,7 @@ _KEYS = (
     "loop",
     "line",
 )
+# Columns that are the point of their table, even where they say the same in every row.
 _HEADLINE = (
     "kernel",
     "kernels_changed",
@@ -56,6 +57,8 @@ _HEADLINE = (
     "verdict",
     "conclusion",
     "holds",
+    "status",
+    *("counter", "count", "loosest", "before", "after", "change"),
 )
 # How a caption gives these facts, after which the note need not.
 _CAPTIONED = {"corpus": " {}", "baseline": " {}", "candidate": ": {},"}
