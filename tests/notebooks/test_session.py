@@ -23,7 +23,7 @@ def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("my lab")
     notebook = nbformat.read(FIRST, as_version=4)
     (cell,) = (each for each in notebook.cells if TARGETS in each.source)
-    cell.source = cell.source.replace(TARGETS, f'{TARGETS}, family="gemm_int4", jobs=1')
+    cell.source = cell.source.replace(TARGETS, f'{TARGETS}, family="conv_implicit", jobs=1')
     nbformat.write(notebook, folder / FIRST.name)
     return folder
 
@@ -41,7 +41,7 @@ def page(folder, tmp_path_factory):
 
 def open_tab(page, title):
     page.locator(".jp-MarkdownOutput a", has_text="Go to the sliders").click()
-    page.locator(".wb-tabs button", has_text=title).click()
+    page.locator(".wb-tabs").get_by_role("button", name=title, exact=True).click()
     return page.locator(".wb")
 
 
@@ -50,11 +50,12 @@ def test_from_a_slider_to_an_exported_table_and_a_listing(page, folder):
     rows, where = panel.locator(".wb-page:visible tbody"), panel.locator(".wb-where:visible")
     expect(rows).to_contain_text("relaxed")
     number = panel.locator(".wb-control:has(.wb-min_gain) .wb-number input")
-    number.fill("4")
+    panel.locator(".wb-min_gain .noUi-handle").press("ArrowRight")
+    expect(number).to_have_value("5")
+    expect(panel).to_contain_text("That move affected conv_implicit")
+    number.fill("3")
     number.press("Enter")
-    panel.locator(".wb-min_gain .noUi-handle").press("ArrowLeft")
-    expect(number).to_have_value("3")
-    expect(panel).to_contain_text("That move")
+    expect(rows).to_contain_text("relaxed")
 
     panel.locator(".wb-format select").select_option(label="CSV, every column")
     expect(panel.locator(".wb-name input")).to_have_value("waits.csv")
@@ -93,6 +94,8 @@ def test_the_tabs_answer_after_a_reload(page):
     page.reload()
     expect(open_tab(page, "Kernels").get_by_text("also kernels that are safe")).to_be_visible()
     expect(page.locator(".wb-page:visible thead")).to_contain_text("speed-up")
+    page.locator(".wb .jupyter-widget-Collapse-header").click()
+    expect(page.locator(".wb-llvm")).to_be_visible()
 
 
 def test_after_a_restart_the_panel_and_its_export_are_as_they_were_left(page, folder):
