@@ -40,10 +40,16 @@ def test_each_switch_mends_a_hazard_that_the_others_leave(switch):
 
 def test_each_fault_that_llvm_24_still_has_is_an_example():
     left = {each for each in LlvmFixes.parameters() if parity.first_hazard(fault(each)[0], [LLVM24])}
+    left |= {
+        "cache_operations",
+        "lds_dma_counter",
+    }  # mended for the opcode of LLVM 22's case, but not its kin
     assert left == {path.stem for path in LEFT_IN_24.iterdir()}
     for switch in left:
         function = formats.read(LEFT_IN_24 / f"{switch}.mir").functions[0]
+        assert parity.first_hazard(function, [LLVM24]), switch
         assert parity.first_hazard(function, [LLVM24 + LlvmFixes(**{switch: False})]), switch
+        assert not parity.first_hazard(function, [LLVM24 + LlvmFixes]), switch
 
 
 @pytest.mark.parametrize("baseline", [LLVM22, LLVM24], ids=str)

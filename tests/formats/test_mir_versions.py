@@ -56,9 +56,10 @@ def test_a_block_may_stop_at_a_trap_or_jump_through_a_register(successors, code)
         ("S_WAITCNT_DEPCTR 0", "gfx950"),
         ("S_WAIT_IDLE", "gfx942"),
         ("S_WAITCNT 0", "gfx1250"),
+        ("GLOBAL_LOAD_ASYNC_TO_LDS_B32 $vgpr4, $vgpr0_vgpr1, 0, 0, implicit $exec", "gfx942"),
     ],
 )
-def test_a_wait_that_the_target_lacks_is_refused(wait, mcpu):
+def test_a_wait_or_a_counter_that_the_target_lacks_is_refused(wait, mcpu):
     with pytest.raises(InputError, match=f"{mcpu} has no {wait.split()[0]}"):
         kernel(wait, mcpu)
 

@@ -45,7 +45,9 @@ _blank, _fill = object.__new__, Instruction.__init__  # called apart, they are f
 def _opcode(word: str) -> Opcode | None:
     """None for a flag."""
     if _OPCODE.fullmatch(word) and word not in _SPELT_APART:
-        return opcode(word)
+        op = opcode(word)
+        if not (op.async_cnt or op.tensor_cnt):  # only some targets have these, and the table serves all
+            return op
     if _FLAG.fullmatch(word):
         return None
     raise KeyError(word)

@@ -4,7 +4,7 @@ import re
 
 from waitlab.formats.faults import BadSyntax
 from waitlab.formats.mir import inline_asm, named_waits
-from waitlab.isa import Opcode, Target, opcode, registers, waits
+from waitlab.isa import Counter, Opcode, Target, opcode, registers, waits
 from waitlab.isa.opcodes import VERSIONS
 from waitlab.program import Operand
 from waitlab.tables import Table
@@ -115,7 +115,8 @@ def parse_code(code: str, target: Target) -> tuple[Opcode, tuple[Operand, ...]]:
     if explicit != len(op.operand_names) and op.known and not op.variadic:
         versions = (opcode(op.name, version) for version in VERSIONS)
         op = next((each for each in versions if len(each.operand_names) == explicit), op)
-    if op.name in WAITS and not waits.exists(op.name, target):
+    lacks_counter = (op.async_cnt or op.tensor_cnt) and Counter.ASYNC not in target.limits
+    if lacks_counter or (op.name in WAITS and not waits.exists(op.name, target)):
         raise BadSyntax(f"{target.name} has no {op.name}; check --mcpu")
     if needed := len(op.operand_names):
         if len(operands) < needed or operands[needed - 1].implicit:
