@@ -13,7 +13,7 @@ from pathlib import Path
 
 from waitlab import bundled, formats, verifier
 from waitlab.analysis import parity
-from waitlab.analysis.parity.symptoms import PROGRAM_RACES
+from waitlab.analysis.parity.symptoms import judge
 from waitlab.engine import Pipeline
 from waitlab.formats import Source, llc
 from waitlab.policies import LlvmFixes, baseline_for
@@ -62,7 +62,8 @@ def main() -> None:
     parser.add_argument("--without-feature", action="append", default=[], choices=parity.FEATURES)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="save each file that no switch mends")
     args = parser.parse_args()
-    blame = Blame(baseline_for(args.llvm))
+    baseline = baseline_for(args.llvm)
+    blame = Blame(baseline)
     tally: Counter[str] = Counter()
     for source in sources(args):
         answers = llc.insert_waits(source, args.llc, llvm=args.llvm)
@@ -70,7 +71,7 @@ def main() -> None:
             if isinstance(answer := answers[function.name], llc.Failure):
                 tally["llc gave no answer"] += 1
                 continue
-            report = verifier.check(answer, function, without=PROGRAM_RACES)
+            report = judge(answer, function, baseline)
             cause = blame(function, report) if report.hazards else ""
             tally[f"hazard: {cause}" if cause else str(report.verdict)] += 1
             if cause and (cause in (UNMENDED, NOT_OURS) or not args.random):

@@ -144,3 +144,8 @@ def test_newer_ir_is_compiled_or_refused_with_its_cause():
         formats.parse(IREE.replace("i16", "i8"), "k.ll")
     with pytest.raises(InputError, match="'no-such-llc' is not a program"):
         formats.parse(IREE, "k.ll", ReadOptions(llc="no-such-llc"))
+
+
+def test_a_branch_on_vccz_typed_without_its_implicit_operand_gets_the_repair():
+    function = kernel(three_blocks("%bb.1, %bb.2", "S_CBRANCH_VCCZ %bb.2"), "gfx942")
+    assert next(engine.insert(function, LLVM22).function.instructions()).text == "$vcc = S_MOV_B64 $vcc"

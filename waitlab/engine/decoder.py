@@ -46,7 +46,7 @@ class Decoder:
         op, memory = instruction.opcode, instruction.memory
         particular: Hashable  # all that decides the step, besides what is named below
         if not op.vmem:
-            particular = instruction.value("gds") if op.ds else selector(instruction)
+            particular = (instruction.value("gds"), not memory) if op.ds else selector(instruction)
         elif op.lds_dma:
             particular = instruction.value("is_async"), *map(_WHERE, memory)
         elif len(memory) == 1:

@@ -314,7 +314,8 @@ def _nothing(_: Instruction) -> int:
 
 
 def _whole(holds: Holds, instruction: Instruction) -> int:
-    return registers.whole(holds(instruction))
+    units = holds(instruction)
+    return registers.whole(units) | registers.whole(units >> SOURCES) << SOURCES
 
 
 def _vector_results(instruction: Instruction) -> int:

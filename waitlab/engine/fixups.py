@@ -158,7 +158,8 @@ def _repair_vccz(function: Function) -> Function:
     def rewrite(block: Block) -> Iterator[Instruction]:
         suspect = True
         for instruction in block.instructions:
-            if suspect and instruction.opcode.name in branches and not instruction.operands[1].undef:
+            is_branch = suspect and instruction.opcode.name in branches
+            if is_branch and not any(vcc.undef for vcc in instruction.operands[1:2]):
                 yield _make(function, "S_MOV_B64", instruction, register("vcc", is_def=True), register("vcc"))
                 suspect = False
             if instruction.defs & registers.VCC and not instruction.opcode.meta:

@@ -24,6 +24,8 @@ class MemoryLog:
 
     def lds_slots_met(self, instruction: Instruction, step: Step, board: Scoreboard) -> int:
         """The LDS slots whose copies must land before this access."""
+        if step.may_meet_any_copy:
+            return events.ANY_LDS
         accesses = [access for access in instruction.memory if access.space in (FLAT, LDS)]
         if not accesses or events.writes_lds_by_dma(instruction.opcode):
             return 0

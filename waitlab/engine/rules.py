@@ -24,12 +24,14 @@ class Counting:
     saturate_in_order_only: bool = False  # a full expcnt proves nothing while its kinds are mixed
     unordered_flat: bool = False  # on gfx9, a partial wait proves nothing while a FLAT access is in flight
     flat_on_every_path: bool = False  # no load may overwrite a FLAT load's result without a wait
+    revisit_for_scc: bool = False  # a join that leaves the writer of SCC in doubt is visited again
     separate_halves: bool = False  # only a VALU instruction waits for the other half of its 16-bit operand
 
     # The slots by which an LDS access is matched with the copies into LDS that it must wait for.
     merge_lds_slots: bool = False  # a slot means the same alias scope on every path
     slot_for_each_copy: bool = False  # not one for each scope, judged by its first store
     slots_for_unscoped_copies: bool = False
+    bare_accesses_meet_copies: bool = False  # one with no memory operand may be to any slot
     whole_wave_copies: bool = False  # a copy fills a piece for each lane; LLVM records four bytes
 
     # What proves that an address is translated, on gfx1250's XCNT.
@@ -72,6 +74,7 @@ class Counting:
             *(self.count_write_backs, self.count_cache_operations),
             *(self.global_dma_on_vmcnt_only, self.lds_dma_on_vmcnt_only, self.tgsplit_flat_in_memory),
             *(self.kinds_on_vmcnt, self.flat_on_every_path, self.separate_halves, self.bare_invalidates),
+            self.bare_accesses_meet_copies,
             *(self.xcnt_implicit_drains, self.xcnt_outlives_branches),
             *(self.xcnt_true_sources, self.xcnt_without_prefetches),
             *(self.valu_holds_sources, self.copies_are_not_valu, self.later_valu_units),

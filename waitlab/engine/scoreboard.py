@@ -358,14 +358,16 @@ class Scoreboard:
 
     def merge(self, other: "Scoreboard") -> bool:
         """Join `other` into this. True if the blocks that follow must be visited again."""
+        changed = False
         if other.kinds(KM) & events.SCC_WRITE:
             if not self.kinds(KM) & events.SCC_WRITE:
                 self.scc_writer = other.scc_writer
             elif self.scc_writer is not other.scc_writer:
+                changed = self.rules.revisit_for_scc and self.scc_writer is not None
                 self.scc_writer = None
-        changed = False
         if self.marks is not _NO_MARKS or other.marks is not _NO_MARKS:
-            self.marks, changed = marks.merge(self.marks, self.queues, other.marks, other.queues)
+            self.marks, younger = marks.merge(self.marks, self.queues, other.marks, other.queues)
+            changed |= younger
         for counter, queue in other.queues.items():
             changed |= self.queues.setdefault(counter, Queue()).merge(queue)
         for kind, lane in other.lanes.items():

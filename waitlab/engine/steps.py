@@ -30,7 +30,7 @@ class Step:
     __slots__ = (
         *("events", "fills_lds", "hinted", "inexact", "loads", "overwrites"),
         *("paths", "routine", "scanned", "special", "stores", "whole"),
-        *("drains", "valu"),
+        *("drains", "may_meet_any_copy", "valu"),
     )
 
     def __init__(
@@ -48,7 +48,13 @@ class Step:
         # Whether its operands are looked at, and whether it may have to wait for more than them.
         bare = rules.bare_invalidates and op.name in CACHE_INVALIDATES
         self.scanned = not (bare or op.call or op.name in _UNSCANNED or ends_geometry(instruction, function))
-        self.special = not self.scanned or op.gws or op.name in _WAITING
+        self.may_meet_any_copy = (
+            rules.bare_accesses_meet_copies
+            and in_memory
+            and not (instruction.memory or op.lds_dma)
+            and (op.ds or events.reaches_lds(instruction, function, rules))
+        )
+        self.special = not self.scanned or op.gws or op.name in _WAITING or self.may_meet_any_copy
         self.events = events.events_of(instruction, function, rules)
         self.fills_lds = any(event.places & events.ANY_LDS for event in self.events)
         self.overwrites = False  # whether its defs need not wait for an older load by the same path

@@ -33,6 +33,8 @@ _RULES = {
     "expert_vm_vsrc": "vm_vsrc_by_one_counter",
     "expert_precise": "precise_memory_without_depctr",
     "async_many_marks": "clamp_all_marks",
+    "lds_dma_no_operand": "bare_accesses_meet_copies",
+    "barrier_scc": "revisit_for_scc",
     "early_release": "release_by_last_visit",
     "xcnt_branch": "xcnt_outlives_branches",
     "async_order": "unordered_async_stores",
@@ -104,6 +106,10 @@ class LlvmFixes(Policy):
     expert_prefetch: bool = parameter(
         True, "Let no other wait stand in for vm_vsrc where a prefetch may hold it"
     )
+    lds_dma_no_operand: bool = parameter(
+        True, "Let an LDS access with no memory operand wait for copies into LDS"
+    )
+    barrier_scc: bool = parameter(True, "Wait for SCC where a loop brings a signal to another barrier")
     early_release: bool = parameter(
         True, "Do not release VGPRs if a loop leaves a store to scratch in flight"
     )

@@ -8,7 +8,7 @@ from waitlab.analysis.parity.reducer import Symptom
 from waitlab.engine import Pipeline
 from waitlab.engine.policy import unlimited
 from waitlab.formats import Source
-from waitlab.policies import BUILTIN, LLVM22, LlvmFixes
+from waitlab.policies import BUILTIN, LLVM22, LlvmFixes, describe
 from waitlab.program import Function
 
 # The verifier's rules for races that a program must prevent itself. Wait insertion is not to blame for them.
@@ -19,24 +19,24 @@ _GOES_WITH = {"multi_block": {"ds_relax.form": "flush"}}
 def mismatch(crash: bool, program: str | None, time_limit: float, baseline: Pipeline = LLVM22) -> Symptom:
     """A difference from llc or, with `crash`, a crash of llc."""
 
-    def describe(source: Source) -> str:
+    def shown(source: Source) -> str:
         comparison = compare(source, program, time_limit, baseline)[0]
         return str(comparison) if comparison.shows(crash) else ""
 
-    return describe
+    return shown
 
 
 def hazard(function: Function, pipeline: Pipeline) -> Symptom | None:
     """A hazard of the same rule and counter as the first that `pipeline` leaves in `function`, if any."""
     found = _report(function, pipeline).hazards
 
-    def describe(source: Source) -> str:
+    def shown(source: Source) -> str:
         for each in _report(source.functions[0], pipeline).hazards:
             if (each.kind, each.rule, each.counter) == (found[0].kind, found[0].rule, found[0].counter):
-                return f"{source.file}:{each.line}: a hazard under {pipeline}:\n    {each.message}"
+                return f"{source.file}:{each.line}: a hazard under {describe(pipeline)}:\n    {each.message}"
         return ""
 
-    return describe if found else None
+    return shown if found else None
 
 
 def first_hazard(
@@ -48,18 +48,21 @@ def first_hazard(
     seen = set()
     for pipeline in pipelines:
         result = engine.insert(function, pipeline).function
-        if result.content not in seen and (report := _check(result, function)).hazards:
+        if result.content not in seen and (report := judge(result, function, pipeline)).hazards:
             return pipeline, report
         seen.add(result.content)
     return None
 
 
 def _report(function: Function, pipeline: Pipeline) -> verifier.Report:
-    return _check(engine.insert(function, pipeline).function, function)
+    return judge(engine.insert(function, pipeline).function, function, pipeline)
 
 
-def _check(result: Function, function: Function) -> verifier.Report:
-    return verifier.check(result, function, without=PROGRAM_RACES)
+def judge(result: Function, function: Function, pipeline: Pipeline) -> verifier.Report:
+    """The verifier's report on what `pipeline` made of `function`, without what it is not to blame for."""
+    # gfx1250 has no encoding for S_BARRIER, so whether that needs a drain is for each version to say.
+    backs_off = pipeline.counting.gfx1250_backs_off and function.target.split_counters
+    return verifier.check(result, function, without=(*PROGRAM_RACES, *["barrier-drain"] * backs_off))
 
 
 def safe_pipelines(baseline: Pipeline = LLVM22) -> list[Pipeline]:
