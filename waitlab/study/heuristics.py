@@ -75,7 +75,7 @@ def compare_heuristics(
     subject = "Each heuristic, with its share of the gain that best finds"
     captions.label(table, subject, about, base.corpus.manifest)
     table.attrs["remarks"] = [
-        f"“{BEST}” tries flushes, pads and timelines on each loop and join, and keeps what the model "
+        f"“{BEST}” tries flushes, pads, timelines and orders of loads, and keeps what the model "
         f"prefers. “{FLOOR}” is a bound, not a policy."
     ]
     return table
