@@ -10,7 +10,6 @@ dependencies:
   - cloudpickle>=3
   - graphviz
   - ipywidgets>=8.1
-  - jinja2>=3.1
   - jupyterlab>=4.2
   - loky>=3.5
   - matplotlib-base>=3.9

@@ -169,7 +169,7 @@ def _why(decisions: Sequence[Sequence[Any]]) -> tuple[str, bool, str, str]:
 
 def filled_reasons(blanks: Any, row: Array, point: Array, grid: Grid) -> Any:
     """For each line, the reason of its row with the thresholds of its point."""
-    codes, templates = pd.factorize(blanks)
+    codes, templates = pd.factorize(pd.Series(blanks))
     fixed = {name: value for name, value in grid.candidate.values().items() if name not in grid.axes}
     reasons = np.array([fill(template, fixed) for template in templates], object)[codes[row]]
     for lines in pd.Series(row).groupby(codes[row]).indices.values() if grid.axes else ():
