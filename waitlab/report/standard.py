@@ -178,6 +178,7 @@ def _loops(study: Study, kinds: Mapping[str, Study]) -> Section:
         "file",
         "kernel",
         "target",
+        "kind",
         "loop",
         "stall_per_trip_base",
         "stall_per_trip",

@@ -16,8 +16,9 @@ _OTHERS = "*"  # the place of any column that is not named below, such as one th
 _WANTED = (
     *("speedup", "speedup_typical", "share", "modelled_stall", "counter", "count", "loosest", "after"),
     *("change", "sign", "stall_measured", "stall_modelled", "address", "status", "severity", "rule"),
-    *("stall_per_trip", "taken", "kernels", "kernels_changed", "changed_typical", "helped", "hurt"),
-    *("worst_regression", "conclusion", "holds", "speedup_high", "break_even_trips", "refused_by"),
+    *("stall_per_trip", "taken", "changed_typical", "helped", "hurt", "worst_regression"),
+    *("kernels_changed", "kernels", "conclusion", "holds", "speedup_high"),
+    *("break_even_trips", "refused_by"),
     *(
         "instruction",
         "advice",
