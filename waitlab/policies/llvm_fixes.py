@@ -39,6 +39,12 @@ _RULES = {
     "xcnt_branch": "xcnt_outlives_branches",
     "async_order": "unordered_async_stores",
 }
+# The rules of LLVM 24 that are faults themselves.
+_WITHDRAWN = {
+    "half_registers": "separate_halves",
+    "xcnt_atomics": "xcnt_once_for_atomics",
+    "store_in_loop": "kinds_on_vmcnt",
+}
 
 
 @dataclass(frozen=True)
@@ -123,11 +129,12 @@ class LlvmFixes(Policy):
     half_registers: bool = parameter(
         True, "LLVM 24: let a 16-bit load wait for one to the register's other half"
     )
+    xcnt_atomics: bool = parameter(True, "LLVM 24: keep the XCNT wait of each atomic, not only the first")
+    store_in_loop: bool = parameter(True, "LLVM 24: on gfx9, see the stores of a loop that follows a call")
 
     def rules(self, run: Run) -> dict[str, object]:
         rules: dict[str, object] = {rule: True for switch, rule in _RULES.items() if getattr(self, switch)}
-        if self.half_registers:
-            rules["separate_halves"] = False
+        rules |= {rule: False for switch, rule in _WITHDRAWN.items() if getattr(self, switch)}
         if self.expert_prefetch and _reads_sources_uncounted(run.function):
             rules["vm_vsrc_stands_alone"] = True
         return rules
