@@ -11,11 +11,10 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from waitlab import bundled, formats, verifier
-from waitlab.analysis import parity
-from waitlab.analysis.parity.symptoms import judge
+from waitlab import bundled, formats, parity, verifier
 from waitlab.engine import Pipeline
 from waitlab.formats import Source, llc
+from waitlab.parity.symptoms import judge
 from waitlab.policies import LlvmFixes, baseline_for
 from waitlab.program import Function
 

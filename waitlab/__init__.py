@@ -7,7 +7,11 @@ import importlib
 import importlib.util
 from typing import TYPE_CHECKING
 
+from waitlab import former_names
+
 __version__ = "0.1.0"
+
+former_names.install()
 
 if TYPE_CHECKING:
     from waitlab import policies
@@ -18,15 +22,15 @@ if TYPE_CHECKING:
     from waitlab.isa import Counter
     from waitlab.report import export
     from waitlab.study import load, open_study, sweep
-    from waitlab.study.builds import compare
-    from waitlab.study.hazards import bug_report
-    from waitlab.study.heuristics import compare_heuristics
-    from waitlab.study.inspection import example, explain, verify
-    from waitlab.study.measured import join_measured
-    from waitlab.study.sensitivity import sensitivity
-    from waitlab.study.statistics import across_profiles, funnel, kernels_across_profiles, summary
-    from waitlab.study.traces import trace
-    from waitlab.study.tuning import tune
+    from waitlab.study.conclusions.builds import compare
+    from waitlab.study.conclusions.hazards import bug_report
+    from waitlab.study.conclusions.heuristics import compare_heuristics
+    from waitlab.study.conclusions.inspection import example, explain, verify
+    from waitlab.study.conclusions.measured import join_measured
+    from waitlab.study.conclusions.sensitivity import sensitivity
+    from waitlab.study.conclusions.statistics import across_profiles, funnel, kernels_across_profiles, summary
+    from waitlab.study.conclusions.traces import trace
+    from waitlab.study.conclusions.tuning import tune
     from waitlab.widgets import Workbench
 
 __all__ = [
@@ -67,15 +71,15 @@ _HOMES = {
     "isa": ("Counter",),
     "report": ("export",),
     "study": ("load", "open_study", "sweep"),
-    "study.builds": ("compare",),
-    "study.hazards": ("bug_report",),
-    "study.heuristics": ("compare_heuristics",),
-    "study.inspection": ("example", "explain", "verify"),
-    "study.measured": ("join_measured",),
-    "study.sensitivity": ("sensitivity",),
-    "study.statistics": ("across_profiles", "funnel", "kernels_across_profiles", "summary"),
-    "study.traces": ("trace",),
-    "study.tuning": ("tune",),
+    "study.conclusions.builds": ("compare",),
+    "study.conclusions.hazards": ("bug_report",),
+    "study.conclusions.heuristics": ("compare_heuristics",),
+    "study.conclusions.inspection": ("example", "explain", "verify"),
+    "study.conclusions.measured": ("join_measured",),
+    "study.conclusions.sensitivity": ("sensitivity",),
+    "study.conclusions.statistics": ("across_profiles", "funnel", "kernels_across_profiles", "summary"),
+    "study.conclusions.traces": ("trace",),
+    "study.conclusions.tuning": ("tune",),
     "widgets": ("Workbench",),
 }
 

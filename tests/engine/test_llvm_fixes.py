@@ -3,8 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import kernel
-from waitlab import bundled, engine, formats
-from waitlab.analysis import parity
+from waitlab import bundled, engine, formats, parity
 from waitlab.policies import LLVM22, LLVM24, LlvmFixes
 
 TESTS = Path(__file__).parents[1]

@@ -5,8 +5,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 from tests.support import kernel
-from waitlab import engine, formats
-from waitlab.analysis import parity
+from waitlab import engine, formats, parity
 from waitlab.engine import table
 from waitlab.errors import InputError
 from waitlab.isa import Counter

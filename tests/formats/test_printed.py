@@ -8,8 +8,7 @@ from random import Random
 import pytest
 
 from tests.support import kernel, mir
-from waitlab import bundled, formats
-from waitlab.analysis import parity
+from waitlab import bundled, formats, parity
 from waitlab.errors import InputError
 from waitlab.formats.mir import accesses, printed
 from waitlab.isa import registers

@@ -19,7 +19,7 @@ from waitlab import bundled, timing, verifier
 from waitlab.report import Picture
 from waitlab.report.answers import Answer
 from waitlab.report.graphs import dot
-from waitlab.study.heuristics import STANDARD
+from waitlab.study.conclusions.heuristics import STANDARD
 
 (NOTEBOOK,) = bundled.NOTEBOOKS.glob("2-*.ipynb")
 CELLS = [cell.source for cell in nbformat.read(NOTEBOOK, as_version=4).cells if cell.cell_type == "code"]

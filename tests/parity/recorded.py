@@ -12,8 +12,7 @@ import csv
 from fnmatch import fnmatch
 from pathlib import Path
 
-from waitlab import formats
-from waitlab.analysis import parity
+from waitlab import formats, parity
 from waitlab.formats import llc
 
 ROOT = Path(__file__).parents[2]

@@ -1,8 +1,7 @@
 import pytest
 
 from tests.parity import recorded
-from waitlab import engine
-from waitlab.analysis import parity
+from waitlab import engine, parity
 from waitlab.policies import BASELINES
 
 FILES = {llvm: dict(recorded.files(llvm)) for llvm in BASELINES}

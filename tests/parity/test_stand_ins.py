@@ -7,10 +7,9 @@ from dataclasses import replace
 import pytest
 
 from tests.support import EXAMPLES
-from waitlab import bundled, engine, formats
-from waitlab.analysis import parity
-from waitlab.analysis.parity.extract import extract
+from waitlab import bundled, engine, formats, parity
 from waitlab.formats import llc
+from waitlab.parity.extract import extract
 from waitlab.policies import LLVM22, BranchPadding, DsFlush, ForceZero, VmemFlush
 from waitlab.program import Block, Instruction, Operand, immediate, register
 

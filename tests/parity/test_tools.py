@@ -3,8 +3,7 @@
 import pytest
 
 from tests.support import EXAMPLES, kernel, mir
-from waitlab import bundled, formats, isa
-from waitlab.analysis import parity
+from waitlab import bundled, formats, isa, parity
 from waitlab.cli import main
 from waitlab.errors import WaitlabError
 from waitlab.formats import llc

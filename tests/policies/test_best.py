@@ -2,9 +2,9 @@ import pytest
 
 from tests.support import example, kernel
 from waitlab import bundled, engine, formats, timing, verifier
-from waitlab.analysis.parity import random_files
 from waitlab.errors import WaitlabError
 from waitlab.isa import Counter
+from waitlab.parity import random_files
 from waitlab.policies import LLVM22, Best, BranchPadding, DsFlush, DsRelax, Timelines
 from waitlab.policies.best import ReleasedBest
 from waitlab.program.sites import pads, waits_by_site

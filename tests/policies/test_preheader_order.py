@@ -6,8 +6,8 @@ import pytest
 import waitlab as wl
 from tests.support import kernel
 from waitlab import formats, verifier
-from waitlab.analysis.parity import random_files
 from waitlab.errors import DependenceError, WaitlabError
+from waitlab.parity import random_files
 from waitlab.policies import LLVM22, DsFlush
 from waitlab.policies.preheader_order import PreheaderOrder
 

@@ -11,7 +11,7 @@ from tests.support import EXAMPLES
 from waitlab.policies import LLVM22, DsFlush, DsRelax, LlvmFixes
 from waitlab.report import answers
 from waitlab.study import Corpus
-from waitlab.study.hazards import baseline_hazards
+from waitlab.study.conclusions.hazards import baseline_hazards
 
 
 def on_thresholds(files, held_out, trips=64, **axes):

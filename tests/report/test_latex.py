@@ -7,7 +7,7 @@ import pytest
 from tests.report.latex import typeset
 from waitlab.report import render
 from waitlab.report.macros import headline_macros
-from waitlab.study.sensitivity import sensitivity
+from waitlab.study.conclusions.sensitivity import sensitivity
 
 pytestmark = pytest.mark.needs("pdflatex", "pdftotext")
 

@@ -17,7 +17,8 @@ from waitlab.errors import WaitlabError
 from waitlab.formats import tools
 from waitlab.isa import Counter
 from waitlab.policies import LLVM22
-from waitlab.study import cache, identity, load, sweep
+from waitlab.study import load, sweep
+from waitlab.study.running import cache, identity
 
 POLICY = """
 import os

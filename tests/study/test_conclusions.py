@@ -6,7 +6,8 @@ import pytest
 import waitlab as wl
 from tests.support import EXAMPLES
 from waitlab.policies import LLVM22, DsFlush, DsRelax
-from waitlab.study import Corpus, statistics
+from waitlab.study import Corpus
+from waitlab.study.conclusions import statistics
 
 BEFORE = LLVM22.without(DsFlush)
 

@@ -10,8 +10,9 @@ from tests.study.sweeps import assert_same_tables, count_calls
 from waitlab.engine import Policy
 from waitlab.formats.binary import reader
 from waitlab.isa import Counter
-from waitlab.study import load, open_study, sweep, units
-from waitlab.study.families import template_of
+from waitlab.study import load, open_study, sweep
+from waitlab.study.kernels.families import template_of
+from waitlab.study.running import units
 
 pytestmark = pytest.mark.needs("llvm-mc-22", "llvm-objdump-22")
 

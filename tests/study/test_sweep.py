@@ -16,7 +16,8 @@ from waitlab.engine import Policy, parameter, threshold
 from waitlab.errors import PolicyError, WaitlabError
 from waitlab.isa import Counter
 from waitlab.policies import LLVM22, BranchPadding, DsFlush, DsRelax, ForceZero, Timelines
-from waitlab.study import load, sweep, tables
+from waitlab.study import load, sweep
+from waitlab.study.running import tables
 
 
 @dataclass(frozen=True)

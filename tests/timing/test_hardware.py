@@ -9,7 +9,7 @@ from tests.timing.traces import CODE, PATH, replayed, write_trace
 from waitlab import WaitlabError, timing
 from waitlab.analysis.calibration import calibrate
 from waitlab.cli import main
-from waitlab.study.traces import trace
+from waitlab.study.conclusions.traces import trace
 
 
 def run(*arguments):

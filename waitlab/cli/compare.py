@@ -6,7 +6,7 @@ from pathlib import Path
 from waitlab import report
 from waitlab.cli import BAD_INPUT, layout, note, options
 from waitlab.policies import baseline_for
-from waitlab.study.builds import compare_builds
+from waitlab.study.conclusions.builds import compare_builds
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

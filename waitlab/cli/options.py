@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from waitlab import formats
 from waitlab.errors import WaitlabError
-from waitlab.study.names import path_or_bundled
+from waitlab.study.kernels.names import path_or_bundled
 
 if TYPE_CHECKING:
     from waitlab.engine import Pipeline

@@ -9,8 +9,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from waitlab import formats
-from waitlab.analysis import parity
+from waitlab import formats, parity
 from waitlab.cli import BAD_INPUT, options
 from waitlab.engine import Pipeline
 from waitlab.errors import InputError, WaitlabError
@@ -110,7 +109,7 @@ def _sources(args: argparse.Namespace) -> Iterator[Source | InputError]:
             yield error
 
 
-def _report(comparison: parity.Comparison, pipelines: list[Pipeline]) -> Iterator[str]:
+def _report(comparison: parity.LlcComparison, pipelines: list[Pipeline]) -> Iterator[str]:
     """Print what is wrong with a function, and yield the totals that it counts towards."""
     if comparison.matches:
         yield _MATCH

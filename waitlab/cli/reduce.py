@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
-from waitlab import formats
-from waitlab.analysis import parity
+from waitlab import formats, parity
 from waitlab.cli import note, options
 from waitlab.cli.parity import add_llc
 from waitlab.errors import WaitlabError

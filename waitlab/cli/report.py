@@ -9,10 +9,10 @@ from waitlab.errors import WaitlabError
 from waitlab.policies import DsRelax
 from waitlab.report import folder, standard
 from waitlab.report.tables.latex import check_width
-from waitlab.study.corpus import from_paths
-from waitlab.study.grid import make_grid
-from waitlab.study.results import Study
-from waitlab.study.solving import Means
+from waitlab.study.kernels.corpus import from_paths
+from waitlab.study.running.grid import make_grid
+from waitlab.study.running.results import Study
+from waitlab.study.running.scheduler import RunOptions
 from waitlab.words import counted
 
 
@@ -53,8 +53,8 @@ def run(args: argparse.Namespace) -> int:
         candidate += DsRelax
     grid = make_grid(baseline, candidate, [], shipped=args.baseline == "shipped", profile=options.model(args))
     corpus = from_paths(args.paths, options.read_options(args))
-    means = Means(args.jobs, args.scheduler, not args.no_cache)
-    study = Study.run(corpus, grid, means)
+    run_options = RunOptions(args.jobs, args.scheduler, not args.no_cache)
+    study = Study.run(corpus, grid, run_options)
 
     sections = []
     for section in standard.sections(study, measured=args.measured, measured_base=args.measured_base):

@@ -12,11 +12,11 @@ import pandas as pd
 from waitlab import formats, report
 from waitlab.cli import BAD_INPUT, layout, note, options
 from waitlab.errors import WaitlabError
-from waitlab.study.corpus import from_paths
-from waitlab.study.grid import MAX_POINTS, make_grid
-from waitlab.study.outcomes import Detail
-from waitlab.study.results import Study
-from waitlab.study.solving import Means
+from waitlab.study.kernels.corpus import from_paths
+from waitlab.study.running.grid import MAX_POINTS, make_grid
+from waitlab.study.running.outcomes import Detail
+from waitlab.study.running.results import Study
+from waitlab.study.running.scheduler import RunOptions
 
 _CELLS_AT_ONCE = 20_000  # points times kernels
 _DETAILS: dict[str, Detail] = {"loop": "loops", "wait": "waits"}
@@ -81,7 +81,7 @@ def run(args: argparse.Namespace) -> int:
         corpus.column(args.split)
 
     study = Study.run(
-        corpus, grid, Means(args.jobs, args.scheduler, not args.no_cache), _DETAILS.get(args.by)
+        corpus, grid, RunOptions(args.jobs, args.scheduler, not args.no_cache), _DETAILS.get(args.by)
     )
     if args.by != "point" and table_format == "csv" and layout.is_whole(args):
         pieces = _csv(

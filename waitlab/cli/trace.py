@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         text = report.text(args.top) + "\n"
     else:
         from waitlab.report import markup, traces
-        from waitlab.study.traces import TracedKernel
+        from waitlab.study.conclusions.traces import TracedKernel
 
         text = markup.page(report.title, traces.trace_html(TracedKernel(**vars(report))))
     options.emit(text, args.out)

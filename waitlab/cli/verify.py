@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
-from waitlab import formats
-from waitlab.analysis import workers
+from waitlab import formats, workers
 from waitlab.analysis.checking import Checker
 from waitlab.cli import BAD_INPUT, options
 from waitlab.errors import InputError

@@ -8,7 +8,7 @@ from operator import attrgetter
 from waitlab.engine import events
 from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import BVH, DS, EXP, KM, LOAD, SAMPLE, VA_VDST, VM_VSRC, X
-from waitlab.engine.spelling import Speller, at_line, before
+from waitlab.engine.spelling import WaitBuilder, at_line, before
 from waitlab.engine.steps import PROGRAM_ENDS, accesses
 from waitlab.isa import Opcode, registers, waits
 from waitlab.program import Block, Function, Instruction, Operand, immediate, register
@@ -67,7 +67,7 @@ def _with_entry_waits(function: Function, rules: Rules) -> Function:
         counters = [LOAD, DS, KM, *((EXP, SAMPLE, BVH) if "image-insts" in target.features else ())]
         counters += [VA_VDST, VM_VSRC] if function.expert_scheduling and rules.valu_holds_sources else []
     return _at_entry(
-        function, lambda line: Speller.of(function).new(dict.fromkeys(counters, 0), at_line(line))
+        function, lambda line: WaitBuilder.of(function).new(dict.fromkeys(counters, 0), at_line(line))
     )
 
 
@@ -185,7 +185,7 @@ def _write_back_scalar_stores(function: Function, rules: Rules) -> Function:
             elif op.name in ends and not written_back:
                 yield _make(function, "S_DCACHE_WB", instruction)
                 if rules.wait_around_fixups and op.name != "S_ENDPGM":  # the epilog expects nothing in flight
-                    yield from Speller.of(function).new({DS: 0}, before(instruction))
+                    yield from WaitBuilder.of(function).new({DS: 0}, before(instruction))
             yield instruction
 
     return _rewritten(function, range(len(function.blocks)), rewrite)

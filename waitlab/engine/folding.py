@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 from waitlab.engine import events
 from waitlab.engine.scoreboard import DS, LOAD, STORE, VA_VDST, VM_VSRC, Counts, Scoreboard, tighten
-from waitlab.engine.spelling import COMBINED, PACKED, Speller
+from waitlab.engine.spelling import COMBINED, PACKED, WaitBuilder
 from waitlab.isa import Counter, waits
 from waitlab.program import Instruction
 
@@ -16,7 +16,7 @@ _DEPCTR = "S_WAITCNT_DEPCTR"
 
 
 def already_covers(
-    standing: Sequence[Instruction], request: Counts, board: Scoreboard, speller: Speller
+    standing: Sequence[Instruction], request: Counts, board: Scoreboard, builder: WaitBuilder
 ) -> bool:
     """Whether all that stands is one wait from an earlier visit that covers `request`. If so, it is retired.
 
@@ -24,7 +24,7 @@ def already_covers(
     """
     if len(standing) != 1 or board.rules.xcnt == "before":
         return False
-    fields = speller.fields.get(standing[0])
+    fields = builder.fields.get(standing[0])
     if fields is None:
         return False
     for counter, count in request.items():
@@ -39,7 +39,7 @@ def fold(
     standing: Sequence[Instruction],
     request: Counts,
     board: Scoreboard,
-    speller: Speller,
+    builder: WaitBuilder,
     prune_soft: bool,
     marked: Mapping[Instruction, Counts],
 ) -> list[Instruction]:
@@ -47,7 +47,7 @@ def fold(
 
     Changes `request` and `board`.
     """
-    folder = _Folder(standing, request, board, speller, prune_soft, marked)
+    folder = _Folder(standing, request, board, builder, prune_soft, marked)
     if not folder.waits:
         return list(standing)
     if board.target.split_counters:
@@ -63,13 +63,13 @@ class _Folder:
         standing: Sequence[Instruction],
         request: Counts,
         board: Scoreboard,
-        speller: Speller,
+        builder: WaitBuilder,
         prune: bool,
         marked: Mapping[Instruction, Counts],
     ) -> None:
         self.marked = marked
         self.kept: list[Instruction | None] = list(standing)
-        self.request, self.board, self.speller = request, board, speller
+        self.request, self.board, self.builder = request, board, builder
         self.first: dict[str, tuple[int, Instruction]] = {}  # the one wait of each form that may survive
         self.waits = [
             (position, wait, waits.SOFT.get(wait.opcode.name, wait.opcode.name), wait.is_soft and prune)
@@ -109,7 +109,7 @@ class _Folder:
             if name == waits.LDS_DIRECT:
                 continue
             # In final code an S_WAITCNT_DEPCTR may be the hazard recogniser's, which runs after this pass.
-            prunable = soft or (name == _DEPCTR and not self.speller.final)
+            prunable = soft or (name == _DEPCTR and not self.builder.final)
             tighten(request if prunable else required, self.fields(wait))
             if soft and board.rules.keep_partial_soft_waits:
                 tighten(required, board.partial(self.fields(wait)))
@@ -150,4 +150,4 @@ class _Folder:
         others = (wait.value("simm16") or 0) if name == _DEPCTR else 0
         value = waits.encode(name, counts, self.board.target, others)
         if name != _DEPCTR or value != waits.DEPCTR_IDLE:
-            self.kept[position] = self.speller.rewrite(wait, value)
+            self.kept[position] = self.builder.rewrite(wait, value)

@@ -15,7 +15,7 @@ from waitlab.engine.policy import Policy
 from waitlab.engine.rules import Counting, Rules
 from waitlab.engine.scoreboard import Counts, Scoreboard
 from waitlab.engine.solver import Solution, solve
-from waitlab.engine.spelling import Speller
+from waitlab.engine.spelling import WaitBuilder
 from waitlab.engine.thresholds import Region, Threshold, fill
 from waitlab.errors import InputError, PolicyError
 from waitlab.isa import processors
@@ -99,7 +99,7 @@ class Run:
     def waits(self, counts: Counts, before: Instruction | int) -> list[Instruction]:
         """Hard waits to put before an instruction, or to give a line number."""
         place = spelling.at_line(before) if isinstance(before, int) else spelling.before(before)
-        return Speller.of(self.function).new(counts, place)
+        return WaitBuilder.of(self.function).new(counts, place)
 
     def with_flush(self, function: Function, block: int, counts: Counts) -> Function:
         """`function` with a wait at the true end of a block: before its first terminator, if it has one."""

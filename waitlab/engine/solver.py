@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from operator import index
 
-from waitlab import collector
+from waitlab import gc_pause
 from waitlab.engine import demands, events, fixups
 from waitlab.engine.demands import Reasons, counts_of
 from waitlab.engine.hooks import Active, Preheader, Request, StateView, blaming, failure
@@ -34,7 +34,7 @@ class Solution:
         return self._exits[block].copy()
 
 
-@collector.paused()
+@gc_pause.paused()
 def solve(function: Function, rules: Rules, policies: Sequence[Active]) -> Solution:
     return _Solver(fixups.prepare(function, rules), rules, policies).solve()
 

@@ -5,8 +5,8 @@ from functools import lru_cache, partial
 
 from waitlab.engine.scoreboard import DS, EXP, LOAD, STORE, VA_VDST, VM_VSRC, Counts
 from waitlab.isa import Counter, Target, opcode, waits
+from waitlab.memo import Memo
 from waitlab.program import Function, Instruction, immediate, register
-from waitlab.tables import Table
 
 COMBINED = {"S_WAIT_LOADCNT_DSCNT": LOAD, "S_WAIT_STORECNT_DSCNT": STORE}  # with the partner of DS
 PACKED = (LOAD, DS, EXP)
@@ -28,7 +28,7 @@ def at_line(line: int) -> Place:
     return line, False, "apart"
 
 
-class Speller:
+class WaitBuilder:
     """Makes equal waits at one place one object, so that equal results of a function compare equal."""
 
     def __init__(self, function: Function) -> None:
@@ -39,8 +39,8 @@ class Speller:
         self._spellings = _SPELLINGS[self.target]
 
     @staticmethod
-    def of(function: Function) -> "Speller":
-        return function.memo(Speller, lambda: Speller(function))
+    def of(function: Function) -> "WaitBuilder":
+        return function.memo(WaitBuilder, lambda: WaitBuilder(function))
 
     def new(self, counts: Counts, place: Place) -> list[Instruction]:
         """The waits that LLVM would emit for `counts`, in its order."""
@@ -118,6 +118,6 @@ def _spelling(name: str, value: int, target: Target) -> _Spelling:
     return wait, waits.decode(name, value, target) if firm else {}
 
 
-_SPELLINGS: Table[Target, Table[tuple[tuple[Counter, int], ...], list[_Spelling]]] = Table(
-    lambda target: Table(partial(_spellings, target))
+_SPELLINGS: Memo[Target, Memo[tuple[tuple[Counter, int], ...], list[_Spelling]]] = Memo(
+    lambda target: Memo(partial(_spellings, target))
 )

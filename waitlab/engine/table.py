@@ -11,7 +11,7 @@ from waitlab.engine.demands import Reasons, counts_of, stricter
 from waitlab.engine.folding import already_covers, fold
 from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import EXP, Counts, Scoreboard, tighten
-from waitlab.engine.spelling import Speller
+from waitlab.engine.spelling import WaitBuilder
 from waitlab.isa.waits import MARK_WAIT
 from waitlab.program import Function, Instruction
 
@@ -19,7 +19,7 @@ from waitlab.program import Function, Instruction
 class WaitTable:
     def __init__(self, function: Function, rules: Rules) -> None:
         self._function, self._rules = function, rules
-        self._speller = Speller.of(function)
+        self._builder = WaitBuilder.of(function)
         self._prune_soft = rules.prune_soft_waits and function.optimised
         self.decoder = Decoder.of(function, rules)
         # Each of these goes by block, then by site.
@@ -42,12 +42,12 @@ class WaitTable:
             if before and not (before.opcode.vinterp or self._rules.delay_promotion):
                 # Nearly every wait, so it takes the short way to what `_emit` and `_put` would do.
                 board.retire_all(request)
-                self.standing[block][site] = self._speller.new(request, spelling.before(before))
+                self.standing[block][site] = self._builder.new(request, spelling.before(before))
                 self.stops[block].add(site)
                 self._reasons[block][site] = wanted
                 return
             waits = self._emit(block, site, request, board)
-        elif already_covers(standing := self._to_fold(block, site), request, board, self._speller):
+        elif already_covers(standing := self._to_fold(block, site), request, board, self._builder):
             waits = standing
         else:
             marked = {}
@@ -55,7 +55,7 @@ class WaitTable:
                 if wait.opcode.name == MARK_WAIT:
                     copies = board.take_marks(wait.value("simm16") or 0)
                     marked[wait], wanted = counts_of(copies), stricter(wanted, copies)
-            kept = fold(standing, request, board, self._speller, self._prune_soft, marked)
+            kept = fold(standing, request, board, self._builder, self._prune_soft, marked)
             waits = [*kept, *self._emit(block, site, request, board)]
         self._put(block, site, waits, wanted)
 
@@ -67,7 +67,7 @@ class WaitTable:
         waits = [*self._emit(block, site, counts_of(wanted), board, standing[0] if standing else None)]
         if events.always_gds(op) and self._ends_program(block, site):
             # The hardware may not end a wave directly after the wait for a GDS operation.
-            waits.append(self._speller.make("S_NOP", 0, self._place(block, site)))
+            waits.append(self._builder.make("S_NOP", 0, self._place(block, site)))
         self._put(block, site, [*waits, *standing], wanted)
 
     def _site_from(self, block: int, position: int) -> int:
@@ -83,7 +83,7 @@ class WaitTable:
         standing, original = self.standing[block][site], self.decoded[block].standing.get(site, ())
         if self._rules.delay_promotion:
             firm = self._firm.get((block, site), {})
-            return [*original, *self._speller.new(firm, self._place(block, site))]
+            return [*original, *self._builder.new(firm, self._place(block, site))]
         if self._rules.defer_erasure and (gone := [w for w in original if w.is_soft and w not in standing]):
             return sorted([*standing, *gone], key=lambda each: (each.inserted, each.line))
         return standing
@@ -103,7 +103,7 @@ class WaitTable:
             return ()
         board.retire_all(counts)
         line, bundled, which = self._place(block, site)
-        return self._speller.new(counts, (line, ahead_of.bundled if ahead_of else bundled, which))
+        return self._builder.new(counts, (line, ahead_of.bundled if ahead_of else bundled, which))
 
     def _put(self, block: int, site: int, waits: Sequence[Instruction], why: Reasons) -> None:
         if waits or site in self.standing[block]:
@@ -160,7 +160,7 @@ class WaitTable:
                         reasons[wait] = why[site]
             instructions += block.instructions[start:]
             if self._waitexp:
-                lower = self._speller.lower_waitexp
+                lower = self._builder.lower_waitexp
                 instructions = [lower(i, self._waitexp[i]) if i in self._waitexp else i for i in instructions]
             blocks.append(block.with_instructions(instructions) if standing or self._waitexp else block)
         return self._function.with_blocks(blocks), reasons

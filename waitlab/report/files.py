@@ -22,7 +22,7 @@ from waitlab.report.picture import FIGURE_FORMATS, Picture, of_figure
 from waitlab.report.subjects import subject_of
 from waitlab.report.tables import TABLE_FORMATS, Columns, Rows, render
 from waitlab.report.tables.latex import label_for
-from waitlab.study.hazards import BugReport
+from waitlab.study.conclusions.hazards import BugReport
 
 _SUFFIXES = {f".{'txt' if each == 'text' else each}": each for each in (*TABLE_FORMATS, *FIGURE_FORMATS)}
 

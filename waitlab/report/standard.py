@@ -14,12 +14,13 @@ from waitlab.analysis.comparison import CHANGE_KINDS
 from waitlab.report import figures, graphs, views
 from waitlab.report.markup import paragraph
 from waitlab.report.picture import Picture
-from waitlab.study import Study, alternatives
-from waitlab.study.heuristics import compare_heuristics
-from waitlab.study.measured import join_measured
-from waitlab.study.sensitivity import sensitivity, spans
-from waitlab.study.statistics import across_profiles, funnel, kernels_across_profiles, summary
-from waitlab.study.tuning import tune
+from waitlab.study import Study
+from waitlab.study.conclusions import alternatives
+from waitlab.study.conclusions.heuristics import compare_heuristics
+from waitlab.study.conclusions.measured import join_measured
+from waitlab.study.conclusions.sensitivity import sensitivity, spans
+from waitlab.study.conclusions.statistics import across_profiles, funnel, kernels_across_profiles, summary
+from waitlab.study.conclusions.tuning import tune
 from waitlab.words import counted
 
 _TRIPS = (1, 2, 4, 8, 16, 32, 64)

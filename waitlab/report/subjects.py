@@ -10,7 +10,7 @@ from waitlab.program import Function
 from waitlab.report.spelling import waits_name
 
 if TYPE_CHECKING:
-    from waitlab.study.inspection import Verification
+    from waitlab.study.conclusions.inspection import Verification
 
 Drawable: TypeAlias = "Function | Result | Comparison | verifier.Report | Verification"
 

@@ -5,7 +5,7 @@ from html import escape
 from waitlab.report import listing
 from waitlab.report.markup import Html, fragment
 from waitlab.report.views import table_html
-from waitlab.study.traces import TracedKernel
+from waitlab.study.conclusions.traces import TracedKernel
 
 _DEAREST = 12
 _CONTEXT = 2  # lines around each wait

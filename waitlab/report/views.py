@@ -20,16 +20,16 @@ from waitlab.report.tables.columns import format_cells, heading, is_secondary
 from waitlab.report.tables.excerpts import first_rows
 from waitlab.report.tables.hypertext import to_html
 from waitlab.report.tables.table import UNSAFE, describe, flat, model_note, too_loose
-from waitlab.study import captions
+from waitlab.study.running import captions
 from waitlab.timing import ModelChoice
 from waitlab.verifier import Report, check
 from waitlab.words import counted
 
 if TYPE_CHECKING:
     from waitlab.study import Corpus, Study
-    from waitlab.study.inspection import Explanations, Verification
-    from waitlab.study.measured import Measured
-    from waitlab.study.tuning import Tuning
+    from waitlab.study.conclusions.inspection import Explanations, Verification
+    from waitlab.study.conclusions.measured import Measured
+    from waitlab.study.conclusions.tuning import Tuning
 
 _UNFOLDED = 120  # instructions of a function that is listed whole
 _CONTEXT = 4

@@ -7,13 +7,19 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from waitlab.study.corpus import Corpus, load
-    from waitlab.study.results import Study, sweep
-    from waitlab.study.saved import open_study
+    from waitlab.study.kernels.corpus import Corpus, load
+    from waitlab.study.running.results import Study, sweep
+    from waitlab.study.saving.saved import open_study
 
 __all__ = ["Corpus", "Study", "load", "open_study", "sweep"]
 
-_HOMES = {"Corpus": "corpus", "load": "corpus", "Study": "results", "sweep": "results", "open_study": "saved"}
+_HOMES = {
+    "Corpus": "kernels.corpus",
+    "load": "kernels.corpus",
+    "Study": "running.results",
+    "sweep": "running.results",
+    "open_study": "saving.saved",
+}
 
 
 def __getattr__(name: str) -> object:

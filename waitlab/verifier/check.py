@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from waitlab import collector
+from waitlab import gc_pause
 from waitlab.isa import Counter
 from waitlab.program import Function
 from waitlab.verifier import conditions
@@ -14,11 +14,11 @@ from waitlab.verifier.code import Code, Hit
 from waitlab.verifier.describe import finding_at, finding_of, needed
 from waitlab.verifier.findings import Finding, Report
 from waitlab.verifier.forward import ForwardPass
-from waitlab.verifier.model import ALL_QUEUES, ANY, Queue, Severity, Step
+from waitlab.verifier.model import ALL_QUEUES, ANY, CompletionQueue, Severity, WaveStep
 from waitlab.verifier.sharing import Sharing, is_by_address
 from waitlab.verifier.walk import InFlight, Searched, Walk
 
-Suspect = tuple[Step, Counter, bool]  # the last says whether it comes by a back edge
+Suspect = tuple[WaveStep, Counter, bool]  # the last says whether it comes by a back edge
 Place = tuple[int, int]  # the rank of a block, and an entry
 
 _MOST_UNFOLDINGS = 6
@@ -32,7 +32,7 @@ class Judgement(NamedTuple):
     at_barriers: Mapping[int, frozenset[int]]
 
 
-@collector.paused()
+@gc_pause.paused()
 def check(function: Function, against: Function | None = None, *, without: Iterable[str] = ()) -> Report:
     """Judge `function` over all paths. `against` is its input, whose waits must still be honoured.
 
@@ -72,7 +72,7 @@ def _judge_graph(code: Code) -> Judgement:
     if not suspects:
         return Judgement(code, found, set(), {})
 
-    groups: dict[tuple[Severity, Counter, int, int, int, Step], dict[Hit, int]] = defaultdict(dict)
+    groups: dict[tuple[Severity, Counter, int, int, int, WaveStep], dict[Hit, int]] = defaultdict(dict)
     for hit, tokens in suspects.items():
         if not is_by_address(hit.demand):
             place = code.rank[hit.block], hit.entry, hit.position
@@ -135,7 +135,7 @@ class _Causes:
         self._first_demand: dict[Counter, Place] = {}
         self._latest: dict[Counter, Place] = {}
         self._waits: dict[Counter, list[Place]] = {}
-        self._searched: dict[tuple[Queue, str], Searched] = defaultdict(Searched)  # by purpose
+        self._searched: dict[tuple[CompletionQueue, str], Searched] = defaultdict(Searched)  # by purpose
 
     def judge(self, hits: dict[Hit, int]) -> None:
         """`hits` are those of one step on one counter."""
@@ -209,7 +209,7 @@ class _Causes:
         self._latest[counter] = self._code.rank[hit.block], hit.entry
         joined = self._code.decoder.expert.valu_queues if counter == Counter.VA_VDST else ALL_QUEUES[counter]
         for queue in joined:
-            here = Hit(hit.block, hit.entry, hit.position, Step(None), queue, None)
+            here = Hit(hit.block, hit.entry, hit.position, WaveStep(None), queue, None)
             walk = Walk(self._code, here, ANY, every=True, searched=self._searched[queue, "blame"])
             least = count if queue.ordered else 0
             for each in walk.run():

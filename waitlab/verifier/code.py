@@ -10,13 +10,13 @@ from waitlab.program import Block, Cfg, Function, Instruction
 from waitlab.verifier import expert, fences, graph, model, modes, rules
 from waitlab.verifier.decode import INDIRECT_JUMP, StepDecoder
 from waitlab.verifier.graph import Edge, Graph
-from waitlab.verifier.model import UNORDERED, Demand, Queue, Remark, Step, Steps, unchecked
+from waitlab.verifier.model import UNORDERED, CompletionQueue, Demand, Remark, Steps, WaveStep, unchecked
 
 # The position of a step's instruction, where the plain ones before it start, what they read and write.
-Entry = tuple[int, int, int, int, Step]
+Entry = tuple[int, int, int, int, WaveStep]
 
 UNBOUNDED = 1 << 30
-_NOTHING = Step(None)
+_NOTHING = WaveStep(None)
 _INDEXING = ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF")
 
 
@@ -26,8 +26,8 @@ class Hit(NamedTuple):
     block: int
     entry: int  # the step itself, or the one that follows if it is a plain instruction
     position: int
-    step: Step
-    queue: Queue
+    step: WaveStep
+    queue: CompletionQueue
     demand: Demand | None  # None for the step's own registers
 
 
@@ -125,7 +125,7 @@ class Code:
     def block_of(self, block: int) -> Block:
         return self.function.blocks[self.origins[block]]
 
-    def room_before(self, step: Step, queue: Queue) -> int:
+    def room_before(self, step: WaveStep, queue: CompletionQueue) -> int:
         """How many operations of `queue` can be in flight when `step` issues. It may need a place itself."""
         capacity = self.capacity[queue.counter]
         joins = step.issues and queue in step.issues and queue.ordered and not step.may_be_skipped
@@ -137,14 +137,14 @@ class Code:
             return False
         return self.decoder.classify.keeps_to_its_half(hit.step)
 
-    def _later_stages(self) -> dict[Queue, tuple[Queue, ...]]:
+    def _later_stages(self) -> dict[CompletionQueue, tuple[CompletionQueue, ...]]:
         """For the queue of an early stage, those that an operation leaves only after it."""
-        stages: dict[Queue, tuple[Queue, ...]] = {}
+        stages: dict[CompletionQueue, tuple[CompletionQueue, ...]] = {}
         in_memory = (model.LOADS, model.STORES, UNORDERED[Counter.LOAD], UNORDERED[Counter.STORE])
         if Counter.X in self.target.limits and "xcnt-completion" in self.rules:
             stages = dict.fromkeys(model.QUEUES[Counter.X], in_memory)
         if self.in_expert_mode:
-            later: tuple[Queue, ...] = ()
+            later: tuple[CompletionQueue, ...] = ()
             if "vsrc-completion" in self.rules:
                 later = (*in_memory, model.SAMPLES, model.BVH, model.LDS, *model.QUEUES[Counter.ASYNC])
             if "vsrc-translation" in self.rules:
@@ -194,7 +194,7 @@ class Code:
                     before, mode = mode, modes.after(mode, block, position, self.target)
                     self.modes_seen |= mode
                     if before & modes.EXPERT and not mode & modes.EXPERT:
-                        steps += (Step(instruction, leaves=expert.SWITCH_OFF),)
+                        steps += (WaveStep(instruction, leaves=expert.SWITCH_OFF),)
                 special = indexing is not None or mode != modes.USUAL
             elif special:
                 if indexing and op.valu and op in plain:
@@ -247,7 +247,7 @@ def _with_fences(entries: list[Entry], placed: dict[int, tuple[Demand, ...]], bl
             at = waiting.pop()
             instruction = block.instructions[at] if at < end else None
             # Both parts of a run of plain instructions keep the masks of the whole, which only filter.
-            merged.append((at, first, reads, writes, Step(instruction, demands=placed[at])))
+            merged.append((at, first, reads, writes, WaveStep(instruction, demands=placed[at])))
             first = max(first, at)
         merged.append((position, first, reads, writes, step))
     return merged

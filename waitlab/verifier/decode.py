@@ -14,8 +14,8 @@ from waitlab.verifier.model import (
     Demand,
     Operation,
     Severity,
-    Step,
     Steps,
+    WaveStep,
     unchecked,
 )
 from waitlab.verifier.operations import Classifier, is_cache_operation, is_copy, is_gds, is_generic
@@ -105,8 +105,8 @@ def _accessed(instruction: Instruction) -> tuple[int, int]:
     return masks[0], masks[1] & ~registers.NULL
 
 
-def _access(instruction: Instruction) -> Step:
-    return Step(instruction, *_accessed(instruction))
+def _access(instruction: Instruction) -> WaveStep:
+    return WaveStep(instruction, *_accessed(instruction))
 
 
 def _barrier_key(instruction: Instruction) -> int:
@@ -146,7 +146,7 @@ class StepDecoder:
                 self.decoded[instruction] = steps
         return steps
 
-    def caller(self) -> Step:
+    def caller(self) -> WaveStep:
         """What a caller may have left in flight."""
         target = self.target
         held = {Counter.LOAD: registers.VECTOR, Counter.DS: registers.VECTOR, Counter.KM: 0}
@@ -154,7 +154,7 @@ class StepDecoder:
         if "image-insts" in target.features and "gfx90a-insts" not in target.features:
             held |= dict.fromkeys((Counter.EXP, Counter.SAMPLE, Counter.BVH), registers.VECTOR)
         held = (held if "callee-drains" in self.rules else {}) | {Counter.STORE: model.SCRATCH_STORE}
-        return Step(
+        return WaveStep(
             None,
             issues={
                 UNORDERED[c]: Operation(mask | ANY | WORK) for c, mask in held.items() if c in target.limits
@@ -164,11 +164,11 @@ class StepDecoder:
     def indexed(self, instruction: Instruction) -> Steps:
         """An instruction whose register numbers are offset at run time."""
         if any(operand.implicit and operand.units & _GENERAL for operand in instruction.operands):
-            return (Step(instruction, instruction.uses, instruction.defs),)  # MIR lists the whole array
+            return (WaveStep(instruction, instruction.uses, instruction.defs),)  # MIR lists the whole array
         bank = registers.VECTOR if instruction.opcode.valu else _SGPRS
         named = (instruction.uses | instruction.defs) & bank
         doubt = Demand("indexed-register", "incomplete", Severity.UNCHECKED, bank & -(named & -named))
-        return (Step(instruction, instruction.uses, instruction.defs, demands=(doubt,)),)
+        return (WaveStep(instruction, instruction.uses, instruction.defs, demands=(doubt,)),)
 
     def _learn(self, op: Opcode) -> Handler | None:
         handler = self._handlers[op] = self._handler(op)
@@ -179,7 +179,7 @@ class StepDecoder:
     def _handler(self, op: Opcode) -> Handler | None:
         name = op.name
         if name == waits.MARK:
-            return lambda each: (Step(each, is_mark=True),)
+            return lambda each: (WaveStep(each, is_mark=True),)
         if name == waits.MARK_WAIT:
             return self._wait_for_mark
         if does_nothing(op) or name == waits.LDS_DIRECT:
@@ -197,7 +197,7 @@ class StepDecoder:
         if op.returns:
             return self._return
         if name in _HIDDEN_JUMPS:
-            return lambda each: (Step(each, each.uses, each.defs, remark=INDIRECT_JUMP),)
+            return lambda each: (WaveStep(each, each.uses, each.defs, remark=INDIRECT_JUMP),)
         if name in _ASM:
             return self._asm
         if name in _INDEXED:
@@ -217,7 +217,7 @@ class StepDecoder:
         self.has_marks = True
         marks = (instruction.operands[0].value or 0) + 1
         demand = Demand("mark", "async-mark", Severity.HAZARD, model.MARKED, marks=marks)
-        return (Step(instruction, demands=(demand,)),)
+        return (WaveStep(instruction, demands=(demand,)),)
 
     def _unknown(self, instruction: Instruction) -> Steps:
         op = instruction.opcode
@@ -282,10 +282,10 @@ class StepDecoder:
         return tuple(demands)
 
     def _call(self, instruction: Instruction) -> Steps:
-        after = Step(instruction)
+        after = WaveStep(instruction)
         if "callee-drains" in self.rules:
             # The callee waits for the arguments; the jump itself needs only its address and link register.
-            jump = Step(instruction)
+            jump = WaveStep(instruction)
             for operand in instruction.operands:
                 if not operand.implicit and operand.is_def:
                     jump.writes |= operand.units
@@ -293,7 +293,7 @@ class StepDecoder:
                     jump.reads |= operand.units
             after.leaves = {queue: 0 for counter in _CALLEE_COUNTERS for queue in QUEUES[counter]}
         else:
-            jump = Step(instruction, instruction.uses, instruction.defs)
+            jump = WaveStep(instruction, instruction.uses, instruction.defs)
         if Counter.STORE in self.target.limits:
             after.issues = _FOREIGN_STORES
         if self.control_drains:
@@ -304,10 +304,10 @@ class StepDecoder:
         if instruction.opcode.name in _ENDS:
             return ()
         if "callee-drains" in self.rules:
-            return (Step(instruction, demands=(_DRAIN_AT_RETURN,)),)
-        return (Step(instruction, instruction.uses, instruction.defs),)
+            return (WaveStep(instruction, demands=(_DRAIN_AT_RETURN,)),)
+        return (WaveStep(instruction, instruction.uses, instruction.defs),)
 
-    def _control(self, step: Step, op: Opcode, key: int) -> Steps:
+    def _control(self, step: WaveStep, op: Opcode, key: int) -> Steps:
         """A barrier, a message, or what else drains xcnt. `key` stands for the number that it names."""
         name = op.name
         step.orders_memory = name in _BARRIERS
@@ -319,7 +319,7 @@ class StepDecoder:
             if releases and "release-after-scratch" in self.rules:
                 step.demands = _SCRATCH_AT_RELEASE
         elif name in _LATE_SCC and "late-scc" in self.rules:
-            signal = Step(None, writes=registers.SCC | _SRC_SCC)
+            signal = WaveStep(None, writes=registers.SCC | _SRC_SCC)
             step.issues = self.classify.message(signal, 0 if name in _LEAVES else key)
         elif name == "S_BARRIER_WAIT" and "barrier-settles-scc" in self.rules:
             step.proves = UNORDERED[Counter.KM], key
@@ -336,14 +336,16 @@ class StepDecoder:
         return (step,)
 
     def _asm(self, instruction: Instruction) -> Steps:
-        steps: list[Step] = []
-        operands = Step(instruction, instruction.uses, instruction.defs)
+        steps: list[WaveStep] = []
+        operands = WaveStep(instruction, instruction.uses, instruction.defs)
         for text, op, counts, reads, writes, understood in inline_asm.statements(instruction, self.target):
             if counts is not None:
                 idle = self.waits.until_idle(op.name)
                 steps.append(self.waits.step(instruction, EVERYTHING if idle else counts))
                 continue
-            step = Step(instruction, instruction.uses | reads, instruction.defs | writes, inline_opcode=op)
+            step = WaveStep(
+                instruction, instruction.uses | reads, instruction.defs | writes, inline_opcode=op
+            )
             if not understood:
                 step.remark = unchecked(
                     "inline-asm", f"cannot tell what the inline assembly '{text}' touches"

@@ -10,7 +10,7 @@ from dataclasses import replace
 from waitlab.isa import Opcode, Target, registers
 from waitlab.program import Instruction
 from waitlab.verifier import model
-from waitlab.verifier.model import ANY, Operation, Queue, Step, Steps
+from waitlab.verifier.model import ANY, CompletionQueue, Operation, Steps, WaveStep
 from waitlab.verifier.operations import is_generic
 
 _CORE, _DOUBLE_PRECISION, _TRANSCENDENTAL, _MATRIX = range(len(model.VALU_RESULTS))
@@ -27,7 +27,7 @@ class ExpertMode:
     def __init__(self, target: Target, rules: frozenset[str]) -> None:
         self._target, self._rules = target, rules
         self._wide_wmma_is_last = {"valu-pipes", "wide-wmma-last"} <= rules
-        self.valu_queues: dict[Queue, None] = {}  # those that an instruction seen so far has joined
+        self.valu_queues: dict[CompletionQueue, None] = {}  # those that an instruction seen so far has joined
         self._extended: dict[Instruction, Steps] = {}
 
     def extend(self, instruction: Instruction, steps: Steps) -> Steps:
@@ -40,7 +40,7 @@ class ExpertMode:
                 self._extended[instruction] = extended
         return extended
 
-    def _extend(self, step: Step, op: Opcode) -> Steps:
+    def _extend(self, step: WaveStep, op: Opcode) -> Steps:
         op = step.inline_opcode or op
         if step.counts is not None:
             return (step,)
@@ -53,14 +53,14 @@ class ExpertMode:
             return (step,)
         issues = self._valu(op, step.reads, step.writes)
         self.valu_queues.update(dict.fromkeys(issues))
-        counted = Step(
+        counted = WaveStep(
             step.instruction, step.reads, step.writes, issues, demands=step.demands, remark=step.remark
         )
         if op.wmma and "_SCALE" in op.name and "scaled-wmma-twice" in self._rules:
-            return Step(step.instruction, issues=self._valu(op, 0, 0)), counted
+            return WaveStep(step.instruction, issues=self._valu(op, 0, 0)), counted
         return (counted,)
 
-    def _valu(self, op: Opcode, reads: int, writes: int) -> dict[Queue, Operation]:
+    def _valu(self, op: Opcode, reads: int, writes: int) -> dict[CompletionQueue, Operation]:
         if "valu-pipes" in self._rules:
             pipe = self._pipe(op)
             results, sources = model.VALU_RESULTS[pipe], model.VALU_SOURCES[pipe]
@@ -83,7 +83,7 @@ class ExpertMode:
             return _TRANSCENDENTAL
         return _DOUBLE_PRECISION if op.dpmacc or op.name.startswith(_UNFLAGGED_DOUBLES) else _CORE
 
-    def _memory(self, step: Step, op: Opcode) -> dict[Queue, Operation]:
+    def _memory(self, step: WaveStep, op: Opcode) -> dict[CompletionQueue, Operation]:
         held = step.reads & registers.VECTOR | ANY | model.absent_from(step.issues or {})
         if "vsrc-in-order" not in self._rules:
             return {model.UNORDERED_MEMORY_SOURCES: Operation(held)}

@@ -11,7 +11,7 @@ from waitlab.verifier.addresses import Overlap
 from waitlab.verifier.check import judge
 from waitlab.verifier.code import Code, Entry, Hit
 from waitlab.verifier.forward import ForwardPass, State
-from waitlab.verifier.model import ANY, QUEUES, REGISTERS, Demand, Severity, Step
+from waitlab.verifier.model import ANY, QUEUES, REGISTERS, Demand, Severity, WaveStep
 from waitlab.verifier.ordering import ordering_in
 from waitlab.verifier.sharing import Sharing, is_at_barrier, is_by_address
 from waitlab.verifier.walk import InFlight, Walk
@@ -50,7 +50,7 @@ def explain_waits(
     states, sound = _survey(code)
     if not sound and (narrowed := judge(code).code) is not code:  # some paths cannot run
         code, (states, sound) = narrowed, _survey(narrowed)
-    places: dict[Step, list[Place]] = {}
+    places: dict[WaveStep, list[Place]] = {}
     for block, entries in enumerate(code.blocks):
         for entry, (*_, step) in enumerate(entries):
             if step.counts is not None:
@@ -134,7 +134,7 @@ class _Trial:
         found: set[Instruction] = set()
         for queue in self._before:
             if queue.counter == self._counter and (queue.ordered or not spared):
-                hit = Hit(self._block, self._entry, 0, Step(None), queue, demand)
+                hit = Hit(self._block, self._entry, 0, WaveStep(None), queue, demand)
                 walk = Walk(self._code, hit, ANY, every=True)
                 found.update(filter(None, (each.step.instruction for each in walk.run(_MOST_PRODUCERS))))
         return found
@@ -180,7 +180,7 @@ class _Trial:
     def _by_walking(self, hit: Hit, tokens: int, floor: int, best: int) -> tuple[int, int]:
         """The same by search, if it is below `best`."""
 
-        def in_flight(count: int) -> dict[Step, int]:
+        def in_flight(count: int) -> dict[WaveStep, int]:
             self._set(count)
             return {each.step: each.tokens for each in _faults(self._code, self._sharing, hit, tokens)}
 

@@ -17,9 +17,9 @@ from operator import or_
 
 from waitlab.isa import Counter
 from waitlab.verifier.code import UNBOUNDED, Code, Hit
-from waitlab.verifier.model import ABSENCES, ABSENT_FROM, TRANSLATIONS, TYPES, Queue, Step
+from waitlab.verifier.model import ABSENCES, ABSENT_FROM, TRANSLATIONS, TYPES, CompletionQueue, WaveStep
 
-State = dict[Queue, list[int]]
+State = dict[CompletionQueue, list[int]]
 _HELD = ~ABSENCES  # the tokens that a step can need
 _VA_VDST = Counter.VA_VDST
 
@@ -53,7 +53,7 @@ def _join(into: State, state: State) -> bool:
     return changed
 
 
-def _keep(state: State, queue: Queue, count: int) -> None:
+def _keep(state: State, queue: CompletionQueue, count: int) -> None:
     if count:
         del state[queue][:-count]
     else:
@@ -66,7 +66,7 @@ def _drop_empty(state: State) -> State:
     return state
 
 
-def _imply(state: State, queue: Queue, later: Queue, count: int) -> None:
+def _imply(state: State, queue: CompletionQueue, later: CompletionQueue, count: int) -> None:
     """Empty `queue` up to the youngest operation that a wait for `count` takes off `later` on every path."""
     absent = ABSENT_FROM[later]
     for age, tokens in enumerate(reversed(state.get(queue, ()))):
@@ -175,7 +175,7 @@ class ForwardPass:
                         results |= tokens
 
     def _meet(
-        self, block: int, entry: int, position: int, step: Step, state: State
+        self, block: int, entry: int, position: int, step: WaveStep, state: State
     ) -> Iterator[tuple[Hit, int]]:
         for queue, slots in state.items():
             if queue.counter is _VA_VDST and not step.awaits_valu:

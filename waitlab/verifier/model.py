@@ -10,7 +10,7 @@ from waitlab.program import Instruction
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class Queue:
+class CompletionQueue:
     """A class of operations on one counter. Other classes neither help nor harm it."""
 
     counter: Counter
@@ -18,28 +18,28 @@ class Queue:
     source_rule: str = ""  # if set, its operations hold their sources, which may be read but not overwritten
 
 
-LOADS = Queue(Counter.LOAD)  # with stores before gfx10
-LEGACY_SAMPLES = Queue(Counter.LOAD)
-LEGACY_BVH = Queue(Counter.LOAD)
-STORES = Queue(Counter.STORE)
-SAMPLES = Queue(Counter.SAMPLE)
-BVH = Queue(Counter.BVH)
-LDS = Queue(Counter.DS)
-GDS = Queue(Counter.DS)
-PARAMETER_LOADS = Queue(Counter.EXP)
-COLOUR_EXPORTS = Queue(Counter.EXP, source_rule="export-sources")
-POSITION_EXPORTS = Queue(Counter.EXP, source_rule="export-sources")
-PARAMETER_EXPORTS = Queue(Counter.EXP, source_rule="export-sources")
-GDS_SOURCES = Queue(Counter.EXP, source_rule="gds-sources")
-TRANSLATIONS = Queue(Counter.X, source_rule="xcnt")
-UNORDERED_TRANSLATIONS = Queue(Counter.X, ordered=False, source_rule="xcnt")
-SCALAR_TRANSLATIONS = Queue(Counter.X, ordered=False, source_rule="xcnt")
-ASYNC_LOADS = Queue(Counter.ASYNC)
-ASYNC_STORES = Queue(Counter.ASYNC)
-TENSORS = Queue(Counter.TENSOR)
+LOADS = CompletionQueue(Counter.LOAD)  # with stores before gfx10
+LEGACY_SAMPLES = CompletionQueue(Counter.LOAD)
+LEGACY_BVH = CompletionQueue(Counter.LOAD)
+STORES = CompletionQueue(Counter.STORE)
+SAMPLES = CompletionQueue(Counter.SAMPLE)
+BVH = CompletionQueue(Counter.BVH)
+LDS = CompletionQueue(Counter.DS)
+GDS = CompletionQueue(Counter.DS)
+PARAMETER_LOADS = CompletionQueue(Counter.EXP)
+COLOUR_EXPORTS = CompletionQueue(Counter.EXP, source_rule="export-sources")
+POSITION_EXPORTS = CompletionQueue(Counter.EXP, source_rule="export-sources")
+PARAMETER_EXPORTS = CompletionQueue(Counter.EXP, source_rule="export-sources")
+GDS_SOURCES = CompletionQueue(Counter.EXP, source_rule="gds-sources")
+TRANSLATIONS = CompletionQueue(Counter.X, source_rule="xcnt")
+UNORDERED_TRANSLATIONS = CompletionQueue(Counter.X, ordered=False, source_rule="xcnt")
+SCALAR_TRANSLATIONS = CompletionQueue(Counter.X, ordered=False, source_rule="xcnt")
+ASYNC_LOADS = CompletionQueue(Counter.ASYNC)
+ASYNC_STORES = CompletionQueue(Counter.ASYNC)
+TENSORS = CompletionQueue(Counter.TENSOR)
 # Only a wait for 0 completes these, so classes without order can share one queue.
 UNORDERED = {
-    counter: Queue(counter, ordered=False)
+    counter: CompletionQueue(counter, ordered=False)
     for counter in (
         Counter.LOAD,
         Counter.DS,
@@ -61,13 +61,13 @@ QUEUES = {
 }
 
 # Expert scheduling adds two counters. On va_vdst there is a queue of each kind for each pipe of the VALU.
-VALU_RESULTS = tuple(Queue(Counter.VA_VDST) for _ in range(4))
-VALU_SOURCES = tuple(Queue(Counter.VA_VDST, source_rule="valu-sources") for _ in VALU_RESULTS)
-UNORDERED_VALU_RESULTS = Queue(Counter.VA_VDST, ordered=False)
-UNORDERED_VALU_SOURCES = Queue(Counter.VA_VDST, ordered=False, source_rule="valu-sources")
-LDS_SOURCES = Queue(Counter.VM_VSRC, source_rule="expert-scheduling")
-VMEM_SOURCES = Queue(Counter.VM_VSRC, source_rule="expert-scheduling")
-UNORDERED_MEMORY_SOURCES = Queue(Counter.VM_VSRC, ordered=False, source_rule="expert-scheduling")
+VALU_RESULTS = tuple(CompletionQueue(Counter.VA_VDST) for _ in range(4))
+VALU_SOURCES = tuple(CompletionQueue(Counter.VA_VDST, source_rule="valu-sources") for _ in VALU_RESULTS)
+UNORDERED_VALU_RESULTS = CompletionQueue(Counter.VA_VDST, ordered=False)
+UNORDERED_VALU_SOURCES = CompletionQueue(Counter.VA_VDST, ordered=False, source_rule="valu-sources")
+LDS_SOURCES = CompletionQueue(Counter.VM_VSRC, source_rule="expert-scheduling")
+VMEM_SOURCES = CompletionQueue(Counter.VM_VSRC, source_rule="expert-scheduling")
+UNORDERED_MEMORY_SOURCES = CompletionQueue(Counter.VM_VSRC, ordered=False, source_rule="expert-scheduling")
 EXPERT_QUEUES = {
     Counter.VA_VDST: (*VALU_RESULTS, *VALU_SOURCES, UNORDERED_VALU_RESULTS, UNORDERED_VALU_SOURCES),
     Counter.VM_VSRC: (LDS_SOURCES, VMEM_SOURCES, UNORDERED_MEMORY_SOURCES),
@@ -106,7 +106,7 @@ ABSENT_FROM = dict(zip(LATER_STAGES, _ABSENCES, strict=True))
 ABSENCES = sum(_ABSENCES)
 
 
-def absent_from(joined: Container[Queue]) -> int:
+def absent_from(joined: Container[CompletionQueue]) -> int:
     return sum(token for queue, token in ABSENT_FROM.items() if queue not in joined)
 
 
@@ -150,18 +150,20 @@ def unchecked(kind: str, reason: str) -> Remark:
 
 
 @dataclass(eq=False, slots=True)
-class Step:
+class WaveStep:
     """What an instruction does, in this order: wait, need things complete, issue."""
 
     instruction: Instruction | None  # None for the caller, and for a fence at the end of a block
     reads: int = 0
     writes: int = 0
-    issues: Mapping[Queue, Operation] | None = None
-    leaves: Mapping[Queue, int] | None = None  # how many operations it leaves in flight, at most
+    issues: Mapping[CompletionQueue, Operation] | None = None
+    leaves: Mapping[CompletionQueue, int] | None = None  # how many operations it leaves in flight, at most
     counts: Mapping[Counter, int] | None = None  # if it is a wait
     demands: tuple[Demand, ...] = ()
-    follows: tuple[Queue, int] | None = None  # the queue and type of the results that it may overwrite
-    proves: tuple[Queue, int] | None = None
+    follows: tuple[CompletionQueue, int] | None = (
+        None  # the queue and type of the results that it may overwrite
+    )
+    proves: tuple[CompletionQueue, int] | None = None
     remark: Remark | None = None
     orders_memory: bool = False  # a barrier, an atomic or a cache operation
     awaits_valu: bool = False  # in expert mode, nothing but a wait holds it up for the VALU
@@ -169,7 +171,7 @@ class Step:
     is_mark: bool = False  # an async mark
     inline_opcode: Opcode | None = None  # of its statement, if the instruction is inline assembly
 
-    def completes(self, later: Queue) -> bool:
+    def completes(self, later: CompletionQueue) -> bool:
         """Whether what it takes off the queue of a later stage is known to be past the earlier ones.
 
         For xcnt that is known of a wait, and not of the other instructions that drain it.
@@ -177,4 +179,4 @@ class Step:
         return self.counts is not None or later.counter != Counter.X
 
 
-Steps = tuple[Step, ...]
+Steps = tuple[WaveStep, ...]

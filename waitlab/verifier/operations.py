@@ -3,7 +3,7 @@
 from waitlab.isa import Counter, Opcode, Target, registers
 from waitlab.program import Instruction
 from waitlab.verifier import model
-from waitlab.verifier.model import ANY, UNORDERED, WORK, Operation, Queue, Step
+from waitlab.verifier.model import ANY, UNORDERED, WORK, CompletionQueue, Operation, WaveStep
 
 FLAT_SPACE, LDS_SPACE, PRIVATE_SPACE = 0, 3, 5  # AMDGPU address spaces
 
@@ -75,9 +75,9 @@ class Classifier:
         self._loads_overwrite = "vmem-write-vgpr-in-order" in features and "load-overwrite" in rules
         self._whole_registers = "d16-whole-register" in rules or "sramecc-support" in features
         self._releases_vgprs = target.generation >= 11
-        self._results: dict[tuple[Queue, int, int], dict[Queue, Operation]] = {}
+        self._results: dict[tuple[CompletionQueue, int, int], dict[CompletionQueue, Operation]] = {}
 
-    def scalar(self, step: Step) -> None:
+    def scalar(self, step: WaveStep) -> None:
         """A scalar memory instruction."""
         issues = self.message(step)
         if self._xcnt:
@@ -85,13 +85,13 @@ class Classifier:
             if "xcnt-switch" in self._rules:
                 step.leaves = {self.translations: 0}
 
-    def message(self, step: Step, key: int = 0) -> dict[Queue, Operation]:
+    def message(self, step: WaveStep, key: int = 0) -> dict[CompletionQueue, Operation]:
         """Anything on the scalar counter."""
         result = step.writes & _NOT_VECTOR | (_VCCZ if step.writes & registers.VCC else 0)
         step.issues = issues = {UNORDERED[self._target.scalar_counter]: Operation(result | _BUSY, key)}
         return issues
 
-    def ds(self, step: Step, instruction: Instruction) -> None:
+    def ds(self, step: WaveStep, instruction: Instruction) -> None:
         if is_gds(instruction):
             step.issues = issues = dict(self._result(model.GDS, step.writes, 0))
             if "gds-sources" in self._rules:
@@ -99,18 +99,18 @@ class Classifier:
         else:
             self.lds(step, model.LDS, instruction.opcode)
 
-    def lds(self, step: Step, queue: Queue, op: Opcode) -> None:
+    def lds(self, step: WaveStep, queue: CompletionQueue, op: Opcode) -> None:
         step.issues = self._result(queue, step.writes, model.PLAIN_TYPE | (_lds_tokens(op) if op.ds else 0))
         if "lds-overwrite" in self._rules:
             step.follows = queue, model.PLAIN_TYPE
 
-    def export(self, step: Step, instruction: Instruction) -> None:
+    def export(self, step: WaveStep, instruction: Instruction) -> None:
         family = instruction.value("tgt")
         queue = model.POSITION_EXPORTS if family in _POSITIONS else model.COLOUR_EXPORTS
         queue = model.PARAMETER_EXPORTS if family in _PARAMETERS else queue
         step.issues = {queue: Operation(step.reads & registers.VECTOR | registers.EXEC | _BUSY)}
 
-    def cache(self, step: Step, op: Opcode) -> None:
+    def cache(self, step: WaveStep, op: Opcode) -> None:
         queue = model.STORES if op.name in _WRITE_BACKS else model.LOADS
         ordered = "cache-in-order" in self._rules
         if op.buffer_inv:
@@ -120,7 +120,7 @@ class Classifier:
             ordered = ordered and "gfx940-insts" in self._target.features
         step.issues = {queue if ordered else UNORDERED[queue.counter]: Operation(ANY)}
 
-    def copy(self, step: Step, instruction: Instruction, region: int) -> None:
+    def copy(self, step: WaveStep, instruction: Instruction, region: int) -> None:
         """`region` is the token of the part of LDS that it fills."""
         op = instruction.opcode
         outward = op.name in FROM_LDS
@@ -138,7 +138,7 @@ class Classifier:
             if op.flat and "lds-dma-vmcnt-only" not in self._rules:
                 issues[model.LDS] = Operation(_BUSY)
 
-    def vector(self, step: Step, instruction: Instruction) -> None:
+    def vector(self, step: WaveStep, instruction: Instruction) -> None:
         """A buffer, image, global, scratch or FLAT access."""
         op = instruction.opcode
         stores = op.may_store and (op.atomic_no_return or not op.may_load)
@@ -169,7 +169,7 @@ class Classifier:
         spaces = {access.space for access in instruction.memory} or {FLAT_SPACE}
         return spaces != {LDS_SPACE}, bool(spaces & {FLAT_SPACE, LDS_SPACE})
 
-    def keeps_to_its_half(self, step: Step) -> bool:
+    def keeps_to_its_half(self, step: WaveStep) -> bool:
         """Whether it is a memory access to half a register that need not always wait for the other half."""
         if "d16-same-queue" not in self._rules or "sramecc-support" in self._target.features:
             return False
@@ -178,7 +178,7 @@ class Classifier:
             return False
         return registers.whole(step.reads) != step.reads or registers.whole(step.writes) != step.writes
 
-    def _load_class(self, op: Opcode) -> tuple[Queue, int]:
+    def _load_class(self, op: Opcode) -> tuple[CompletionQueue, int]:
         if op.bvh:
             own, legacy, kind = model.BVH, model.LEGACY_BVH, model.BVH_TYPE
         elif op.sampler or op.msaa or op.vsample:
@@ -191,7 +191,9 @@ class Classifier:
             return own, kind
         return model.LOADS if "samples-in-order" in self._rules else legacy, kind
 
-    def _translation(self, step: Step, op: Opcode, issues: dict[Queue, Operation]) -> dict[Queue, Operation]:
+    def _translation(
+        self, step: WaveStep, op: Opcode, issues: dict[CompletionQueue, Operation]
+    ) -> dict[CompletionQueue, Operation]:
         if "xcnt-switch" in self._rules:
             step.leaves = _NO_SCALAR_TRANSLATIONS
         if "xcnt-overwrite" in self._rules and step.writes:
@@ -200,7 +202,7 @@ class Classifier:
         tokens = step.reads | ANY | model.absent_from(issues) | (0 if in_run else model.AWAITED_BY_ATOMICS)
         return {self.translations: Operation(tokens, step.reads)}
 
-    def _result(self, queue: Queue, writes: int, marks: int) -> dict[Queue, Operation]:
+    def _result(self, queue: CompletionQueue, writes: int, marks: int) -> dict[CompletionQueue, Operation]:
         """An operation that will write vector registers. Equal ones are shared, so never change one."""
         issues = self._results.get((queue, writes, marks))
         if issues is None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from waitlab.isa import Counter
 from waitlab.program import Function, Instruction
 from waitlab.verifier.code import Code
-from waitlab.verifier.model import Queue, Severity, Step
+from waitlab.verifier.model import CompletionQueue, Severity, WaveStep
 from waitlab.verifier.operations import is_cache_operation, is_copy
 
 # Assembly shows that an access is volatile or atomic only by the scope at which it must be coherent.
@@ -24,9 +24,9 @@ _ACCESS_COUNTERS = (Counter.LOAD, Counter.DS)
 # operation or a call, and the oldest stands for all beyond it.
 _COPY, _SCOPED, _SCALAR, _STORE = 1, 2, 4, 8
 _KINDS, _OLDEST = _STORE - 1, _STORE << 63
-_State = dict[Queue, int]
+_State = dict[CompletionQueue, int]
 _Change = tuple[
-    int, Step, int
+    int, WaveStep, int
 ]  # an entry of a block that waits, issues or orders, and the bits that it issues
 
 
@@ -74,7 +74,7 @@ def ordering_in(code: Code, *, fences_known: bool) -> Ordering:
     return found
 
 
-def _completes(count: int, queue: Queue, held: int) -> bool:
+def _completes(count: int, queue: CompletionQueue, held: int) -> bool:
     """Whether a wait may be for something that only memory needs.
 
     A fence waits for 0. The count for a copy is its author's, and may be meant for a path that is not seen.
@@ -84,7 +84,7 @@ def _completes(count: int, queue: Queue, held: int) -> bool:
 
 
 def _is_kept_behind(
-    step: Step, count: int, pending: list[tuple[Queue, int]], final: bool, fences_known: bool
+    step: WaveStep, count: int, pending: list[tuple[CompletionQueue, int]], final: bool, fences_known: bool
 ) -> bool:
     assert step.instruction is not None
     op = step.instruction.opcode
@@ -104,7 +104,7 @@ def _is_release(instruction: Instruction, final: bool) -> bool:
     return instruction.opcode.may_store and _has_scope(instruction, final)
 
 
-def _is_arithmetic(step: Step) -> bool:
+def _is_arithmetic(step: WaveStep) -> bool:
     """In expert scheduling mode a vector instruction raises a counter too."""
     return all(queue.counter == Counter.VA_VDST for queue in step.issues or ())
 
@@ -119,10 +119,10 @@ class _NextIssue:
         self._code, self._counter, self._count = code, counter, count
 
     @cached_property
-    def _from_top(self) -> dict[int, dict[object, Step]]:
+    def _from_top(self) -> dict[int, dict[object, WaveStep]]:
         """By block, a step of each kind that can be the first from its top."""
         code, final = self._code, self._code.function.final
-        from_top: dict[int, dict[object, Step]] = {block: {} for block in range(len(code.blocks))}
+        from_top: dict[int, dict[object, WaveStep]] = {block: {} for block in range(len(code.blocks))}
         own = {block: self._within(block, 0) for block in code.order}
         passed = {block for block, steps in own.items() if steps is None}
         for block, steps in own.items():
@@ -142,12 +142,12 @@ class _NextIssue:
                         agenda += passed.intersection(code.predecessors[reached])
         return from_top
 
-    def after(self, block: int, entry: int) -> list[Step]:
+    def after(self, block: int, entry: int) -> list[WaveStep]:
         if (found := self._within(block, entry + 1)) is not None:
             return found
         return [step for each in self._code.successors[block] for step in self._from_top[each].values()]
 
-    def _within(self, block: int, start: int) -> list[Step] | None:
+    def _within(self, block: int, start: int) -> list[WaveStep] | None:
         """None if the search goes on beyond the block."""
         entries = self._code.blocks[block]
         for entry in range(start, len(entries)):

@@ -14,7 +14,7 @@ from waitlab.program import Instruction
 from waitlab.verifier import addresses, regions
 from waitlab.verifier.addresses import Footprint, Overlap
 from waitlab.verifier.code import Code, Hit
-from waitlab.verifier.model import LDS_ACCESSES, LDS_STORE, LDS_WRITES, Demand, Queue, Step
+from waitlab.verifier.model import LDS_ACCESSES, LDS_STORE, LDS_WRITES, CompletionQueue, Demand, WaveStep
 from waitlab.verifier.values import workgroup_size
 from waitlab.verifier.walk import InFlight, Walk
 
@@ -40,7 +40,7 @@ def is_by_address(demand: Demand | None) -> bool:
     return demand is not None and demand.by_address
 
 
-def _tokens(step: Step) -> int:
+def _tokens(step: WaveStep) -> int:
     tokens = 0
     for operation in (step.issues or {}).values():
         tokens |= operation.tokens
@@ -57,14 +57,14 @@ class Sharing:
         self._code = code
         self.at_barriers: dict[int, frozenset[int]] = {}
         self._following: dict[tuple[int, int], list[_Access]] = {}
-        self._carried: dict[Queue, set[Step]] = {}
+        self._carried: dict[CompletionQueue, set[WaveStep]] = {}
         self._alone = workgroup_size(code.function) <= (32 if code.target.wave32 else 64)
 
     def races(self, suspects: Iterable[tuple[Hit, int]]) -> list[Race]:
         """At most one for each place and counter, and none for an operation that an earlier one covers."""
         code = self._code
-        races: dict[tuple[Step, int], Race] = {}
-        worst: dict[Step, Overlap] = defaultdict(lambda: Overlap.NONE)
+        races: dict[tuple[WaveStep, int], Race] = {}
+        worst: dict[WaveStep, Overlap] = defaultdict(lambda: Overlap.NONE)
         previous: tuple[Hit, int] | None = None
         in_flight: list[InFlight] = []
         for hit, tokens in sorted(suspects, key=lambda pair: (code.rank[pair[0].block], pair[0].entry)):
@@ -84,7 +84,9 @@ class Sharing:
             each for each in races.values() if each.overlap is Overlap.PROVED or each.found.step not in proved
         ]
 
-    def worst_race(self, hit: Hit, in_flight: list[InFlight], reported: dict[Step, Overlap]) -> Race | None:
+    def worst_race(
+        self, hit: Hit, in_flight: list[InFlight], reported: dict[WaveStep, Overlap]
+    ) -> Race | None:
         """The youngest of `in_flight` with the surest overlap, if that is surer than what was `reported`."""
         code, at_barrier = self._code, is_at_barrier(hit)
         assert hit.step.instruction is not None
@@ -160,7 +162,7 @@ class Sharing:
             stages.isdisjoint(step.issues or ()) and stages.isdisjoint(step.leaves or ()) for step in between
         )
 
-    def _is_carried(self, queue: Queue, found: InFlight) -> bool:
+    def _is_carried(self, queue: CompletionQueue, found: InFlight) -> bool:
         """Whether it may be in flight where a loop goes round, so that its registers may have moved on."""
         code = self._code
         if queue not in self._carried:
@@ -169,7 +171,7 @@ class Sharing:
                 for block in code.order
                 if any(code.rank[each] <= code.rank[block] for each in code.successors[block])
             ]
-            ends = (Hit(each, len(code.blocks[each]), 0, Step(None), queue, None) for each in latches)
+            ends = (Hit(each, len(code.blocks[each]), 0, WaveStep(None), queue, None) for each in latches)
             walks = (Walk(code, end, LDS_ACCESSES, every=True) for end in ends)
             self._carried[queue] = {each.step for walk in walks for each in walk.run()}
         return found.step in self._carried[queue]

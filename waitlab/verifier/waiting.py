@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from waitlab.isa import Counter, Opcode, Target, waits
 from waitlab.program import Instruction
-from waitlab.verifier.model import ALL_QUEUES, SCALAR_TRANSLATIONS, Remark, Severity, Step
+from waitlab.verifier.model import ALL_QUEUES, SCALAR_TRANSLATIONS, Remark, Severity, WaveStep
 
 EVERYTHING = dict.fromkeys(ALL_QUEUES, 0)
 
@@ -16,28 +16,28 @@ def is_wait(op: Opcode) -> bool:
 class Waits:
     def __init__(self, target: Target, rules: frozenset[str]) -> None:
         self._target, self._rules = target, rules
-        self._by_text: dict[str, Step] = {}
+        self._by_text: dict[str, WaveStep] = {}
 
-    def decode(self, instruction: Instruction) -> tuple[Step]:
+    def decode(self, instruction: Instruction) -> tuple[WaveStep]:
         like = self._by_text.get(instruction.text)
         if like is None:
             like = self._by_text[instruction.text] = self._decode(instruction)
-        return (Step(instruction, 0, 0, None, like.leaves, like.counts, (), None, None, like.remark),)
+        return (WaveStep(instruction, 0, 0, None, like.leaves, like.counts, (), None, None, like.remark),)
 
-    def step(self, instruction: Instruction | None, counts: Mapping[Counter, int]) -> Step:
+    def step(self, instruction: Instruction | None, counts: Mapping[Counter, int]) -> WaveStep:
         """A wait with these counts. One that its counter cannot exceed waits for nothing."""
         limits = self._target.limits
         counts = {c: count for c, count in counts.items() if 0 <= count < limits.get(c, 0)}
         leaves = {q: n for c, n in counts.items() for q in ALL_QUEUES[c] if q.ordered or n == 0}
         if counts.get(Counter.KM) == 0 and "xcnt-completion" in self._rules:
             leaves[SCALAR_TRANSLATIONS] = 0
-        return Step(instruction, leaves=leaves, counts=counts)
+        return WaveStep(instruction, leaves=leaves, counts=counts)
 
     def until_idle(self, name: str) -> bool:
         """Whether it waits for everything. From gfx12, the old s_waitcnt does, whatever its operand."""
         return name == "S_WAIT_IDLE" or (name == "S_WAITCNT" and self._target.split_counters)
 
-    def _decode(self, instruction: Instruction) -> Step:
+    def _decode(self, instruction: Instruction) -> WaveStep:
         target = self._target
         name = waits.SOFT.get(instruction.opcode.name, instruction.opcode.name)
         if self.until_idle(name):
@@ -52,4 +52,4 @@ class Waits:
         if count == limit:
             severity, fault = Severity.WARNING, f"fills the field of {spelt}, so it waits for nothing"
         remark = Remark("range", "count-range", severity, f"the count {count} {fault}", counter)
-        return Step(instruction, leaves={}, counts={}, remark=remark)
+        return WaveStep(instruction, leaves={}, counts={}, remark=remark)

@@ -14,7 +14,7 @@ from waitlab.isa import Counter, registers
 from waitlab.verifier import model
 from waitlab.verifier.code import UNBOUNDED, Code, Hit
 from waitlab.verifier.graph import Edge
-from waitlab.verifier.model import Queue, Step
+from waitlab.verifier.model import CompletionQueue, WaveStep
 
 # Beyond so many different cursors in one block, a cursor forgets what it has proved, and the later stages.
 _MAX_CURSORS = 256
@@ -23,7 +23,7 @@ Trail = tuple[int, "Trail | None", bool]  # a block, those that follow it, and w
 
 
 class InFlight(NamedTuple):
-    step: Step
+    step: WaveStep
     entry: int  # in the first block of the trail
     tokens: int  # those wanted that it holds
     age: int  # the least number of younger operations in its queue
@@ -101,11 +101,11 @@ class Walk:
         self._closed = closed or (code.draining_edges if hit.queue.counter == Counter.X else ())
         self._code, self._hit, self._wanted, self._every = code, hit, wanted, every
         self._searched = searched
-        self._queues: tuple[Queue, ...] = (hit.queue, *code.later_stages.get(hit.queue, ()))
+        self._queues: tuple[CompletionQueue, ...] = (hit.queue, *code.later_stages.get(hit.queue, ()))
         # A later VALU write to a register stands for all that earlier VALU instructions did to it.
         self._taken_over = hit.queue.counter == Counter.VA_VDST and "valu-interlock" in code.rules
         self._by_halves = code.meets_by_halves(hit)
-        self._found: dict[Step, InFlight] = {}
+        self._found: dict[WaveStep, InFlight] = {}
         self._seen: dict[int, list[_Cursor]] = {}  # at the end of each block
 
     def run(self, enough: int = UNBOUNDED) -> list[InFlight]:
@@ -219,7 +219,7 @@ class Walk:
                         room[index] = leaves[each]
         return _Cursor(tuple(room), age, spared, marks, wanted, proved)
 
-    def _conflict(self, producer: Step, tokens: int, wanted: int) -> int:
+    def _conflict(self, producer: WaveStep, tokens: int, wanted: int) -> int:
         """Those of `wanted` that the consumer cannot share with `producer`, which holds `tokens`."""
         hit = self._hit
         if self._by_halves and producer.writes:
@@ -230,5 +230,5 @@ class Walk:
         return tokens & wanted
 
 
-def _result_queues(step: Step) -> set[Queue]:
+def _result_queues(step: WaveStep) -> set[CompletionQueue]:
     return {queue for queue in step.issues or () if not queue.source_rule}

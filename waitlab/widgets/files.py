@@ -11,7 +11,7 @@ from waitlab.errors import WaitlabError
 from waitlab.report import views
 from waitlab.report.markup import fragment
 from waitlab.report.traces import trace_html, trace_listing
-from waitlab.study import builds, traces
+from waitlab.study.conclusions import builds, traces
 from waitlab.widgets.pager import Pager
 from waitlab.widgets.parts import (
     Host,

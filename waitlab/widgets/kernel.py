@@ -10,7 +10,7 @@ from waitlab import analysis, timing
 from waitlab.analysis import Change, Comparison, Result
 from waitlab.report import FIGURE_FORMATS, Picture, figures, graphs, views
 from waitlab.study import Study
-from waitlab.study.inspection import explain
+from waitlab.study.conclusions.inspection import explain
 from waitlab.widgets.pager import Pager
 from waitlab.widgets.parts import Host, OpenMenu, Place, Widget, hint, on_change, reveal, row
 from waitlab.widgets.state import State

@@ -16,7 +16,7 @@ from waitlab.report.files import Saved
 from waitlab.report.macros import headline_macros
 from waitlab.report.markup import fragment, paragraph
 from waitlab.study import Corpus, Study
-from waitlab.study.shipped import shipped_verdicts
+from waitlab.study.conclusions.shipped import shipped_verdicts
 from waitlab.widgets import grids, tables
 from waitlab.widgets.added import Added
 from waitlab.widgets.context import Context
@@ -61,7 +61,7 @@ class Panel:
         self._fault: Exception | None = None  # why the results are hidden
         self._is_held = False
         self.status = Status()
-        self._means: dict[str, Any] = {"jobs": jobs, "progress": self.status.advance}
+        self._options: dict[str, Any] = {"jobs": jobs, "progress": self.status.advance}
         host = Host(self._refresh, self._rearranged, self.status.attempt, self._choose, self.open_kernel)
         numbers = list(filter(is_number, policy.parameters().values()))
         self.form = PolicyForm(policy, host, self._on_preset)
@@ -114,8 +114,8 @@ class Panel:
         if self._swept is None or self._swept.state != state:
             self._swept = None
             with collected_warnings() as warned:
-                study = state.sweep(state.kernels(self._given), **self._means)
-                shipped = shipped_verdicts(study, **self._means)
+                study = state.sweep(state.kernels(self._given), **self._options)
+                shipped = shipped_verdicts(study, **self._options)
             self._swept = _Swept(state, study, warned, [at for at in shipped if shipped[at] == "hazard"])
         return self._swept.study
 
@@ -209,7 +209,7 @@ class Panel:
             self._restorer.keep()  # before the work, which the user may end by restarting the kernel
             reveal(self._headline, not isinstance(tab, FileTab))
             if isinstance(tab, FileTab):
-                tab.follow(state, **self._means)
+                tab.follow(state, **self._options)
             else:
                 self._headline.value = views.headline_html(self.study)
                 tab.update(self.study, state)

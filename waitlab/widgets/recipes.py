@@ -5,7 +5,7 @@ from pathlib import Path
 
 from waitlab import bundled
 from waitlab.study import Corpus, load
-from waitlab.study.corpus import Part
+from waitlab.study.kernels.corpus import Part
 
 _BROAD = ("target", "kind", "family", "kernel")
 

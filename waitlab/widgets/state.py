@@ -10,8 +10,8 @@ from waitlab.engine.policy import changed_values
 from waitlab.errors import WaitlabError
 from waitlab.policies import baseline_for
 from waitlab.study import Corpus, Study, sweep
-from waitlab.study.grid import SHIPPED
-from waitlab.study.shipped import final_code
+from waitlab.study.conclusions.shipped import final_code
+from waitlab.study.running.grid import SHIPPED
 from waitlab.widgets.added import Added
 from waitlab.widgets.recipes import call
 
@@ -23,9 +23,9 @@ _IMPORTS = {
     "views.": "from waitlab.report import views",
     "rows_with(": "from waitlab.report.search import rows_with",
     "Corpus.": "from waitlab.study import Corpus",
-    "final_code(": "from waitlab.study.shipped import final_code",
-    "waits_with_addresses(": "from waitlab.study.shipped import waits_with_addresses",
-    "loops_with_nearest(": "from waitlab.study.nearest import loops_with_nearest",
+    "final_code(": "from waitlab.study.conclusions.shipped import final_code",
+    "waits_with_addresses(": "from waitlab.study.conclusions.shipped import waits_with_addresses",
+    "loops_with_nearest(": "from waitlab.study.conclusions.nearest import loops_with_nearest",
     "Model(": "from waitlab.timing import Model",
 }
 

@@ -10,10 +10,10 @@ import pandas as pd
 from waitlab.formats import folders
 from waitlab.report import figures
 from waitlab.study import Study
-from waitlab.study.nearest import kernel_positions, loops_with_nearest
-from waitlab.study.sensitivity import sensitivity
-from waitlab.study.shipped import waits_with_addresses
-from waitlab.study.statistics import funnel
+from waitlab.study.conclusions.nearest import kernel_positions, loops_with_nearest
+from waitlab.study.conclusions.sensitivity import sensitivity
+from waitlab.study.conclusions.shipped import waits_with_addresses
+from waitlab.study.conclusions.statistics import funnel
 from waitlab.widgets.pager import Action, Pager
 from waitlab.widgets.parts import Host, Place, Widget, hint, on_change, row
 from waitlab.widgets.state import State

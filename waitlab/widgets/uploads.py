@@ -15,8 +15,8 @@ from waitlab.errors import WaitlabError
 from waitlab.report import views
 from waitlab.report.markup import badge, fragment
 from waitlab.study import Study
-from waitlab.study.inspection import verify
-from waitlab.study.shipped import shipped_verdicts
+from waitlab.study.conclusions.inspection import verify
+from waitlab.study.conclusions.shipped import shipped_verdicts
 from waitlab.widgets.added import UPLOADS, Added, keep_upload, target_for
 from waitlab.widgets.parts import (
     Host,

@@ -15,8 +15,8 @@ from waitlab.engine import Pipeline, Policy
 from waitlab.errors import PolicyError
 from waitlab.policies import LLVM22, DsRelax, baseline_for
 from waitlab.study import Corpus, Study, load
-from waitlab.study.corpus import Kernels
-from waitlab.study.grid import SHIPPED, check_value
+from waitlab.study.kernels.corpus import Kernels
+from waitlab.study.running.grid import SHIPPED, check_value
 from waitlab.widgets.added import Added
 from waitlab.widgets.exporting import export_tab
 from waitlab.widgets.panel import Panel

@@ -54,7 +54,7 @@ class _Plan(NamedTuple):
     takes_names: bool  # its operand is a label or named fields, and no constant
 
 
-class Decoder:
+class InstructionParser:
     """A wary one is for text that no assembler has passed: it refuses what it might take wrongly."""
 
     def __init__(self, target: Target, is_wary: bool = False) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from waitlab.formats.assembly.decoder import Decoder, unknown_instruction
+from waitlab.formats.assembly.decoder import InstructionParser, unknown_instruction
 from waitlab.formats.assembly.flow import DATA
 from waitlab.formats.assembly.listing import Label, Listing
 from waitlab.formats.faults import BadSyntax
@@ -30,7 +30,7 @@ def is_dump(text: str) -> bool:
 
 
 def listings(
-    lines: Iterable[tuple[str, int]], file: str, decoder: Decoder, sizes: Mapping[str, int]
+    lines: Iterable[tuple[str, int]], file: str, decoder: InstructionParser, sizes: Mapping[str, int]
 ) -> Iterator[Listing]:
     """The code in numbered `lines`: a listing for each section, and for each function whose size is given."""
     listing, address, end, last, is_code = Listing(file), 0, 0, None, True
@@ -94,7 +94,7 @@ def _finished(listing: Listing, last: re.Match[str] | None) -> Iterator[Listing]
         yield listing
 
 
-def _instruction(text: str, line: int, decoder: Decoder) -> Instruction:
+def _instruction(text: str, line: int, decoder: InstructionParser) -> Instruction:
     if "/*" in text and "/*Invalid" not in text:
         text = _BANK_NOTE.sub("", text)
     try:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 
 from waitlab.formats.assembly import flow, modes
-from waitlab.formats.assembly.decoder import Decoder, unchecked
+from waitlab.formats.assembly.decoder import InstructionParser, unchecked
 from waitlab.formats.assembly.jumps import READS_PC, Jumps, destinations
 from waitlab.formats.assembly.listing import PRELOAD_ENTRY, Listing
 from waitlab.isa import Target, opcode, registers
@@ -38,7 +38,7 @@ def has_second_entry(kernel: str, symbols: Symbols, target: Target) -> bool:
 
 
 def of(
-    listing: Listing, symbols: Symbols, decoder_for: Callable[[str], Decoder], unnamed: str
+    listing: Listing, symbols: Symbols, decoder_for: Callable[[str], InstructionParser], unnamed: str
 ) -> Iterator[Function]:
     """The functions of a listing. Code under no label goes by `unnamed`, or else by its first block."""
     jumps, calls = destinations(listing)
@@ -109,7 +109,7 @@ class _Layout:
     calls: Jumps
     starts: dict[int, str]
 
-    def function(self, name: str, span: range, decoder: Decoder) -> Function:
+    def function(self, name: str, span: range, decoder: InstructionParser) -> Function:
         listing = self.listing
         code = listing.instructions[span.start : span.stop]
         rare = [

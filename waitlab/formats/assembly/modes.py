@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from waitlab.formats.assembly import immediates
-from waitlab.formats.assembly.decoder import LOW_BANKS, Banks, Decoder, unknown
+from waitlab.formats.assembly.decoder import LOW_BANKS, Banks, InstructionParser, unknown
 from waitlab.formats.faults import BadSyntax
 from waitlab.isa import Target, registers
 from waitlab.program import Block, Instruction
@@ -37,7 +37,7 @@ def attributes(instructions: Iterable[Instruction], target: Target, is_entry: bo
     return found
 
 
-def with_banks(blocks: list[Block], decoder: Decoder) -> list[Block]:
+def with_banks(blocks: list[Block], decoder: InstructionParser) -> list[Block]:
     """`blocks` with each VGPR in the bank that is selected when it runs.
 
     Compilers go back to bank 0 before every branch; people need not. Where paths disagree about a bank, an
@@ -78,7 +78,7 @@ def _after(instruction: Instruction, banks: Banks, target: Target) -> Banks:
     )
 
 
-def _rebank(block: Block, banks: Banks, decoder: Decoder) -> Block:
+def _rebank(block: Block, banks: Banks, decoder: InstructionParser) -> Block:
     instructions = []
     for instruction in block.instructions:
         if banks != LOW_BANKS and (instruction.defs | instruction.uses) & registers.VGPRS:

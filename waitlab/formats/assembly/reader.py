@@ -12,7 +12,7 @@ from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import run_lines
 from waitlab.formats.assembly import descriptors, dump, expansion, functions
 from waitlab.formats.assembly.comments import quote_demangled, without_comments
-from waitlab.formats.assembly.decoder import Decoder
+from waitlab.formats.assembly.decoder import InstructionParser
 from waitlab.formats.assembly.functions import Symbols
 from waitlab.formats.assembly.syntax import SYMBOL, integer
 from waitlab.formats.assembly.text import Scan
@@ -105,7 +105,7 @@ def _functions(text: str, file: str, options: ReadOptions) -> Iterator[Function]
     if not dump.is_dump(text):
         yield from read_part(text, file, target_for, options.max_bytes)
         return
-    decoder = Decoder(target_for(""))
+    decoder = InstructionParser(target_for(""))
     for listing in dump.listings(zip(text.split("\n"), count(1)), file, decoder, {}):
         listing.is_complete = False
         yield from functions.of(listing, Symbols(), lambda _: decoder, Path(plain_name(file)).stem)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from waitlab.errors import InputError
 from waitlab.formats.assembly import descriptors, directives
 from waitlab.formats.assembly.assembler import Line
-from waitlab.formats.assembly.decoder import Decoder, unknown_instruction
+from waitlab.formats.assembly.decoder import InstructionParser, unknown_instruction
 from waitlab.formats.assembly.flow import DATA
 from waitlab.formats.assembly.functions import Symbols
 from waitlab.formats.assembly.listing import Label, Listing, Pad
@@ -49,17 +49,17 @@ class Scan:
     open_listing: Listing | None = None  # where the last instruction is, if no directive ends its function
 
     def __post_init__(self) -> None:
-        self._decoders: dict[Target, Decoder] = {}
+        self._decoders: dict[Target, InstructionParser] = {}
         self._decoder = self.decoder_for("")
         self._sections: dict[str, _Section] = {}
         self._labels: set[str] = set()
         self._function = ""
         self._enter(".text", True)
 
-    def decoder_for(self, name: str) -> Decoder:
+    def decoder_for(self, name: str) -> InstructionParser:
         target = self.target_for(name)
         if target not in self._decoders:
-            self._decoders[target] = Decoder(target, is_wary=not self.expansion)
+            self._decoders[target] = InstructionParser(target, is_wary=not self.expansion)
         return self._decoders[target]
 
     @property

@@ -11,7 +11,7 @@ from typing import IO
 from waitlab.errors import InputError
 from waitlab.formats import texts, tools
 from waitlab.formats.assembly import dump, functions
-from waitlab.formats.assembly.decoder import Decoder
+from waitlab.formats.assembly.decoder import InstructionParser
 from waitlab.formats.binary.containers import Container
 from waitlab.formats.binary.elf import CodeObject
 from waitlab.formats.binary.stretches import SECTION
@@ -21,7 +21,9 @@ from waitlab.isa import Target
 from waitlab.program import Function
 from waitlab.words import counted
 
-_decoder = lru_cache(maxsize=2)(Decoder)  # the objects of a library share most of their instructions
+_decoder = lru_cache(maxsize=2)(
+    InstructionParser
+)  # the objects of a library share most of their instructions
 
 
 def stream_binary(

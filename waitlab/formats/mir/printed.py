@@ -18,9 +18,9 @@ from waitlab.formats.faults import BadSyntax
 from waitlab.formats.mir import syntax
 from waitlab.formats.mir.accesses import AccessReader
 from waitlab.isa import Opcode, Target, opcode, registers, waits
+from waitlab.memo import Memo, keep
 from waitlab.program import Instruction, MemoryOperand, Operand
 from waitlab.program.instruction import Deferred
-from waitlab.tables import Table, keep
 
 _FLAG, _OPCODE = re.compile(r"[a-z][a-z-]*"), re.compile(r"[A-Z]\w*")
 _SPELT_APART = frozenset(("CFI_INSTRUCTION", "INLINEASM", "INLINEASM_BR", waits.MARK_WAIT, *syntax.WAITS))
@@ -94,7 +94,7 @@ _OPCODES: dict[str, Opcode | None] = {}
 _SOURCES: dict[str, int] = {}
 _RESULTS: dict[str, tuple[int, int]] = {}
 _TAILS: defaultdict[Target, dict[str, Deferred]] = defaultdict(dict)
-_WITH_LAST = Table(_with_last)
+_WITH_LAST = Memo(_with_last)
 
 
 def read_run(
@@ -106,7 +106,7 @@ def read_run(
 ) -> tuple[int, str] | None:
     """Read numbered lines into `into` up to the first that is not plain, and return that one.
 
-    This loop is most of the time of reading a file. Calls are kept out of it, those of a `Table` too.
+    This loop is most of the time of reading a file. Calls are kept out of it, those of a `Memo` too.
     """
     tails, memories = _TAILS[target], accesses.known
     try:

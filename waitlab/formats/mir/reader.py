@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from waitlab import collector, isa
+from waitlab import gc_pause, isa
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import run_lines
 from waitlab.formats.mir.accesses import AccessReader
@@ -27,7 +27,7 @@ _PRINTED_BY_LLC = "\nexposesReturnsTwice:"
 _CONTENT = re.compile(r"^[ \t]*[^#\s]", re.MULTILINE)
 
 
-@collector.paused()
+@gc_pause.paused()
 def parse_mir(text: str, file: str, options: ReadOptions) -> tuple[Function, ...]:
     source, text = text, f"\n{text}"
     commands = run_lines.commands(text)

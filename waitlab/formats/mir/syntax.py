@@ -6,8 +6,8 @@ from waitlab.formats.faults import BadSyntax
 from waitlab.formats.mir import inline_asm, named_waits
 from waitlab.isa import Counter, Opcode, Target, opcode, registers, waits
 from waitlab.isa.opcodes import VERSIONS
+from waitlab.memo import Memo
 from waitlab.program import Operand
-from waitlab.tables import Table
 
 WAITS = frozenset((*waits.ALL, "S_WAIT_IDLE"))
 COUNTING = frozenset((*waits.ALL, waits.MARK_WAIT))  # their last operand must be a number
@@ -74,7 +74,7 @@ def _results(text: str) -> tuple[Operand, ...]:
     return tuple([_operand(part, True) for part in text.split(",")]) if text else ()
 
 
-OPERANDS, _RESULTS = Table(_operand), Table(_results)  # one after the opcode; all those before `=`
+OPERANDS, _RESULTS = Memo(_operand), Memo(_results)  # one after the opcode; all those before `=`
 
 
 def _arguments(text: str, wave32: bool) -> list[Operand]:

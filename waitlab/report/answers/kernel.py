@@ -19,12 +19,13 @@ from waitlab.report.markup import Html
 from waitlab.report.picture import Picture
 from waitlab.report.spelling import brief, place_of, waits_name
 from waitlab.report.subjects import fenced_input, flushes
-from waitlab.study import Study, captions, sweep
-from waitlab.study.alternatives import ratios
-from waitlab.study.grid import SHIPPED
-from waitlab.study.heuristics import STANDARD
-from waitlab.study.inspection import Explanations, explain
-from waitlab.study.tables import speedups
+from waitlab.study import Study, sweep
+from waitlab.study.conclusions.alternatives import ratios
+from waitlab.study.conclusions.heuristics import STANDARD
+from waitlab.study.conclusions.inspection import Explanations, explain
+from waitlab.study.running import captions
+from waitlab.study.running.grid import SHIPPED
+from waitlab.study.running.tables import speedups
 from waitlab.verifier.operations import is_copy
 from waitlab.words import counted
 

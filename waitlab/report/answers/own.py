@@ -9,8 +9,8 @@ from waitlab.report import views
 from waitlab.report.answers.prose import Answer, bold, code, sentences
 from waitlab.report.files import Saved, keeping
 from waitlab.study import Study
-from waitlab.study.builds import compare_builds
-from waitlab.study.inspection import Explanations
+from waitlab.study.conclusions.builds import compare_builds
+from waitlab.study.conclusions.inspection import Explanations
 from waitlab.words import counted
 
 

@@ -5,7 +5,8 @@ from html import escape
 import pandas as pd
 
 from waitlab.report.answers.prose import Answer, bold, code, sentences, some_of
-from waitlab.study import Study, alternatives
+from waitlab.study import Study
+from waitlab.study.conclusions import alternatives
 from waitlab.words import counted
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
-from waitlab.formats.assembly.decoder import Decoder
+from waitlab.formats.assembly.decoder import InstructionParser
 from waitlab.formats.assembly.syntax import integer
 from waitlab.isa import Opcode
 from waitlab.program import Instruction
@@ -32,13 +32,13 @@ _COUNTED: dict[str, Callable[[Opcode], bool]] = {
 }
 
 
-def made(text: str, decoder: Decoder, instead_of: Instruction | None = None) -> Instruction:
+def made(text: str, decoder: InstructionParser, instead_of: Instruction | None = None) -> Instruction:
     """The instruction `text`: a new one, or one that takes the line of another."""
     instruction = decoder.instruction(text, 0)
     return replace(instruction, id=instead_of.id) if instead_of else replace(instruction, inserted=True)
 
 
-def mend_clauses(old: Code, new: Code, decoder: Decoder) -> list[Instruction]:
+def mend_clauses(old: Code, new: Code, decoder: InstructionParser) -> list[Instruction]:
     """`new` with each clause cut where a wait or a stranger now stands among its members."""
     mended = list(new)
     for at, clause in enumerate(old):
@@ -67,7 +67,7 @@ class _Delay(NamedTuple):
     name: str
 
 
-def mend_delays(old: Code, new: Code, decoder: Decoder) -> list[Instruction]:
+def mend_delays(old: Code, new: Code, decoder: InstructionParser) -> list[Instruction]:
     """`new` with each delay holding up the instruction that it did, for the result that it did."""
     mended = list(new)
     was = {each.id: at for at, each in enumerate(old)}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from heapq import heappop, heappush
 
-from waitlab.formats.assembly.decoder import Decoder
+from waitlab.formats.assembly.decoder import InstructionParser
 from waitlab.formats.assembly.writing import hazards
 from waitlab.formats.assembly.writing.hints import made
 from waitlab.isa import Target
@@ -14,7 +14,7 @@ Blocks = Sequence[Sequence[Instruction]]
 _LONGEST_NOP = 8  # wait states, on every target
 
 
-def restore(old: Function, new: Function, decoder: Decoder) -> Function:
+def restore(old: Function, new: Function, decoder: InstructionParser) -> Function:
     """`new`, with any two instructions as far apart as they need be, or else as far as they were in `old`."""
     target = old.target
     was = [block.instructions for block in old.blocks]
@@ -79,7 +79,7 @@ def _clause_hazards(code: Sequence[Instruction], target: Target) -> Iterator[Ins
         defs, uses = defs | instruction.defs, uses | instruction.uses
 
 
-def _pad(code: list[Instruction], at: int, count: int, decoder: Decoder) -> int:
+def _pad(code: list[Instruction], at: int, count: int, decoder: InstructionParser) -> int:
     """Put `count` wait states before `code[at]`, and return its new place. A no-op there is made longer."""
     if count and at and (last := code[at - 1]).opcode.name == "S_NOP":
         total = hazards.provided(last, decoder.target) + count

@@ -9,7 +9,7 @@ from itertools import count
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats.assembly import assembler, dump, reader
 from waitlab.formats.assembly.comments import without_comments
-from waitlab.formats.assembly.decoder import Decoder
+from waitlab.formats.assembly.decoder import InstructionParser
 from waitlab.formats.assembly.listing import PRELOAD_ENTRY, is_label_name
 from waitlab.formats.assembly.writing import gaps, hints, offsets, wait_states
 from waitlab.formats.assembly.writing.lines import expanded_rows, plain_rows
@@ -84,7 +84,7 @@ def _settled(old: Function, new: Function, notes: list[str]) -> Function:
 
 def _mended(old: Function, new: Function) -> Function:
     """`new` with all that counts instructions or bytes made true again."""
-    decoder = Decoder(old.target)
+    decoder = InstructionParser(old.target)
     was = {block.name: block.instructions for block in old.blocks}
     for mend in (hints.mend_clauses, hints.mend_delays):
         new = new.with_blocks(

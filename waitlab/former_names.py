@@ -1,0 +1,61 @@
+"""The modules of earlier releases that have moved, so that a program which imports one keeps working."""
+
+import importlib
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+MOVED = {
+    "waitlab.analysis.parity": "waitlab.parity",
+    "waitlab.analysis.workers": "waitlab.workers",
+    "waitlab.collector": "waitlab.gc_pause",
+    "waitlab.study.cache": "waitlab.study.running.cache",
+    "waitlab.study.corpus": "waitlab.study.kernels.corpus",
+    "waitlab.study.files": "waitlab.study.kernels.files",
+    "waitlab.study.grid": "waitlab.study.running.grid",
+    "waitlab.study.heuristics": "waitlab.study.conclusions.heuristics",
+    "waitlab.study.identity": "waitlab.study.running.identity",
+    "waitlab.study.inspection": "waitlab.study.conclusions.inspection",
+    "waitlab.study.manifests": "waitlab.study.kernels.manifests",
+    "waitlab.study.measured": "waitlab.study.conclusions.measured",
+    "waitlab.study.outcomes": "waitlab.study.running.outcomes",
+    "waitlab.study.results": "waitlab.study.running.results",
+    "waitlab.study.saved": "waitlab.study.saving.saved",
+    "waitlab.study.sensitivity": "waitlab.study.conclusions.sensitivity",
+    "waitlab.study.sheets": "waitlab.study.kernels.csv_rows",
+    "waitlab.study.solving": "waitlab.study.running.scheduler",
+    "waitlab.study.statistics": "waitlab.study.conclusions.statistics",
+    "waitlab.study.tables": "waitlab.study.running.tables",
+    "waitlab.study.timings": "waitlab.study.conclusions.timings",
+    "waitlab.study.tuning": "waitlab.study.conclusions.tuning",
+    "waitlab.study.work": "waitlab.study.running.work",
+    "waitlab.study.yardsticks": "waitlab.study.conclusions.alternatives",
+    "waitlab.tables": "waitlab.memo",
+    "waitlab.verifier.screen": "waitlab.verifier.forward",
+}
+
+
+def current_name(name: str) -> str | None:
+    """Where a module, or one inside a package, has moved to."""
+    package, dot, last = name.rpartition(".")
+    return MOVED.get(name) or (MOVED[package] + dot + last if package in MOVED else None)
+
+
+class _Importer:
+    """Gives the very module for its former name, so that its classes and state are not doubled."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if current_name(name) else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = importlib.import_module(str(current_name(module.__name__)))
+
+
+def install() -> None:
+    sys.meta_path.insert(0, _Importer())

@@ -1,0 +1,1 @@
+"""Running a sweep: its grid, the work and its cache, and the study with its four tables."""

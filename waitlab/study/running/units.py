@@ -1,0 +1,239 @@
+"""The units that a sweep hands out: a file of text, or a batch of a binary's kernels.
+
+Each first looks for its outcomes in memory and on disk, and files there what a run finds.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from waitlab.errors import InputError
+from waitlab.program import Function
+from waitlab.study.kernels.batches import Batch
+from waitlab.study.kernels.corpus import Part
+from waitlab.study.kernels.files import KernelFile, Origin
+from waitlab.study.running import identity
+from waitlab.study.running.cache import DiskCache
+from waitlab.study.running.grid import Grid
+from waitlab.study.running.outcomes import Cover, Detail, Known, learn
+from waitlab.study.running.work import Done, Task
+
+# Instructions. Starting the disassembler costs as much as a thousand; a large batch takes a few seconds.
+_SMALLEST_BATCH, _LARGEST_BATCH = 4_000, 30_000
+_BATCHES_A_PROCESS = 4  # of what is left, so that batches shrink and all processes end together
+
+
+class Ledger:
+    """What one sweep knows of its kernels so far."""
+
+    def __init__(self, grid: Grid, detail: Detail | None, cache: bool) -> None:
+        self.plan, self.detail = grid.plan, detail
+        self.family = identity.family_of(grid.baseline, grid.candidate) if cache else None
+        self.disk = DiskCache(self.family) if self.family else None
+        self.covers: dict[tuple[KernelFile, int], Cover] = {}  # of the kernels that need no more runs
+        # A user's policy may go by a kernel's name or file, so the same code may get other waits.
+        self._code_decides = not identity.users_policies(grid.baseline, grid.candidate)
+
+    def missing(self, parts: Iterable[Part]) -> tuple[list["FileUnit"], list["Twins"]]:
+        """The files of text, and the distinct kernels of binaries, that have to be run."""
+        files: list[FileUnit] = []
+        distinct: dict[str, Twins] = {}
+        for part in parts:
+            try:
+                if part.file.error:
+                    continue
+                if part.file.is_binary:
+                    self._add_kernels(part, distinct)
+                elif not (unit := FileUnit(self, part)).recall():
+                    files.append(unit)
+            except InputError as error:
+                part.file.error = error
+        return files, [twins for twins in distinct.values() if not twins.recall()]
+
+    def _add_kernels(self, part: Part, distinct: dict[str, "Twins"]) -> None:
+        file, known = part.file, self.known_of(part.file)
+        for position in part.positions or range(len(file.entries)):
+            if position not in file.refusals:
+                entry = file.entries[position]
+                key = f"{entry.digest} {file.reading_key}"
+                if not self._code_decides:
+                    key += f" {file.name} {position} {entry.name}"
+                if key not in distinct:
+                    distinct[key] = Twins(
+                        self, None if file.origin.options.llc else key, [{0: {}} for _ in known]
+                    )
+                distinct[key].add(file, position, known)
+
+    def known_of(self, file: KernelFile) -> list[Known]:
+        """For each setting. It stays on the file if the policies may be cached."""
+        kept = file.known if self.family else {}
+        return [kept.setdefault((self.family or "", setting.key), {}) for setting in self.plan.settings]
+
+    def cover(self, known: Sequence[Known], position: int) -> Cover | None:
+        cover = Cover(self.plan, (each.get(position, {}) for each in known), self.detail)
+        return cover if cover.complete else None
+
+    def by_key(self, known: Sequence[Known], settings: Iterable[int] | None = None) -> dict[str, Known]:
+        return {
+            self.plan.settings[at].key: known[at]
+            for at in (range(len(known)) if settings is None else settings)
+        }
+
+
+class FileUnit:
+    """A file of text, whose functions are parsed together."""
+
+    def __init__(self, ledger: Ledger, part: Part) -> None:
+        self._ledger, (self.file, self._positions) = ledger, part
+        self._known = ledger.known_of(part.file)
+
+    @property
+    def kernels(self) -> int:
+        """A file that is still unread counts as one."""
+        return len(self._positions or self.file.listing or ()) or 1
+
+    @property
+    def task(self) -> Task:
+        return Task(self._positions, self._known, self._ledger.detail)
+
+    @property
+    def source(self) -> Origin:
+        return self.file.origin
+
+    def read(self, keep: bool) -> Iterable[Function]:
+        return self.file.functions(keep=keep)
+
+    def recall(self) -> bool:
+        """Whether all is known of these kernels without running any."""
+        if self._cover():
+            return True
+        file, disk = self.file, self._ledger.disk
+        if file.origin and disk:
+            listing = disk.fetch(file.cache_key, self._ledger.by_key(self._known))
+            file.listing = file.listing or listing
+        return self._cover()
+
+    def absorb(self, done: Done) -> None:
+        file, disk = self.file, self._ledger.disk
+        file.listing, file.error = done.listing or file.listing, done.error
+        file.refusals |= done.refusals
+        for (setting, position), outcomes in done.found.items():
+            learn(self._known[setting].setdefault(position, {}), outcomes)
+        if disk and done.found:
+            changed = self._ledger.by_key(self._known, (setting for setting, _ in done.found))
+            disk.store(file.cache_key, done.listing, changed)
+        self._cover()
+
+    def _cover(self) -> bool:
+        if self.file.listing is None:
+            return False
+        for position in self._positions or range(len(self.file.listing)):
+            if position not in self.file.refusals:
+                if (cover := self._ledger.cover(self._known, position)) is None:
+                    return False
+                self._ledger.covers[self.file, position] = cover
+        return True
+
+
+@dataclass
+class Twins:
+    """Kernels of binaries that differ only in name and address. The first is run, and stands for all."""
+
+    ledger: Ledger
+    key: str | None  # in the disk cache; None as for `KernelFile.cache_key`
+    known: list[Known]  # for each setting, as of a file that holds this kernel alone
+    places: list[tuple[KernelFile, int]] = field(default_factory=list)
+
+    @property
+    def size(self) -> int:
+        file, position = self.places[0]
+        return file.entries[position].estimated_instructions
+
+    def add(self, file: KernelFile, position: int, known: Sequence[Known]) -> None:
+        self.places.append((file, position))
+        for shared, own in zip(self.known, known, strict=True):
+            learn(shared[0], own.get(position, {}).values())
+            own[position] = shared[0]
+
+    def recall(self) -> bool:
+        counts = (file.listed()[position].instructions for file, position in self.places)
+        if self._settle(next(filter(None, counts), None)):
+            return True
+        disk = self.ledger.disk
+        listing = disk.fetch(self.key, self.ledger.by_key(self.known)) if disk else None
+        return listing is not None and self._settle(listing[0].instructions)
+
+    def absorb(self, done: Done, at: int) -> None:
+        """`at` is the place of this kernel in the batch that was run."""
+        if error := done.error or done.refusals.get(at):
+            self._refuse(error)
+            return
+        changed = [setting for setting in range(len(self.known)) if (setting, at) in done.found]
+        for setting in changed:
+            learn(self.known[setting][0], done.found[setting, at])
+        if self.ledger.disk:
+            self.ledger.disk.store(self.key, [done.listing[at]], self.ledger.by_key(self.known, changed))
+        self._settle(done.listing[at].instructions)
+
+    def _refuse(self, error: InputError) -> None:
+        first = self.places[0][0].listed()[self.places[0][1]].kernel
+        for file, position in self.places:
+            listed = file.listed()[position]
+            cause = error.cause.replace(f"'{first}'", f"'{listed.kernel}'")
+            file.refusals[position] = InputError(file.name + listed.member, error.line, cause)
+
+    def _settle(self, instructions: int | None) -> bool:
+        if (cover := self.ledger.cover(self.known, 0)) is None:
+            return False
+        for file, position in self.places:
+            self.ledger.covers[file, position] = cover
+            file.note_size(position, instructions)
+        return True
+
+
+class BatchUnit:
+    """Distinct kernels that lie together in one binary."""
+
+    def __init__(self, members: Sequence[Twins]) -> None:
+        self._members, self._ledger, self.file = members, members[0].ledger, members[0].places[0][0]
+        self._positions = [twins.places[0][1] for twins in members]
+        self.kernels = sum(len(twins.places) for twins in members)
+
+    @property
+    def task(self) -> Task:
+        known = [
+            {at: twins.known[setting][0] for at, twins in enumerate(self._members)}
+            for setting in range(len(self._ledger.plan.settings))
+        ]
+        return Task(None, known, self._ledger.detail)
+
+    @property
+    def source(self) -> Batch:
+        return self.file.batch(self._positions)
+
+    def read(self, keep: bool) -> Iterable[Function | InputError]:
+        return self.file.kernels_at(self._positions, keep=keep)
+
+    def absorb(self, done: Done) -> None:
+        for at, twins in enumerate(self._members):
+            twins.absorb(done, at)
+
+
+Unit = FileUnit | BatchUnit
+
+
+def in_batches(kernels: Sequence[Twins], jobs: int, runs: int) -> Iterator[BatchUnit]:
+    """In the order of their files. `runs` is how often each kernel is run at the least."""
+    left = sum(twins.size for twins in kernels)
+    for _, of_file in groupby(kernels, lambda twins: twins.places[0][0]):
+        members: list[Twins] = []
+        size = 0
+        for twins in of_file:
+            members.append(twins)
+            size, left = size + twins.size, left - twins.size
+            share = _LARGEST_BATCH if jobs == 1 else left * runs // (jobs * _BATCHES_A_PROCESS)
+            if size * runs >= max(_SMALLEST_BATCH, min(share, _LARGEST_BATCH)):
+                yield BatchUnit(members)
+                members, size = [], 0
+        if members:
+            yield BatchUnit(members)

@@ -1,0 +1,1 @@
+"""A study as a file, in each format that has been released."""
