@@ -12,9 +12,10 @@ def test_a_module_that_has_moved_is_imported_by_its_former_name(former, current)
 
 def test_every_way_to_import_gives_the_same_objects():
     import waitlab.study.results
-    from waitlab.analysis import parity
     from waitlab.analysis.parity.generator import random_files
     from waitlab.study.solving import Means
+
+    from waitlab.analysis import parity
 
     assert waitlab.study.results.Study is waitlab.study.Study
     assert random_files is parity.random_files is waitlab.parity.random_files

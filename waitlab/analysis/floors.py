@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from waitlab.isa import Counter, Target, waits
 from waitlab.program import Block, Function, Instruction, immediate, register
+from waitlab.program.per_function import PerFunction
 from waitlab.program.sites import is_late
 from waitlab.verifier.ordering import ordering_of
 
@@ -13,6 +14,7 @@ _ARRIVALS = (
     "S_BARRIER",
     *(f"S_BARRIER_SIGNAL{kind}_{id}" for kind in ("", "_ISFIRST") for id in ("IMM", "M0")),
 )
+_FLOORS: PerFunction[Function | None] = PerFunction()
 
 
 def floors(function: Function, whole: frozenset[str] = frozenset()) -> Function | None:
@@ -21,7 +23,7 @@ def floors(function: Function, whole: frozenset[str] = frozenset()) -> Function 
     In the blocks named in `whole`, every wait is a floor. None if some of the function cannot be followed,
     for then no wait is known to be only a register's.
     """
-    return function.memo((floors, function.content, whole), lambda: _floors(function, whole))
+    return _FLOORS.get(function, (function.content, whole), lambda: _floors(function, whole))
 
 
 def has_no_waits(function: Function) -> bool:

@@ -14,11 +14,13 @@ from waitlab.formats import write_atomically
 from waitlab.isa import registers
 from waitlab.policies import LLVM22
 from waitlab.program import Function, Instruction
+from waitlab.program.per_function import PerFunction
 from waitlab.program.sites import Site, Wait, waits_by_site
 from waitlab.words import counted
 
 ProfileChoice = timing.ModelChoice
 _PROGRAMMED = ("S_WAIT_ASYNCCNT", "S_WAIT_TENSORCNT")  # the pass never writes these
+_TIMINGS: PerFunction[timing.Timing] = PerFunction()
 
 
 class PlacedWait(NamedTuple):
@@ -204,7 +206,7 @@ def modelled(
     waves: int | str | None = None,
 ) -> timing.Timing:
     model = timing.Model(profile, trips, waves)
-    return function.memo((timing.Timing, function.content, model), lambda: timing.model(function, model))
+    return _TIMINGS.get(function, (function.content, model), lambda: timing.model(function, model))
 
 
 def loop_headers(function: Function) -> dict[str, str]:

@@ -14,6 +14,7 @@ from waitlab.formats.assembly.printer import wait_text
 from waitlab.isa import Counter
 from waitlab.policies import LlvmFixes, SoftWaits, baseline_for
 from waitlab.program import Block, Function, Instruction
+from waitlab.program.per_function import PerFunction
 from waitlab.program.sites import is_late
 
 _ATTEMPTS = 3  # at raising the floors of a few blocks, before those of all are raised
@@ -22,6 +23,9 @@ _ATTEMPTS = 3  # at raising the floors of a few blocks, before those of all are 
 _Run = tuple[list[Instruction], Instruction | None]
 # A block's instructions, and for each wait among them the one that the solver made for it.
 _Placed = tuple[tuple[Instruction, ...], dict[Instruction, Instruction]]
+_BASELINES: PerFunction[Insertion | None] = PerFunction()
+_REPORTS: PerFunction[verifier.Report] = PerFunction()
+_PLACERS: PerFunction["_Placer"] = PerFunction()
 
 
 def insert_again(function: Function, pipeline: Pipeline) -> Insertion:
@@ -30,7 +34,7 @@ def insert_again(function: Function, pipeline: Pipeline) -> Insertion:
     A function that cannot be followed in full keeps the waits that it has.
     """
     baseline = baseline_for(pipeline)
-    plain = function.memo((insert_again, function.content, baseline), lambda: _no_worse(function, baseline))
+    plain = _BASELINES.get(function, (function.content, baseline), lambda: _no_worse(function, baseline))
     if plain is None:
         return unchanged(function, pipeline)
     return (
@@ -42,8 +46,8 @@ def insert_again(function: Function, pipeline: Pipeline) -> Insertion:
 
 def report_on(function: Function, against: Function) -> verifier.Report:
     """The verifier's report, worked out once for all results with the same code."""
-    key = (verifier.Report, against.content, function.content)
-    return against.memo(key, lambda: verifier.check(function, against))
+    key = (against.content, function.content)
+    return _REPORTS.get(against, key, lambda: verifier.check(function, against))
 
 
 def _no_worse(function: Function, baseline: Pipeline) -> Insertion | None:
@@ -91,7 +95,7 @@ def _above(bare: Function, function: Function, pipeline: Pipeline) -> Insertion:
     if LlvmFixes not in used and has_no_waits(function):
         used += LlvmFixes  # with no compiler's waits to match, all that matters is that they are right
     insertion = engine.insert(bare, used)
-    placer = function.memo((_Placer, function.content), lambda: _Placer(function))
+    placer = _PLACERS.get(function, function.content, lambda: _Placer(function))
     blocks = []
     reasons: dict[Instruction, dict[Counter, Reason]] = {}
     for block in insertion.function.blocks:

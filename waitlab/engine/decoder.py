@@ -10,12 +10,14 @@ from waitlab.engine.steps import INLINE_ASM, Step, selector
 from waitlab.errors import InputError
 from waitlab.isa import Counter, Opcode, registers, waits
 from waitlab.program import Block, Function, Instruction
+from waitlab.program.per_function import PerFunction
 
 _FOLDED = frozenset(
     {"S_WAITCNT", "S_WAIT_LOADCNT_DSCNT", "S_WAIT_STORECNT_DSCNT", waits.LDS_DIRECT, *waits.SOFT}
 ) | {name for counter, name in waits.SINGLE.items() if counter <= Counter.X}
 _ASYNC_WAITS = (waits.SINGLE[Counter.ASYNC], waits.SINGLE[Counter.TENSOR])
 _TEXT, _WHERE = attrgetter("text"), attrgetter("space", "never_private")
+_DECODERS: PerFunction["Decoder"] = PerFunction()
 
 
 class Decoded(NamedTuple):
@@ -39,7 +41,7 @@ class Decoder:
 
     @staticmethod
     def of(function: Function, rules: Rules) -> "Decoder":
-        return function.memo((Decoder, rules.decoding), lambda: Decoder(function, rules))
+        return _DECODERS.get(function, rules.decoding, lambda: Decoder(function, rules))
 
     def step(self, instruction: Instruction) -> Step:
         """The step of an instruction that heads no bundle."""

@@ -12,12 +12,15 @@ from waitlab.engine.spelling import WaitBuilder, at_line, before
 from waitlab.engine.steps import PROGRAM_ENDS, accesses
 from waitlab.isa import Opcode, registers, waits
 from waitlab.program import Block, Function, Instruction, Operand, immediate, register
+from waitlab.program.per_function import PerFunction
 
 _SCHED_MODE = 2074  # hwreg(HW_REG_WAVE_SCHED_MODE, 0, 2)
 _EXPERT_MODE = 2
 _DEALLOC_VGPRS = 3
 _SCOPE_SE = 8
 _SOFT_XCNT = "S_WAIT_XCNT_soft"
+_MADE: PerFunction[Instruction] = PerFunction()
+_USES_MORE: PerFunction[bool] = PerFunction()
 
 
 def prepare(function: Function, rules: Rules) -> Function:
@@ -113,8 +116,8 @@ def _begin_with_prefetch(function: Function) -> Function:
 
 def _make(function: Function, name: str, at: Instruction | int, *operands: Operand) -> Instruction:
     line, bundled = (at, False) if isinstance(at, int) else (at.line, at.bundled)
-    key = (_make, name, operands, line)
-    return function.memo(key, lambda: Instruction.make(name, *operands, line=line, bundled=bundled))
+    key = (name, operands, line)
+    return _MADE.get(function, key, lambda: Instruction.make(name, *operands, line=line, bundled=bundled))
 
 
 def _at_entry(function: Function, make: Callable[[int], Iterable[Instruction]]) -> Function:
@@ -253,4 +256,4 @@ def _vgprs_limit_occupancy(function: Function) -> bool:
             for each in function.instructions()
         )
 
-    return function.has_calls or function.memo(_vgprs_limit_occupancy, uses_more)
+    return function.has_calls or _USES_MORE.get(function, None, uses_more)

@@ -20,6 +20,9 @@ from waitlab.engine.thresholds import Region, Threshold, fill
 from waitlab.errors import InputError, PolicyError
 from waitlab.isa import processors
 from waitlab.program import Function, Instruction
+from waitlab.program.per_function import PerFunction
+
+_SOLUTIONS: PerFunction[Solution] = PerFunction()
 
 
 @dataclass(frozen=True)
@@ -93,8 +96,8 @@ class Run:
         policies = tuple(policy for policy in self._policies if policy.has("flush") or policy.has("adjust"))
         if not (keep and all(map(_repeatable, policies))):
             return solve(function, chosen, policies)
-        key = (Solution, function.content, chosen, policies)
-        return function.memo(key, lambda: solve(function, chosen, policies))
+        key = (function.content, chosen, policies)
+        return _SOLUTIONS.get(function, key, lambda: solve(function, chosen, policies))
 
     def waits(self, counts: Counts, before: Instruction | int) -> list[Instruction]:
         """Hard waits to put before an instruction, or to give a line number."""

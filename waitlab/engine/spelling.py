@@ -7,6 +7,7 @@ from waitlab.engine.scoreboard import DS, EXP, LOAD, STORE, VA_VDST, VM_VSRC, Co
 from waitlab.isa import Counter, Target, opcode, waits
 from waitlab.memo import Memo
 from waitlab.program import Function, Instruction, immediate, register
+from waitlab.program.per_function import PerFunction
 
 COMBINED = {"S_WAIT_LOADCNT_DSCNT": LOAD, "S_WAIT_STORECNT_DSCNT": STORE}  # with the partner of DS
 PACKED = (LOAD, DS, EXP)
@@ -15,6 +16,7 @@ _Spelling = tuple[Instruction, Counts]  # a wait at no place, and its fields if 
 
 # A line, whether it is inside a bundle, and what tells the place from that of the input's instruction there.
 Place = tuple[int, bool, Hashable]
+_BUILDERS: PerFunction["WaitBuilder"] = PerFunction()
 
 
 def before(instruction: Instruction) -> Place:
@@ -40,7 +42,7 @@ class WaitBuilder:
 
     @staticmethod
     def of(function: Function) -> "WaitBuilder":
-        return function.memo(WaitBuilder, lambda: WaitBuilder(function))
+        return _BUILDERS.get(function, None, lambda: WaitBuilder(function))
 
     def new(self, counts: Counts, place: Place) -> list[Instruction]:
         """The waits that LLVM would emit for `counts`, in its order."""

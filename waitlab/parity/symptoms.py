@@ -8,7 +8,8 @@ from waitlab.engine.policy import unlimited
 from waitlab.formats import Source
 from waitlab.parity.comparison import compare
 from waitlab.parity.reducer import Symptom
-from waitlab.policies import BUILTIN, LLVM22, LlvmFixes, describe
+from waitlab.policies import BUILTIN, LLVM22, DsRelax, LlvmFixes, describe
+from waitlab.policies.ds_relax.policy import PROPOSED_FORMS
 from waitlab.program import Function
 
 # The verifier's rules for races that a program must prevent itself. Wait insertion is not to blame for them.
@@ -81,6 +82,6 @@ def safe_pipelines(baseline: Pipeline = LLVM22) -> list[Pipeline]:
                 base.set({f"{policy.name}.{p.name}": choice, **_GOES_WITH.get(p.name, {})})
                 for p in declared
                 for choice in ((not p.default,) if p.kind is bool else p.choices)
-                if not str(choice).startswith("stage")
+                if not (policy is DsRelax and choice in PROPOSED_FORMS)
             ]
     return list(dict.fromkeys(pipelines))

@@ -12,8 +12,11 @@ from waitlab.isa import Target
 from waitlab.program import moving
 from waitlab.program.cfg import Cfg, Loop
 from waitlab.program.instruction import Instruction
+from waitlab.program.per_function import PerFunction
 
 T = TypeVar("T")
+_CFGS: PerFunction[Cfg] = PerFunction()
+_USERS: PerFunction[Any] = PerFunction()
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -87,12 +90,12 @@ class Function:
     addresses: Mapping[int, int] = field(default_factory=dict)  # by line, if it was read from a code object
     compilation: Compilation | None = None  # if it was read from LLVM IR
     # Not an argument, so that `dataclasses.replace` starts a new one: another target has other waits.
-    _memo: dict[Hashable, Any] = field(default_factory=dict, init=False)
+    _memo: dict[PerFunction[Any], dict[Hashable, Any]] = field(default_factory=dict, init=False)
 
     @cached_property
     def cfg(self) -> Cfg:
         edges = tuple(block.successors for block in self.blocks)
-        return self.memo((Cfg, edges), lambda: Cfg(edges))
+        return _CFGS.get(self, edges, lambda: Cfg(edges))
 
     def instructions(self) -> Iterator[Instruction]:
         return chain.from_iterable(block.instructions for block in self.blocks)
@@ -137,13 +140,8 @@ class Function:
         return tuple((block.name, block.instructions, block.successors) for block in self.blocks)
 
     def memo(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """`compute()`, kept under `key` for this function and all made from it by `with_blocks`.
-
-        They share their instructions, so what is worked out for an instruction need be worked out once.
-        """
-        if key not in self._memo:
-            self._memo[key] = compute()
-        value: T = self._memo[key]
+        """For a policy of your own: `compute()`, kept under `key` as a `PerFunction` keeps it."""
+        value: T = _USERS.get(self, key, compute)
         return value
 
     @contextmanager

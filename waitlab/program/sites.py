@@ -8,10 +8,12 @@ from typing import NamedTuple
 from waitlab.isa import Counter
 from waitlab.program.function import Block, Function
 from waitlab.program.instruction import Instruction
+from waitlab.program.per_function import PerFunction
 
 PAD = "BUFFER_INV"
 # Passes that run after wait insertion put these between a wait and the instruction that it is for.
 LATE = frozenset({"S_NOP", "V_NOP_e32", "S_DELAY_ALU", "S_CLAUSE", "S_SET_VGPR_MSB"})
+_WAITS: PerFunction[dict["Site", "Wait"]] = PerFunction()
 
 
 class Site(NamedTuple):
@@ -90,7 +92,7 @@ def pads(function: Function) -> dict[str, int]:
 
 
 def _block_waits(function: Function, block: Block) -> dict[Site, Wait]:
-    return function.memo((Site, block.name, block.instructions), lambda: _scan(function, block))
+    return _WAITS.get(function, (block.name, block.instructions), lambda: _scan(function, block))
 
 
 def _scan(function: Function, block: Block) -> dict[Site, Wait]:

@@ -16,6 +16,7 @@ from waitlab import verifier
 from waitlab.analysis import Comparison, Result
 from waitlab.analysis.result import loop_headers
 from waitlab.program import Function, Instruction
+from waitlab.program.per_function import PerFunction
 from waitlab.program.sites import PAD, waits_by_site
 from waitlab.report.alignment import Row, paired_rows, rows_of
 from waitlab.report.markup import badge, unseen
@@ -32,6 +33,8 @@ _MOST_HIGHLIGHTS = 200  # each is a style rule that the browser tests whenever t
 _PLAIN_COLUMN = 64  # characters of the left side, without the style sheet
 _TAG = re.compile("<[^>]*>")
 _SIGNS = {"": " ", "was": "\N{MINUS SIGN}", "now": "+", "hazard": "✗"}
+_USES: PerFunction[list[verifier.WaitUse]] = PerFunction()
+_SPELT: PerFunction[dict[Instruction, str]] = PerFunction()
 
 
 @dataclass
@@ -49,8 +52,8 @@ class Side:
 
 
 def wait_uses(function: Function, against: Function | None) -> list[verifier.WaitUse]:
-    key = (verifier.WaitUse, function.content, against and against.content)
-    return function.memo(key, lambda: verifier.explain_waits(function, against))
+    key = (function.content, against and against.content)
+    return _USES.get(function, key, lambda: verifier.explain_waits(function, against))
 
 
 def annotated(side: Side, stalls: Mapping[Instruction, float], context: int | None) -> str:
@@ -235,7 +238,7 @@ class _Listing:
     def _cell(self, side: Side, producers: Mapping[Instruction, set[int]], cell: Instruction | None) -> str:
         if cell is None:
             return "<span></span>"
-        spelt = side.function.memo(brief, dict[Instruction, str])
+        spelt = _SPELT.get(side.function, None, dict)
         if cell not in spelt:
             spelt[cell] = escape(brief(cell, side.function))
         text = "  " * cell.bundled + spelt[cell]

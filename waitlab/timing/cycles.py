@@ -6,6 +6,7 @@ from operator import mul
 from typing import NamedTuple
 
 from waitlab.program import Function, Instruction
+from waitlab.program.per_function import PerFunction
 from waitlab.timing.costs import costs_of
 from waitlab.timing.flow import END, START, Edge, LoopPaths, Paths, flow_of
 from waitlab.timing.profile import Profile
@@ -29,6 +30,7 @@ from waitlab.words import counted
 
 _SETTLING_TRIPS = 64  # how far a loop is followed, whatever the trip count, in search of its steady state
 _VARIANTS_KEPT = 16  # of each block, on average, before compiled code is dropped
+_CODE: PerFunction[dict[tuple[Instruction, ...], Code]] = PerFunction()
 
 
 @dataclass(frozen=True)
@@ -248,7 +250,7 @@ def _add(total: Stalls, part: Stalls, weight: float) -> None:
 def _compile(function: Function, profile: Profile, with_waits: bool) -> dict[int, Code]:
     """The code of each reachable block. Variants of a kernel differ in a few blocks, and share the rest."""
     costs = costs_of(function.target, profile)
-    known: dict[tuple[Instruction, ...], Code] = function.memo((Code, profile, with_waits), dict)
+    known = _CODE.get(function, (profile, with_waits), dict)
     if len(known) > _VARIANTS_KEPT * len(function.blocks):
         known.clear()
     compiled = {}

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from waitlab.program import Function
+from waitlab.program.per_function import PerFunction
 from waitlab.timing.wave import WHOLE
 
 END = -1  # where a function returns, and where a loop with no exit goes after its last trip
@@ -19,6 +20,7 @@ _TINY = 1e-300  # keeps a long product of probabilities from vanishing
 
 Edge = tuple[int, int]  # from a node, to a block
 Inputs = tuple[tuple[Edge, int], ...]  # with shares of WHOLE
+_FLOWS: PerFunction["Flow"] = PerFunction()
 
 
 class Node(NamedTuple):
@@ -52,7 +54,7 @@ class Flow(NamedTuple):
 
 def flow_of(function: Function) -> Flow:
     shape = tuple([(block.successors, block.probabilities) for block in function.blocks])
-    return function.memo((Flow, shape), lambda: _flow(function))
+    return _FLOWS.get(function, shape, lambda: _flow(function))
 
 
 def _flow(function: Function) -> Flow:

@@ -2,17 +2,19 @@
 
 from waitlab.isa import Target, registers
 from waitlab.program import Function
+from waitlab.program.per_function import PerFunction
 
 DEFAULT_WORKGROUP_SIZE = 256  # where a kernel does not say
 SIMDS = 4  # that share one LDS: a CU on gfx9, a WGP later
 
 _LDS_FEATURE = "addressablelocalmemorysize"
 _WAVES_BY_SGPRS = ((80, 10), (88, 9), (100, 8))  # on gfx9: the most SGPRs that allow so many waves
+_OCCUPANCY: PerFunction[int] = PerFunction()
 
 
 def occupancy(function: Function) -> int:
     """The most waves of `function` that one SIMD can hold. A launch with few workgroups reaches less."""
-    return function.memo((occupancy,), lambda: _occupancy(function))
+    return _OCCUPANCY.get(function, None, lambda: _occupancy(function))
 
 
 def workgroup_waves(function: Function) -> int:

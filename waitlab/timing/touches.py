@@ -4,8 +4,10 @@ from collections.abc import Mapping
 from enum import Enum, auto
 
 from waitlab.program import Function
+from waitlab.program.per_function import PerFunction
 
 _LINE_BYTES = 64
+_TOUCHES: PerFunction["Touches"] = PerFunction()
 
 
 class Touch(Enum):
@@ -21,7 +23,7 @@ Touches = Mapping[int, Touch]  # by an instruction's id, which every result of a
 
 
 def touches_of(function: Function) -> Touches:
-    return function.memo((Touch,), lambda: _touches(function))
+    return _TOUCHES.get(function, None, lambda: _touches(function))
 
 
 def _touches(function: Function) -> Touches:

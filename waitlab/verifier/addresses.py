@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from waitlab.isa import registers
 from waitlab.program import Function, Instruction
+from waitlab.program.per_function import PerFunction
 from waitlab.verifier.definitions import Definitions, Place
 from waitlab.verifier.values import MOST_WORK_ITEMS, WORD, Value, Values, add
 
@@ -15,6 +16,7 @@ _M0 = registers.units("m0")
 _WIDTH = re.compile(r"_[BFIU](8|16|32|64|96|128)(?:_|$)")
 _REACH = 1 << 19  # more than any LDS holds
 _ODD_ADDRESSING = ("BVH", "SRC2", "CONDXCHG", "BARRIER")
+_ADDRESSES: PerFunction["Addresses"] = PerFunction()
 
 
 class Overlap(IntEnum):
@@ -44,7 +46,7 @@ def of(function: Function) -> "Addresses":
     blocks = tuple(
         tuple([each for each in block.instructions if not each.is_wait]) for block in function.blocks
     )
-    return function.memo((Addresses, blocks, function.cfg.successors), lambda: Addresses(function, blocks))
+    return _ADDRESSES.get(function, (blocks, function.cfg.successors), lambda: Addresses(function, blocks))
 
 
 class Addresses:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from waitlab.isa import Counter
 from waitlab.program import Block, Cfg, Function, Instruction
+from waitlab.program.per_function import PerFunction
 from waitlab.verifier import expert, fences, graph, model, modes, rules
 from waitlab.verifier.decode import INDIRECT_JUMP, StepDecoder
 from waitlab.verifier.graph import Edge, Graph
@@ -18,6 +19,7 @@ Entry = tuple[int, int, int, int, WaveStep]
 UNBOUNDED = 1 << 30
 _NOTHING = WaveStep(None)
 _INDEXING = ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF")
+_DECODERS: PerFunction[StepDecoder] = PerFunction()
 
 
 class Hit(NamedTuple):
@@ -35,8 +37,7 @@ class Code:
     def __init__(self, function: Function, against: Function | None, without: Iterable[str]) -> None:
         self.rules = in_force = rules.in_force(without, function)
         self.function, self.target = function, function.target
-        key = StepDecoder, function.target, function.alias_scopes, function.final, in_force
-        self.decoder = function.memo(key, lambda: StepDecoder(function, in_force))
+        self.decoder = _DECODERS.get(function, in_force, lambda: StepDecoder(function, in_force))
         self.fences_known = against is not None and not function.final
         limits = self.target.limits
         stalling = model.QUEUES.keys() & limits if "full-counter" in in_force else ()

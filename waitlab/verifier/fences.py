@@ -10,6 +10,7 @@ from typing import NamedTuple
 from waitlab.errors import WaitlabError
 from waitlab.isa import Counter, Opcode, Target, waits
 from waitlab.program import Block, Function, Instruction
+from waitlab.program.per_function import PerFunction
 from waitlab.verifier import dependences
 from waitlab.verifier.decode import does_nothing
 from waitlab.verifier.model import ANY, AWAITED_BY_ATOMICS, COPY_TO_LDS, QUEUES, Demand, Remark, Severity
@@ -21,6 +22,7 @@ _FIX_UPS = frozenset(
         *("S_DCACHE_WB", "S_ALLOC_VGPR", "BUFFER_INV", "GLOBAL_PREFETCH_B8_SADDR", "V_NOP_e32"),
     }
 )
+_OUTLINES: PerFunction[list["_Outline"]] = PerFunction()
 
 
 class Match(NamedTuple):
@@ -237,7 +239,7 @@ def match(function: Function, against: Function) -> Match:
     file is matched by text: that raises a WaitlabError unless it has the same instructions in each block.
     """
     target = against.target
-    outlines = against.memo((_Outline, against.blocks), lambda: [_outline(b, target) for b in against.blocks])
+    outlines = _OUTLINES.get(against, against.blocks, lambda: [_outline(b, target) for b in against.blocks])
     try:
         if function.final != against.final:
             raise _Mismatch("one is MIR and the other is assembled code, and later passes lie between")

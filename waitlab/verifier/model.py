@@ -160,9 +160,7 @@ class WaveStep:
     leaves: Mapping[CompletionQueue, int] | None = None  # how many operations it leaves in flight, at most
     counts: Mapping[Counter, int] | None = None  # if it is a wait
     demands: tuple[Demand, ...] = ()
-    follows: tuple[CompletionQueue, int] | None = (
-        None  # the queue and type of the results that it may overwrite
-    )
+    follows: tuple[CompletionQueue, int] | None = None  # the queue and type of results that it may overwrite
     proves: tuple[CompletionQueue, int] | None = None
     remark: Remark | None = None
     orders_memory: bool = False  # a barrier, an atomic or a cache operation

@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from waitlab.program import Block, Function, Instruction, Operand, immediate, register
+from waitlab.program.per_function import PerFunction
+
+_MADE: PerFunction[Instruction] = PerFunction()
 
 
 @dataclass(frozen=True)
@@ -118,8 +121,8 @@ class _Layout:
 
     def _redirect(self, node: _Node, old: str, new: str) -> None:
         def redirected(branch: Instruction) -> Instruction:
-            return self._function.memo(
-                (_Layout, branch, new), lambda: branch.with_operand(0, Operand(f"%{new}"))
+            return _MADE.get(
+                self._function, (branch, new), lambda: branch.with_operand(0, Operand(f"%{new}"))
             )
 
         node.successors = [new if name == old else name for name in node.successors]
@@ -136,7 +139,7 @@ class _Layout:
 
     def _made(self, place: tuple[object, ...], name: str, line: int, *operands: Operand) -> Instruction:
         """One object for each place, so that equal plans give results that compare equal."""
-        return self._function.memo((_Layout, *place), lambda: Instruction.make(name, *operands, line=line))
+        return _MADE.get(self._function, place, lambda: Instruction.make(name, *operands, line=line))
 
     def function(self) -> Function:
         nodes = [each for node in self._order for each in (node, node.follower) if each is not None]

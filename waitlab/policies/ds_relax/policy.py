@@ -12,6 +12,8 @@ from waitlab.policies.ds_relax.shape import Shape, shape_of
 from waitlab.policies.ds_relax.stages import AsProposed
 from waitlab.program import Function
 
+PROPOSED_FORMS = ("stage2", "stage3", "stage4")  # the proposal as written, which can race
+
 
 @dataclass(frozen=True)
 class DsRelax(Policy):
@@ -58,7 +60,7 @@ class DsRelax(Policy):
         "safe: wait by wait, behind a flush; flush: all or nothing; stage2, stage3, stage4: the proposal as "
         "written, which can race",
         label="Form",
-        choices=("safe", "flush", "stage2", "stage3", "stage4"),
+        choices=("safe", "flush", *PROPOSED_FORMS),
     )
     density_unit: str = parameter(
         "instructions",

@@ -7,10 +7,13 @@ from waitlab import timing
 from waitlab.engine import Run, writes_lds_by_dma
 from waitlab.policies import loops
 from waitlab.program import Function, Instruction, Loop
+from waitlab.program.per_function import PerFunction
 from waitlab.words import counted
 
 if TYPE_CHECKING:
     from waitlab.policies.ds_relax.policy import DsRelax
+
+_SHAPES: PerFunction["Shape"] = PerFunction()
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +36,8 @@ class Shape:
 
 
 def shape_of(function: Function, loop: Loop, density_unit: str, flush_points: bool) -> Shape:
-    key = (Shape, loop, *(function.blocks[block] for block in loop.blocks), density_unit, flush_points)
-    return function.memo(key, lambda: _measure(function, loop, density_unit, flush_points))
+    key = (loop, *(function.blocks[block] for block in loop.blocks), density_unit, flush_points)
+    return _SHAPES.get(function, key, lambda: _measure(function, loop, density_unit, flush_points))
 
 
 def _measure(function: Function, loop: Loop, density_unit: str, flush_points: bool) -> Shape:

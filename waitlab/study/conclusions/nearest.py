@@ -15,10 +15,12 @@ from waitlab.engine import Decision, Parameter, Pipeline, Policy
 from waitlab.engine.policy import unlimited
 from waitlab.engine.thresholds import Region
 from waitlab.program import Function
+from waitlab.program.per_function import PerFunction
 from waitlab.study.running.results import Study
 
 _FRACTION_STEP = 0.01  # of a threshold that is no integer and declares no step
 _DIGITS = 12
+_RUNS: PerFunction[list[tuple[Region, tuple[Decision, ...]]]] = PerFunction()
 
 
 def loops_with_nearest(study: Study, policy: str) -> pd.DataFrame:
@@ -62,9 +64,7 @@ class _Search:
         self._thresholds = _thresholds(policy)
         self._start = {name: getattr(policy, name) for name in self._thresholds}
         # A run holds for a region of the thresholds, so the next move of a slider finds most runs here.
-        self._runs = function.memo(
-            (_Search, pipeline + unlimited(policy)), list[tuple[Region, tuple[Decision, ...]]]
-        )
+        self._runs = _RUNS.get(function, pipeline + unlimited(policy), list)
 
     def nearest(self) -> dict[str, float]:
         """The thresholds that have to move, and where to."""
