@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+TRITON := build/triton/.ready
 
-.PHONY: lab test lint corpus
+.PHONY: lab test lint corpus survey
 
 lab: $(READY)
 	$(BIN)/waitlab lab lab
@@ -16,11 +17,19 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Needs clang-22 and llvm-22. Triton takes about 1 GB, so it gets an environment of its own.
-corpus: $(READY)
+# Needs clang-22 and llvm-22.
+corpus: $(READY) $(TRITON)
+	$(BIN)/python data/build_corpus.py --triton-python build/triton/bin/python --cache build/corpus
+
+# Needs llvm-22, and Debian 12's package lists for apt-get. It fetches 500 MB into build/.
+survey: $(READY) $(TRITON)
+	$(BIN)/python data/build_survey.py --python build/triton/bin/python
+
+# Triton takes about 1 GB, so it gets an environment of its own.
+$(TRITON):
 	$(PYTHON) -m venv build/triton
 	build/triton/bin/pip install triton==3.9.0
-	$(BIN)/python data/build_corpus.py --triton-python build/triton/bin/python --cache build/corpus
+	touch $@
 
 .uv/bin/uv:
 	$(PYTHON) -m venv .uv

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from waitlab.study.conclusions.statistics import across_profiles, funnel, kernels_across_profiles, summary
     from waitlab.study.conclusions.traces import trace
     from waitlab.study.conclusions.tuning import tune
+    from waitlab.study.survey.results import open_survey
+    from waitlab.study.survey.running import survey
     from waitlab.widgets import Workbench
 
 __all__ = [
@@ -52,10 +54,12 @@ __all__ = [
     "kernels_across_profiles",
     "load",
     "open_study",
+    "open_survey",
     "parameter",
     "policies",
     "sensitivity",
     "summary",
+    "survey",
     "sweep",
     "threshold",
     "trace",
@@ -80,6 +84,8 @@ _HOMES = {
     "study.conclusions.statistics": ("across_profiles", "funnel", "kernels_across_profiles", "summary"),
     "study.conclusions.traces": ("trace",),
     "study.conclusions.tuning": ("tune",),
+    "study.survey.results": ("open_survey",),
+    "study.survey.running": ("survey",),
     "widgets": ("Workbench",),
 }
 

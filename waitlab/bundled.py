@@ -7,4 +7,5 @@ _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.
 
 CORPUS = _ROOT / "data" / "corpus"
 EXAMPLES = _ROOT / "data" / "examples"
+SURVEY = _ROOT / "data" / "survey"
 NOTEBOOKS = _ROOT / "notebooks"

@@ -19,6 +19,7 @@ COMMANDS = {
     "sweep": "tabulate wait changes over kernels and parameter values",
     "compare": "set two builds side by side: waits, verdicts and modelled cycles of each kernel",
     "report": "run the standard study: every table and figure, and an HTML page",
+    "survey": "ask how often the heuristics matter in shipped libraries, and what hazards they hold",
     "trace": "set a thread trace's stall at each wait beside the model's",
     "calibrate": "fit a latency profile to thread traces",
     "policies": "list every policy and parameter",
