@@ -79,7 +79,7 @@ def test_a_survey_agrees_with_a_sweep_and_counts_copies_once(pipelined):
         list(study.points["speedup"]), abs=1e-7
     )
     assert table["speedup"][0] == pytest.approx(found.kernels["speedup_relax"][0], abs=1e-7)
-    assert table["speedup"][0] > table["speedup"][1] and "takes **1**" in thresholds.in_words(found)
+    assert table["speedup"][0] > table["speedup"][1] and "takes 1 at" in thresholds.in_words(found)
     slow = wl.sweep(pipelined / "a.hsaco", DsRelax, profile="high", trips=4).points["speedup"][0]
     models = thresholds.across_models(found).set_index(["setting", "profile", "trips"])
     assert models.loc[("defaults", "high", 4), "speedup"] == pytest.approx(slow, abs=1e-7)

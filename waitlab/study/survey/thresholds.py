@@ -21,14 +21,14 @@ _NAMED = {"defaults": DEFAULTS, "no thresholds": NO_THRESHOLDS}
 
 
 def in_words(survey: Survey) -> str:
-    """How often the relaxation acts, as a few sentences of Markdown."""
+    """How often the relaxation acts, in a few sentences."""
     loops = survey.loops[survey.loops["refused_by"] != "target"]
     if loops.empty:
         return "The survey has no loop on gfx12, so the relaxation cannot act."
     taken, lifted = (int((loops[name] == "").sum()) for name in ("refused_by", "refused_without_thresholds"))
     words = (
         f"Of {counted(len(loops), 'loop')} on gfx12, {(loops['matrix_ops'] > 0).sum():,} have a WMMA. The "
-        f"relaxation takes **{taken:,}** at its defaults, and **{lifted:,}** with no thresholds."
+        f"relaxation takes {taken:,} at its defaults, and {lifted:,} with no thresholds."
     )
     if not lifted:
         return f"{words} So no setting of the thresholds changes any kernel, and there is nothing to choose."
