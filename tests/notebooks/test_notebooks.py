@@ -44,6 +44,8 @@ from tests.report import captions as _captions
 _exported = _captions.record(setattr)
 """
 CHECK_CAPTIONS = "_captions.check(_exported, wl.load().manifest)"
+# A survey's tables are not of the bundled corpus, and count distinct kernels.
+CHECK_SURVEY_CAPTIONS = "assert _exported and all('distinct kernels in' in text for _, text in _exported)"
 
 
 def by_name(path):
@@ -54,7 +56,8 @@ def execute(path, folder, *more):
     """The notebook after a run in `folder`, and the outputs of the cells `more`, which are run after it."""
     notebook = nbformat.read(path, as_version=4)
     own = len(notebook.cells)
-    after = map(nbformat.v4.new_code_cell, (NO_PANEL_FAILED, CHECK_CAPTIONS, *more))
+    check = CHECK_SURVEY_CAPTIONS if path.stem == "6-shipped-code" else CHECK_CAPTIONS
+    after = map(nbformat.v4.new_code_cell, (NO_PANEL_FAILED, check, *more))
     notebook.cells = [nbformat.v4.new_code_cell(RECORD_CAPTIONS), *notebook.cells, *after]
     client = NotebookClient(notebook, timeout=900, store_widget_state=False)
     client.execute(cwd=str(folder))
