@@ -24,18 +24,18 @@ class Decoded(NamedTuple):
     """A block. Its sites, where waits can stand, are its end and each instruction that has a step."""
 
     steps: Sequence[Step | None]  # by position; None for a wait or a meta instruction
-    standing: Mapping[int, tuple[Instruction, ...]]  # those, by the site that follows them
-    stops: frozenset[int]  # the sites to look at, whatever the scoreboard watches
+    standing: Mapping[int, tuple[Instruction, ...]]  # those instructions, by the site that follows them
+    stops: frozenset[int]  # the sites to examine even if they touch no register in flight
 
 
 class Decoder:
-    """The steps of a function, for all runs on it that count events alike."""
+    """The steps of a function, shared by all runs whose rules decode instructions alike."""
 
     def __init__(self, function: Function, rules: Rules) -> None:
         self._function, self._rules = function, rules
         self._widens = events.halves_are_whole(function)
-        self._arithmetic: dict[Opcode, Step] = {}  # steps for which the opcode says it all
-        self.opcodes: set[Opcode] = set()  # of all that has been given a step
+        self._arithmetic: dict[Opcode, Step] = {}  # steps that depend on the opcode alone
+        self.opcodes: set[Opcode] = set()  # of every instruction that has a step
         self._by_traits: dict[Hashable, Step] = {}
         self._blocks: dict[tuple[Instruction, ...], Decoded] = {}
 
@@ -46,7 +46,7 @@ class Decoder:
     def step(self, instruction: Instruction) -> Step:
         """The step of an instruction that heads no bundle."""
         op, memory = instruction.opcode, instruction.memory
-        particular: Hashable  # all that decides the step, besides what is named below
+        particular: Hashable  # what else the step depends on, besides the rest of `traits`
         if not op.vmem:
             particular = (instruction.value("gds"), not memory) if op.ds else selector(instruction)
         elif op.lds_dma:
@@ -78,7 +78,8 @@ class Decoder:
         steps: list[Step | None] = []
         standing: dict[int, tuple[Instruction, ...]] = {}
         stops = set()
-        # Arithmetic starts an event only in expert mode, and what it then holds depends on its halves.
+        # In expert mode arithmetic starts an event, and the units that it holds depend on whether it names
+        # 16-bit halves. The opcode alone then does not decide the step.
         expert = self._function.expert_scheduling
         halves = expert and self._widens and events.names_halves("".join(map(_TEXT, instructions)))
         arithmetic = {} if halves else self._arithmetic
@@ -93,14 +94,14 @@ class Decoder:
                     standing[position + 1] = (*standing.pop(position, ()), instruction)
                 else:
                     step = self.step(instruction)
-                    # The scoreboard does not watch VALU results, so whatever else may meet one is a stop.
+                    # `Scoreboard.awaited` omits VALU results, so any other use of a VGPR is a stop.
                     if expert and not step.valu and (instruction.defs | instruction.uses) & registers.VECTOR:
                         stops.add(position)
             steps.append(step)
         return Decoded(steps, standing, frozenset((*standing, *stops)))
 
     def _stands_between(self, instruction: Instruction) -> bool:
-        """Whether this wait or meta instruction may be in a run of waits. Others get a step, like any."""
+        """Whether this wait or meta instruction belongs to the next site's waits. If not, it gets a step."""
         op, function = instruction.opcode, self._function
         if op.name in (waits.MARK, waits.MARK_WAIT) and not self._rules.async_marks:
             raise InputError(function.file, instruction.line, f"LLVM 22 has no {op.name}; choose --llvm 24")

@@ -50,11 +50,11 @@ def stricter(reasons: Reasons, more: Reasons) -> Reasons:
 
 
 def by_registers(instruction: Instruction, step: Step, board: Scoreboard) -> tuple[Reasons, int]:
-    """What an instruction's operands need, and those of them that wait for VMEM loads."""
+    """The waits that an instruction's operands need, and the units that were checked against VMEM loads."""
     defs, uses = step.scan(instruction) if step.inexact else (instruction.defs, instruction.uses)
     touched = defs | uses
     in_order = step.overwrites and defs and not board.on_other_paths(defs, step.paths)
-    loaded = uses if in_order else touched  # a load may overwrite one that took the same path
+    loaded = uses if in_order else touched  # loads by the same return path write in order
     found: Reasons = {}
     for counter, queue in board.queues.items():
         if not queue.units & touched and counter is not VA_VDST:
@@ -133,7 +133,7 @@ def _by_rules(
         yield KM, board.demand(KM, registers.SCC)  # S_ALLOC_VGPR will go here, and writes it
     elif ends_geometry(instruction, function):
         yield LOAD, Reason(0, "gs-done")
-    # LLVM 22 forgot to say that gfx1250 can back off a barrier.
+    # LLVM 22 omits gfx1250 from the targets that need no wait before a barrier.
     forgotten = "gfx1250-insts" in target.features and not board.rules.gfx1250_backs_off
     if op.name == "S_BARRIER" and (target.drains_at_barrier or forgotten):
         for counter in drain(function, stores=True):
@@ -141,7 +141,7 @@ def _by_rules(
 
 
 def _scc_on_xcnt(board: Scoreboard) -> Reason | None:
-    """LLVM 22 compares SCC's stamp, which counts KM events, with XCNT's range."""
+    """Copies a fault of LLVM 22: it looks up SCC's position in the KM queue in the XCNT queue too."""
     queue = board.queues.get(X)
     if queue is None or not queue.done < board.scc_stamp <= queue.issued:
         return None

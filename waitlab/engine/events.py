@@ -1,4 +1,4 @@
-"""What an instruction starts, as LLVM 22 sees it: which counters it raises and which registers it holds."""
+"""What an instruction starts, as LLVM sees it: which counters it raises and which registers it holds."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -49,12 +49,13 @@ from waitlab.program.memory import FLAT, LDS, PRIVATE
 # Where one vmcnt counts them all, these complete in order with READ.
 LIKE_READ = VM_WRITE | VM_SCRATCH_WRITE | VM_SAMPLER | VM_RAY
 
-# Places that are tracked like registers. Each alias scope of LDS takes a bit from FIRST_SLOT up.
+# Pseudo-registers ("places"), tracked as bits above the real ones: the latest FLAT access, the latest GDS
+# access, any write to LDS, and from FIRST_SLOT up one slot for each alias scope of LDS.
 LAST_FLAT, LAST_GDS, ANY_LDS, FIRST_SLOT = (1 << registers.UNIT_COUNT + bit for bit in range(4))
-# On va_vdst, which has no such places, a source is held as its units shifted this far, apart from results.
+# va_vdst needs no places, so it uses those bits for source registers: their units shifted left this far.
 SOURCES = registers.UNIT_COUNT
 
-# The ways into a VGPR. Loads that take the same one land in order.
+# The return paths by which a load reaches its VGPRs. Loads that take the same one write in order.
 PLAIN_PATH, SAMPLER_PATH, RAY_PATH = range(3)
 
 ALWAYS_GDS = ("DS_ORDERED_COUNT", "DS_ADD_GS_REG_RTN", "DS_SUB_GS_REG_RTN")
@@ -78,7 +79,7 @@ Holds = Callable[[Instruction], int]
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """It names no register, so instructions that differ only in their registers share it."""
+    """One increment of a counter. Instructions that differ only in their registers share it."""
 
     counter: Counter
     kind: int
@@ -141,7 +142,7 @@ def reaches_lds(instruction: Instruction, function: Function, rules: Rules) -> b
 
 
 def is_translated(instruction: Instruction, rules: Rules) -> bool:
-    """Whether this is taken to have its address translated after those of older vector accesses."""
+    """Whether LLVM assumes that this has its address translated after those of older vector accesses."""
     op = instruction.opcode
     if rules.xcnt_lds_flat_waits:
         return reaches_vmem(instruction) and (op.may_load or op.may_store)
@@ -153,7 +154,7 @@ def return_path(op: Opcode) -> int:
 
 
 def halves_are_whole(function: Function) -> bool:
-    """Where a 16-bit load writes both halves of a register, a half stands for the whole."""
+    """Whether a 16-bit load writes both halves of a register, so that a half is tracked as the whole."""
     return "d16-write-vgpr32" in function.target.features
 
 
@@ -302,7 +303,7 @@ def _valu_kind(op: Opcode, function: Function, rules: Rules) -> int:
     return VALU_DOUBLE if double else VALU_OTHER
 
 
-# What an event may hold.
+# The choices for `Event.holds`.
 
 
 def _results(instruction: Instruction) -> int:
@@ -343,7 +344,7 @@ def _sources(instruction: Instruction) -> int:
 
 
 def _true_sources(instruction: Instruction) -> int:
-    """Without operands that only record liveness."""
+    """The source units, without implicit VGPR operands, which only record liveness."""
     units = 0
     for operand in instruction.operands:
         if not operand.is_def and not (operand.implicit and operand.units & registers.VECTOR):

@@ -39,7 +39,7 @@ def waits_on_entry(function: Function, rules: Rules) -> bool:
 
 
 def _without_repeated_xcnt(function: Function, rules: Rules, block: Block) -> Sequence[Instruction]:
-    """Each atomic comes with a soft wait on XCNT. Only the first after a load or a store keeps it."""
+    """Drop an atomic's soft XCNT wait if it follows another, with no non-LDS load or store between."""
     instructions, repeated, follows_atomic = block.instructions, set(), False
     if not any(each.opcode.name == _SOFT_XCNT for each in instructions):
         return instructions
@@ -58,7 +58,7 @@ def _without_repeated_xcnt(function: Function, rules: Rules, block: Block) -> Se
 
 
 def _may_be_atomic(op: Opcode) -> bool:
-    """LLVM's flag, which all but a few opcodes that both load and store have."""
+    """LLVM's maybeAtomic flag: all but a few of the opcodes that both load and store have it."""
     unflagged = op.export or op.tensor_cnt or (op.smem and not op.lgkm_cnt) or op.name in waits.ALL
     return op.may_load and op.may_store and not (unflagged or op.meta)
 
@@ -77,7 +77,10 @@ def _with_entry_waits(function: Function, rules: Rules) -> Function:
 def complete(
     function: Function, opcodes: Collection[Opcode], ends_with_stores: Collection[Instruction], rules: Rules
 ) -> Function:
-    """`opcodes` holds at least those of the function, and saves searching it for the rare ones."""
+    """`function` as LLVM changes it after the fixed point.
+
+    `opcodes` includes every opcode in the function, which saves searching it for the rare ones.
+    """
     if function.final:  # its compiler has made these changes, or its author did not want them
         return function
     target = function.target
@@ -99,7 +102,7 @@ def complete(
 
 
 def _begin_with_prefetch(function: Function) -> Function:
-    """A wave's first vector memory instruction may not be part of a clause, so an idle one goes first."""
+    """A wave's first VMEM instruction may not be in a clause, so begin with a dummy prefetch."""
     entry = function.blocks[0]
     line, mask = (
         entry.instructions[0].line if entry.instructions else entry.line,

@@ -1,7 +1,8 @@
-"""Settling a request with the waits that already stand before an instruction.
+"""Merging the counts that an instruction needs (the request) with the waits already before it.
 
-A hard wait is never weakened. A soft one may be pruned, and becomes hard if it survives. Whatever a
-surviving wait can hold is retired and leaves the request; the caller emits the rest.
+A hard wait is never weakened. A soft one, which comes from a fence, may be pruned, and becomes hard if it
+survives. Each count that a surviving wait can encode moves into that wait and is retired. The caller emits
+new waits for the rest.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,9 +19,9 @@ _DEPCTR = "S_WAITCNT_DEPCTR"
 def already_covers(
     standing: Sequence[Instruction], request: Counts, board: Scoreboard, builder: WaitBuilder
 ) -> bool:
-    """Whether all that stands is one wait from an earlier visit that covers `request`. If so, it is retired.
+    """Whether `standing` is one wait from an earlier visit that covers `request`. If so, it is applied.
 
-    `fold` would come to the same, and this is most of the sites of a loop.
+    This is a fast path for most sites in a loop. `fold` gives the same result.
     """
     if len(standing) != 1 or board.rules.xcnt == "before":
         return False
@@ -43,9 +44,9 @@ def fold(
     prune_soft: bool,
     marked: Mapping[Instruction, Counts],
 ) -> list[Instruction]:
-    """What is left of `standing`, in which each wait for async marks asks for its counts in `marked`.
+    """The instructions of `standing` that survive, with their new counts. Changes `request` and `board`.
 
-    Changes `request` and `board`.
+    `marked` has the counts that each WAIT_ASYNCMARK among them needs.
     """
     folder = _Folder(standing, request, board, builder, prune_soft, marked)
     if not folder.waits:
@@ -114,7 +115,7 @@ class _Folder:
             if soft and board.rules.keep_partial_soft_waits:
                 tighten(required, board.partial(self.fields(wait)))
             if self.first.setdefault(name, (position, wait))[0] != position and name == _DEPCTR:
-                # LLVM 24 leaves the va_vdst wanted so far in a repeat. LLVM 22 blanks both fields.
+                # In a second DEPCTR, LLVM 24 writes the va_vdst requested so far. LLVM 22 clears both fields.
                 left = {VA_VDST: request[VA_VDST]} if board.rules.valu_holds_sources else {}
                 self.put(position, wait, name, left)
         together = dict(request)

@@ -102,7 +102,7 @@ def misspelt_hooks(cls: type[Hooks]) -> list[str]:
 
 
 class Active(NamedTuple):
-    """A policy's hooks for one kernel."""
+    """A policy's name, and the hooks that its `start` gave for one kernel."""
 
     name: str
     hooks: Hooks

@@ -9,7 +9,7 @@ from waitlab.program import Instruction
 
 MAX_MARKS = 16  # how many LLVM keeps at a join, which bounds their number in a loop
 
-# For each counter, its newest async copy: the count of events issued up to it, and the instruction.
+# For each counter, the newest async copy before the mark: its position in the queue, and the instruction.
 Mark = Mapping[Counter, tuple[int, Instruction]]
 
 
@@ -24,8 +24,11 @@ class Marks(NamedTuple):
         return Marks((*self.placed, self.open), self.open)
 
     def awaited(self, left: int, clamp_all: bool) -> tuple[Mark, "Marks"]:
-        """The mark that must be complete if only the last `left` may be open, and the marks after it."""
-        # A join may have dropped older ones. LLVM 24 thinks of that only until another is placed.
+        """The newest mark that must be complete if only the last `left` may be pending, and the marks after
+        it.
+        """
+        # A join may have dropped older marks, so at most MAX_MARKS - 1 may stay pending. LLVM 24 applies this
+        # limit only when there are exactly MAX_MARKS.
         if len(self.placed) == MAX_MARKS or (clamp_all and len(self.placed) > MAX_MARKS):
             left = min(left, MAX_MARKS - 1)
         if not 0 <= left < len(self.placed):

@@ -11,13 +11,13 @@ from waitlab.program.memory import FLAT, LDS, may_overlap
 
 
 class MemoryLog:
-    """What LLVM keeps for a whole run, outside the scoreboard, so that it is never merged at joins."""
+    """The scalar loads and LDS slots seen so far. As in LLVM, one log serves every path of a run."""
 
     def __init__(self, function: Function, rules: Rules) -> None:
         self._function, self._rules = function, rules
         self.scalar_loads: dict[str | None, int] = {}  # the block that first loaded from each pointer
         self._shared_slots: tuple[Instruction, ...] = ()
-        self.active = False  # whether there has been a scalar load or a copy that an access could meet
+        self.active = False  # whether a scalar load or a copy into LDS has been seen
 
     def follows_scalar_load(self, instruction: Instruction) -> bool:
         return any(access.stores and access.value in self.scalar_loads for access in instruction.memory)
@@ -39,7 +39,7 @@ class MemoryLog:
         )
 
     def note(self, instruction: Instruction, step: Step, block: int) -> None:
-        """Take note of an instruction that has its waits."""
+        """Record a scalar load or a copy, and forget the scalar loads that a store has now waited for."""
         self.active |= instruction.opcode.lds_dma
         for access in instruction.memory:
             loaded_in = self.scalar_loads.get(access.value) if step.scanned and access.stores else None
@@ -52,7 +52,7 @@ class MemoryLog:
                     self.active = True
 
     def slot_for(self, instruction: Instruction, board: Scoreboard) -> int:
-        """The slot of the alias scope that this stores to, opened if it is the first; 0 if it gets none."""
+        """The slot bit for this store's alias scope, allocated on first use; 0 if it gets none."""
         store = next((access for access in instruction.memory if access.stores and access.space == LDS), None)
         if store is None or not store.scopes:
             if not (instruction.opcode.lds_dma and self._rules.slots_for_unscoped_copies):
@@ -94,7 +94,7 @@ def _destination(store: Instruction) -> tuple[object, ...]:
 
 
 def _trivially_apart(access: Instruction, store: Instruction) -> bool:
-    """What the target proves from the operands alone. It never does so for a copy."""
+    """Whether the opcodes and offsets alone prove the two disjoint. They never do for a copy."""
     op = access.opcode
     if not store.opcode.ds or op.lds_dma:
         return False

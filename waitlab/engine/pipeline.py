@@ -1,4 +1,4 @@
-"""A set of policies on top of one version of LLVM, and that version as it was released."""
+"""`Pipeline`, a set of policies on one version of LLVM, and `Baseline`, the set that LLVM itself has."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace

@@ -127,9 +127,9 @@ def threshold(
 ) -> T:
     """Declare a number that the hooks only compare, with <, <=, > or >=.
 
-    The comparisons that a run makes are the key to what it decided: a sweep reuses the run for every
-    setting that would answer them alike. Declaring one also promises that the hooks read nothing but
-    their parameters and what they are given.
+    A run records its comparisons, and a sweep reuses that run for every setting that gives them the same
+    outcomes. So declaring one also promises that the hooks read nothing but their parameters and their
+    arguments.
     """
     declared = {
         "help": help,
@@ -148,7 +148,7 @@ class Policy(Hooks):
 
     name: ClassVar[str]  # the class's name in snake case, unless the class sets it
     order: ClassVar[int] = 0  # policies run by this, then by name, however they are listed
-    # What can refuse a loop, in order, each with the words that a funnel shows for it.
+    # The tests that can refuse a loop, in order, each with its label in the table of refusals (the funnel).
     tests: ClassVar[Mapping[str, str]] = {}
     needs_mir: ClassVar[str] = ""  # why it can do nothing with assembly or a code object, if so
     # Set it to let sweeps keep this policy's results. Change it when anything outside its file changes.
@@ -190,7 +190,7 @@ class Policy(Hooks):
 
 
 def _file_of(module: str) -> tuple[str, str] | None:
-    """Hashed as the class is made, since the file may be edited while the class lives on. None for a cell."""
+    """A module's file and its SHA-256, taken now since the file may be edited later. None for a cell."""
     file = getattr(sys.modules.get(module), "__file__", None)
     if file and module not in sys.stdlib_module_names:
         with suppress(OSError):

@@ -5,7 +5,7 @@ from operator import itemgetter
 
 from waitlab.program import Instruction
 
-# The count of events issued up to this one, the units it holds, and the instructions that may have issued it.
+# An event's position in its queue (from 1), the units it holds, and each instruction that may have issued it.
 Entry = tuple[int, int, Instruction, *tuple[Instruction, ...]]
 
 _FIRST = itemgetter(0)
@@ -17,7 +17,7 @@ class Queue:
     def __init__(self) -> None:
         self.issued = 0
         self.done = 0
-        self.kinds = 0  # only a wait for 0 clears them
+        self.kinds = 0  # the kinds of event pending, as bits; only a wait for 0 clears them
         self.units = 0  # of all entries
         self.entries: list[Entry] = []  # oldest first; an event that holds nothing has none
 
@@ -60,7 +60,10 @@ class Queue:
         self.units = units
 
     def merge(self, other: "Queue") -> bool:
-        """Take each unit's lesser age. True if a kind is new or an age fell, but not for more events."""
+        """Join `other` into this, giving each unit the lesser of its two ages.
+
+        True if a kind is new, or a unit is new or younger. More events outstanding is not a change.
+        """
         changed = bool(other.kinds & ~self.kinds)
         self.kinds |= other.kinds
         self.units |= other.units

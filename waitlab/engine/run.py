@@ -42,9 +42,9 @@ class Insertion:
     original: Function
     function: Function  # with its waits
     pipeline: Pipeline
-    reasons: Mapping[Instruction, Reasons]  # by wait; a count with no reason was in the input or placed whole
+    reasons: Mapping[Instruction, Reasons]  # by wait; none for counts from the input or a rewrite
     region: Region  # the settings of the thresholds that would give this same result
-    blank_decisions: tuple[Decision, ...]  # with blanks where their reasons quote a threshold
+    blank_decisions: tuple[Decision, ...]  # their reasons have "{policy.parameter}" for a threshold's value
     rewritten_by: tuple[str, ...]  # the policies that changed the function before or after the solver
     visits: int
 
@@ -55,7 +55,7 @@ class Insertion:
 
 
 class Run:
-    """What the hooks can do besides answering."""
+    """What a hook can ask of the engine: record decisions, set rules, try a rewrite, make waits."""
 
     def __init__(self, function: Function, counting: Counting | None = None) -> None:
         self.function = function  # as it came in
@@ -70,7 +70,7 @@ class Run:
     ) -> None:
         """Record what became of the loop or join at a block, given by its name or its position in the input.
 
-        A later word on it replaces an earlier.
+        A policy's later decision about a block replaces its earlier one.
         """
         block = block if isinstance(block, str) else self.function.blocks[block].name
         self._decisions[self._current, block] = Decision(
@@ -100,7 +100,7 @@ class Run:
         return _SOLUTIONS.get(function, key, lambda: solve(function, chosen, policies))
 
     def waits(self, counts: Counts, before: Instruction | int) -> list[Instruction]:
-        """Hard waits to put before an instruction, or to give a line number."""
+        """Hard waits for `counts`, to be put before an instruction or at a line number."""
         place = spelling.at_line(before) if isinstance(before, int) else spelling.before(before)
         return WaitBuilder.of(self.function).new(counts, place)
 

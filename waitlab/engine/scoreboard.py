@@ -1,4 +1,4 @@
-"""What is in flight at one point of a function. `demand` and `prune` only ask; the rest change it."""
+"""What is in flight at one point of a function. Methods under "Questions" never change it."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -52,8 +52,9 @@ class Scoreboard:
         self.marks = _NO_MARKS
         self.scc_stamp = 0
         self.scc_writer: Instruction | None = None
-        # An instruction needs no look if it touches nothing awaited and writes nothing held. Both may hold
-        # too much, and neither holds the results of VALU instructions, for which those never wait.
+        # A quick filter: an instruction needs no wait for its registers if it touches nothing in `awaited`
+        # and writes nothing in `held`. Both may have stale bits. They omit VALU results, for which VALU
+        # instructions never wait; the decoder makes stops of the other instructions that could.
         self.awaited = self.held = 0
         self._watches_whole = rules.separate_halves and target.generation >= 11
         self._never_ordered = (
@@ -102,13 +103,14 @@ class Scoreboard:
         return bool(self.queues.get(LOAD, _EMPTY).units & events.ANY_LDS)
 
     def on_other_paths(self, units: int, paths: Sequence[int]) -> bool:
-        """Whether any of `units` may be coming by another way than a load that takes one of `paths`."""
+        """Whether a load to any of `units` may be in flight on another return path than a load by `paths`."""
         for path, written in self.paths.items():
             if (len(paths) > 1 or path != paths[0]) and written & units:
                 return True
         return False
 
     def unordered(self, counter: Counter) -> bool:
+        """Whether the events pending on `counter` may complete out of order."""
         kinds = self.queues.get(counter, _EMPTY).kinds & ~events.INVALIDATE
         if kinds & events.LIKE_READ:
             kinds = kinds & ~events.LIKE_READ | events.READ
@@ -189,7 +191,9 @@ class Scoreboard:
         return self.prune(counts) | self.partial(counts)
 
     def partial(self, counts: Counts) -> Counts:
-        """Those above 0 that may block. A loop can leave more in flight than any visit has seen."""
+        """The counts above 0 on busy counters. In a loop they may block, though no visit sees that many
+        events.
+        """
         return {c: n for c, n in counts.items() if 0 < n < self.target.limits[c] and self.kinds(c)}
 
     def _implies_translation(self, counts: Counts) -> bool:
@@ -263,7 +267,7 @@ class Scoreboard:
 
     def assume_stores(self) -> None:
         """Another function ran, and may have left any number of stores in flight."""
-        # gfx9 has no such counter, yet LLVM marks the kinds as pending. In LLVM 22 nothing clears them.
+        # gfx9 has no store counter, yet LLVM marks these kinds as pending. In LLVM 22 nothing clears them.
         if self.rules.kinds_on_vmcnt and STORE not in self.target.limits:
             self.queues.setdefault(LOAD, Queue()).kinds |= events.VM_WRITE | events.VM_SCRATCH_WRITE
             return
@@ -297,7 +301,7 @@ class Scoreboard:
             self.lanes[kind].keep(count)
 
     def overtake_translations(self, count: int, earlier: int) -> None:
-        """A vector access need not wait on XCNT, since translations finish in order. It proves as much.
+        """Retire XCNT to `count` at a vector access, which is translated after all older ones without a wait.
 
         The first `earlier` events are from other blocks, and may not have happened on every path.
         """
@@ -312,7 +316,8 @@ class Scoreboard:
             group, covered, count = events.X_SMEM, 0, 0
         elif LOAD in counts and self._loads_cover_translation():
             group, covered = events.X_VMEM, counts[LOAD]
-            # The older rule also retires the count that was wanted, which no wait has then seen to.
+            # Without `xcnt_mixed_joins`, LLVM also retires the XCNT count that was requested, though nothing
+            # has waited for it.
             count = covered if self.rules.xcnt_mixed_joins else min(covered, counts.get(X, covered))
         else:
             return
@@ -328,7 +333,7 @@ class Scoreboard:
                 paths[path] ^= gone
 
     def settle_scc(self, barrier_wait: Instruction) -> None:
-        """Waiting for a barrier also lands the SCC that a signal to the same barrier writes."""
+        """Waiting for a barrier also completes the write to SCC by a signal to the same barrier."""
         writer = self.scc_writer
         if writer is None or writer.opcode.name != "S_BARRIER_SIGNAL_ISFIRST_IMM":
             return
@@ -340,7 +345,7 @@ class Scoreboard:
         self.scc_writer = None
 
     def rewatch(self) -> None:
-        """Stop watching what has completed."""
+        """Recompute `awaited` and `held`, without what has completed."""
         awaited, held = 0, registers.SCC if self.scc_stamp else 0
         for units in self.paths.values():
             awaited = awaited | units if awaited else units

@@ -1,8 +1,8 @@
 """The fixed point, in LLVM's order.
 
-Waits chosen on one visit are given on the next, so they never loosen and the result depends on the order
-of visits. It ends because a block is visited again only when a kind becomes pending at its entry or an age
-there falls, and both are bounded.
+The waits chosen on one visit to a block are input to the next, so they never loosen and the result depends on
+the order of visits. It ends because a block is visited again only when a kind of event becomes pending at its
+entry or an age there falls, and both are bounded.
 """
 
 from collections.abc import Mapping, Sequence
@@ -130,7 +130,8 @@ class _Solver:
                 self.ends_with_stores.discard(instruction)
         if loaded:
             board.forget_paths(loaded)
-        # A count for a register can always block, and only one on X or VM_VSRC can be implied by another.
+        # Pruning is usually skipped: a count for a pending register can always block, and only counts on X
+        # and VM_VSRC can be implied by others.
         if wanted and (ruled or self.prunes_all or X in wanted or VM_VSRC in wanted):
             fenced = position in self.table.decoded[block].standing
             wanted = self._pruned(wanted, instruction, board, fenced)
@@ -141,7 +142,8 @@ class _Solver:
         if flush:
             wanted = _with_flush(wanted, flush, board)
             if LOAD in flush and self.rules.idle_wait_after_flush and not board.target.split_counters:
-                # LLVM asks for a counter that is not there. A wait that stands here cannot take it up.
+                # LLVM also requests samplecnt, which this target lacks. No standing wait absorbs it, so an
+                # S_WAITCNT is always emitted, even one that waits for nothing.
                 wanted[SAMPLE] = flush[LOAD]
         if wanted or position in self.table.standing[block]:
             self.table.settle(block, position, wanted, board)
@@ -197,7 +199,7 @@ class _Solver:
         return next((at for at, each in enumerate(instructions) if each.opcode.terminator), len(instructions))
 
     def _flush(self, block: int, board: Scoreboard) -> Reasons:
-        """As in LLVM, what the first visit decides holds for good."""
+        """The flush for this preheader. As in LLVM, the first visit decides it for all later ones."""
         if block not in self.flushes and (loop := self._loop_after(block)):
             self.flushes[block] = self._ask_flush(Preheader(self.function, loop, board.copy()))
         return self.flushes[block]

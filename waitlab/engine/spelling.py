@@ -1,4 +1,4 @@
-"""Counts as wait instructions."""
+"""Making the wait instructions that encode given counts."""
 
 from collections.abc import Hashable
 from functools import lru_cache, partial
@@ -9,12 +9,12 @@ from waitlab.memo import Memo
 from waitlab.program import Function, Instruction, immediate, register
 from waitlab.program.per_function import PerFunction
 
-COMBINED = {"S_WAIT_LOADCNT_DSCNT": LOAD, "S_WAIT_STORECNT_DSCNT": STORE}  # with the partner of DS
+COMBINED = {"S_WAIT_LOADCNT_DSCNT": LOAD, "S_WAIT_STORECNT_DSCNT": STORE}  # each with its counter besides DS
 PACKED = (LOAD, DS, EXP)
 
-_Spelling = tuple[Instruction, Counts]  # a wait at no place, and its fields if no visit can prune them
+_Spelling = tuple[Instruction, Counts]  # a wait not yet placed, and its counts if it cannot be pruned
 
-# A line, whether it is inside a bundle, and what tells the place from that of the input's instruction there.
+# Where a new wait goes: its line, whether it is in a bundle, and a key to tell apart places on one line.
 Place = tuple[int, bool, Hashable]
 _BUILDERS: PerFunction["WaitBuilder"] = PerFunction()
 
@@ -26,18 +26,18 @@ def before(instruction: Instruction) -> Place:
 
 
 def at_line(line: int) -> Place:
-    """Where no instruction follows, such as a block's end, which has the line of its last one."""
+    """A place with no instruction after it, such as a block's end. It differs from `before` on that line."""
     return line, False, "apart"
 
 
 class WaitBuilder:
-    """Makes equal waits at one place one object, so that equal results of a function compare equal."""
+    """Makes waits. Equal waits at one place are one object, so that equal results compare equal."""
 
     def __init__(self, function: Function) -> None:
         self.target, self.final = function.target, function.final
         self.fields: dict[Instruction, Counts] = {}  # of each wait made here that no later visit can prune
         self._made: dict[tuple[object, ...], Instruction] = {}
-        self._places: dict[Instruction, Place] = {}  # of the waits that their line does not place
+        self._places: dict[Instruction, Place] = {}  # of the waits whose line alone is ambiguous
         self._spellings = _SPELLINGS[self.target]
 
     @staticmethod

@@ -45,7 +45,7 @@ class Step:
         self.valu = events.is_valu(op, rules)
         self.whole = events.halves_are_whole(function) and (op.valu or not rules.separate_halves)
         self.inexact = self.hinted or self.whole or op.tied_source_not_read  # `scan` has work to do
-        # Whether its operands are looked at, and whether it may have to wait for more than them.
+        # `scanned`: its operands are checked. `special`: it may need a wait for something else.
         bare = rules.bare_invalidates and op.name in CACHE_INVALIDATES
         self.scanned = not (bare or op.call or op.name in _UNSCANNED or ends_geometry(instruction, function))
         self.may_meet_any_copy = (
@@ -60,7 +60,7 @@ class Step:
         self.overwrites = False  # whether its defs need not wait for an older load by the same path
         self.paths: tuple[int, ...] = ()
         if events.is_pure_vmem(op):
-            # Such a sample may come back by either path.
+            # With point-sample acceleration, the result may come back by the sampler's path or the plain one.
             either = op.point_sample and "point-sample-accel" in features
             self.paths = (events.return_path(op), events.PLAIN_PATH) if either else (events.return_path(op),)
             self.overwrites = "vmem-write-vgpr-in-order" in features
@@ -72,7 +72,7 @@ class Step:
             and Counter.X in function.target.limits
             and any(events.drains_translations(each, rules) for each in (op, *branches))
         )
-        # Whether recording its events is all there is to do, unless the scoreboard watches its registers.
+        # Whether the solver need only record its events, unless it touches a register in flight.
         self.routine = not (
             self.special
             or self.drains

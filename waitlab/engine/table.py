@@ -25,9 +25,9 @@ class WaitTable:
         # Each of these goes by block, then by site.
         self.decoded = list(map(self.decoder.block, function.blocks))
         self.standing: list[dict[int, Sequence[Instruction]]] = [dict(each.standing) for each in self.decoded]
-        self.stops = [set(each.stops) for each in self.decoded]  # they grow with `standing`
+        self.stops = [set(each.stops) for each in self.decoded]  # a site that gets a wait becomes a stop
         self._reasons: list[dict[int, Reasons]] = [{} for _ in function.blocks]
-        # With delayed promotion: what was waited for on its own account.
+        # With `delay_promotion`: the counts that each site needs apart from its soft waits.
         self._firm: dict[tuple[int, int], Counts] = {}
         self._waitexp: dict[Instruction, int] = {}
 
@@ -40,7 +40,7 @@ class WaitTable:
         if site not in self.standing[block]:
             before = self._instruction(block, site)
             if before and not (before.opcode.vinterp or self._rules.delay_promotion):
-                # Nearly every wait, so it takes the short way to what `_emit` and `_put` would do.
+                # The common case: a fast path with the same effect as `_emit` and `_put`.
                 board.retire_all(request)
                 self.standing[block][site] = self._builder.new(request, spelling.before(before))
                 self.stops[block].add(site)
@@ -91,7 +91,7 @@ class WaitTable:
     def _emit(
         self, block: int, site: int, counts: Counts, board: Scoreboard, ahead_of: Instruction | None = None
     ) -> Sequence[Instruction]:
-        """New waits for `counts`, which are retired. An interpolation next to them holds that on EXP."""
+        """New waits for `counts`, which are retired. A VINTERP at the site takes EXP's count in its waitexp."""
         if EXP in counts and ahead_of is None:
             instruction = self._instruction(block, site)
             if instruction and instruction.opcode.vinterp:

@@ -18,7 +18,7 @@ class Threshold:
         self.low, self.high = -math.inf, math.inf
 
     def _exactly(self) -> float:
-        """The value, after which the run stands for no other."""
+        """The value. Reading it narrows the run's region to this value alone."""
         self.low = self.high = self._value
         return self._value
 
@@ -40,7 +40,9 @@ class Threshold:
         return not self >= other
 
     def __format__(self, spec: str) -> str:
-        """Built-in policies print only into reasons, where a blank serves for every setting in the region."""
+        """A built-in policy prints "{name}", for `fill` to replace, so that its reasons suit the whole
+        region.
+        """
         return f"{{{self.name}}}" if self._prints_blank else format(self._exactly(), spec or "g")
 
     def __repr__(self) -> str:
