@@ -91,7 +91,7 @@ class WaitTable:
     def _emit(
         self, block: int, site: int, counts: Counts, board: Scoreboard, ahead_of: Instruction | None = None
     ) -> Sequence[Instruction]:
-        """New waits for `counts`, which are retired. A VINTERP at the site takes EXP's count in its waitexp."""
+        """New waits for `counts`, which are retired. EXP's goes in the waitexp of a VINTERP at the site."""
         if EXP in counts and ahead_of is None:
             instruction = self._instruction(block, site)
             if instruction and instruction.opcode.vinterp:

@@ -115,7 +115,7 @@ def descriptors(llvm: int = VERSIONS[0]) -> dict[str, dict[str, Any]]:
 
 @lru_cache(maxsize=1 << 16)
 def opcode(name: str, llvm: int = VERSIONS[0]) -> Opcode:
-    """The opcode that MIR calls `name`, with the operands that it has in version `llvm` or else first had.
+    """The opcode that MIR calls `name`, with its operands in version `llvm`, or in the first that has it.
 
     One that no version has comes back with `known` false and no flags.
     """

@@ -51,8 +51,8 @@ SOFT = {f"{name}_soft": name for name in ("S_WAITCNT", "S_WAITCNT_VSCNT", *SINGL
 LDS_DIRECT = "S_WAITCNT_lds_direct"  # a fence's request to wait for loads into LDS; it holds no count
 ALL = frozenset({*HARD, *SOFT, LDS_DIRECT})
 
-# Two that LLVM 22 lacks. Neither holds a count or emits code. `WAIT_ASYNCMARK N` asks that the async copies
-# before all but the last N marks be complete, and the waits for that are inserted after it.
+# Two pseudo-instructions that LLVM 22 lacks. Neither holds a count or emits code. `WAIT_ASYNCMARK N` asks
+# that the async copies before all but the last N marks be complete. Real waits are inserted after it.
 MARK, MARK_WAIT = "ASYNCMARK", "WAIT_ASYNCMARK"
 
 
@@ -78,7 +78,7 @@ def _layout(name: str, generation: int) -> Layout:
 
 
 def decode(name: str, immediate: int, target: Target) -> dict[Counter, int]:
-    """Every field of a hard or soft wait, those that are all ones included."""
+    """Every field of a hard or soft wait, including those that are all ones and so wait for nothing."""
     counts = {}
     for counter, pieces in _layout(SOFT.get(name, name), target.generation).items():
         count = 0

@@ -1,4 +1,4 @@
-"""The versions of LLVM whose waits are reproduced. Another is a record here, with its recorded answers."""
+"""The versions of LLVM whose waits are reproduced. tests/parity/ holds the recorded output of each llc."""
 
 from waitlab.engine import Baseline, Counting, Pipeline
 from waitlab.errors import PolicyError

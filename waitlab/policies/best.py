@@ -1,7 +1,7 @@
-"""The yardstick: flushes, pads, timelines and load orders, each taken only where the model says it pays.
+"""A reference for the other policies: flushes, pads, timelines and load orders, chosen by modelled cycles.
 
-The search changes one loop or join at a time, runs the solver, times the result, and keeps what is faster.
-It ends at a local optimum, so it shows a gain that can be had and not the most that could.
+The search changes one loop or join at a time, runs the solver, times the result, and keeps what is faster. It
+ends at a local optimum, so it shows a gain that can be had, not the greatest possible.
 """
 
 from collections import defaultdict
@@ -38,7 +38,7 @@ _RELEASED_FIXES = (
 class Best(Policy):
     """Choose flushes, pads, timelines and load orders for each loop and join by modelled cycles."""
 
-    order: ClassVar[int] = 100  # it judges what the others leave
+    order: ClassVar[int] = 100  # last, so that it starts from the other policies' rewrites
     reorders: ClassVar[bool] = True  # whether it tries a preheader's loads in the loop's order
 
     profile: str = parameter(timing.DEFAULT_PROFILE, "The latency profile to choose with, or a TOML file")
@@ -69,7 +69,7 @@ class Best(Policy):
         return timing.Model(self.profile, self.trips, self.waves or None)
 
     def fixes(self) -> LlvmFixes:
-        """LLVM 22's missing waits are often covered by another wait, which a choice could move or remove."""
+        """The fixes for every choice, since a choice may move a wait that hid one that LLVM misses."""
         return LlvmFixes()
 
     def prepare(self, run: Run, function: Function) -> Function | None:
@@ -119,7 +119,7 @@ class _Choice:
     unflushed: frozenset[str] = frozenset()  # loops at which the other policies may not flush
     reordered: frozenset[str] = frozenset()  # loops whose preheaders load in the loop's order
     timelines: bool = False
-    one_timeline: frozenset[str] = frozenset()  # loops and blocks that keep the waits they have without
+    one_timeline: frozenset[str] = frozenset()  # loops and blocks that are exempt from `timelines`
 
 
 class _Outcome(NamedTuple):
@@ -372,7 +372,7 @@ def _region(function: Function, block: int) -> str:
 
 
 def _demands(state: Scoreboard, counter: Counter, body: Iterator[Instruction]) -> Iterator[int]:
-    """The count that would settle each use in `body` of what is pending in `state`."""
+    """The count that each instruction of `body` needs for the results pending in `state`."""
     pending = state.pending(counter)
     for instruction in body:
         if (units := (instruction.uses | instruction.defs) & pending) and (

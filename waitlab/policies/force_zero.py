@@ -13,7 +13,7 @@ _GRAPHICS = (Counter.EXP, Counter.SAMPLE, Counter.BVH)
 class ForceZero(Policy):
     """Wait for every result before every instruction but a terminator, like -amdgpu-waitcnt-forcezero."""
 
-    order: ClassVar[int] = 100  # nothing loosens what this asks for
+    order: ClassVar[int] = 100  # last, so that no other policy loosens its waits
     adjusts_idle: ClassVar[bool] = True
 
     def adjust(self, request: Request) -> Counts | None:

@@ -27,7 +27,7 @@ def vector_uses(instruction: Instruction) -> int:
 def body(function: Function, loop: Loop) -> Iterator[Instruction]:
     """What a trip executes: the members of bundles, and neither their headers nor meta instructions.
 
-    Of final code it is what LLVM's pass would have seen, so that a threshold means the same there.
+    In final code, what later passes added is left out too, so that a threshold means the same as in MIR.
     """
     for block in loop.blocks:
         for instruction in function.blocks[block].instructions:
@@ -38,14 +38,14 @@ def body(function: Function, loop: Loop) -> Iterator[Instruction]:
 
 
 def as_llvm_scans(function: Function, block: int) -> Iterator[Instruction]:
-    """LLVM's flush sees only the header of a bundle, so to it a bundled load is no load."""
+    """A block without the members of its bundles: LLVM's flush heuristics see only a bundle's header."""
     return (instruction for instruction in function.blocks[block].instructions if not instruction.bundled)
 
 
 def number_ds_reads(instructions: Iterable[Instruction], *, whole: bool = True) -> tuple[list[int], int]:
-    """The units whose last writer is each DS read in turn, and the flush point.
+    """For each DS read in order, the units that no later DS read overwrites; and the flush point.
 
-    The flush point is the highest read, counted from 1, whose result a later instruction reads or overwrites.
+    The flush point is the last read, counted from 1, whose result a later instruction reads or overwrites.
     With `whole`, a 16-bit read counts as a write of both halves.
     """
     results: list[int] = []

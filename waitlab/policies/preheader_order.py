@@ -45,7 +45,7 @@ class PreheaderOrder(Policy):
                 run.decide(header, False, "no wait would be looser", "gain")
             else:
                 run.decide(header, True, "the preheader's loads are in the loop's order")
-                run.require(defer_erasure=True)  # other waits can make LLVM 22 delete a fence's
+                run.require(defer_erasure=True)  # a changed wait can make LLVM 22 delete a fence's wait
                 function = ordered
         return function
 

@@ -1,4 +1,4 @@
-"""Wait once before a loop for a value loaded outside it, not on every trip behind the loop's traffic."""
+"""Wait once before a loop for a value loaded outside it. A wait inside would drain the loop's VMEM too."""
 
 from dataclasses import dataclass
 

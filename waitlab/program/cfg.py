@@ -1,4 +1,4 @@
-"""The control-flow graph of a function: order, dominators and natural loops. Blocks go by position."""
+"""The control-flow graph of a function: order, dominators and natural loops. A block is its index."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from functools import cached_property
 class Loop:
     header: int
     blocks: tuple[int, ...]  # the header, then the rest in reverse post-order, nested loops included
-    preheader: int | None  # the only way in, if it leads nowhere else
+    preheader: int | None  # the one predecessor outside the loop, if it has no other successor
     parent: int | None  # the header of the enclosing loop
     depth: int  # 1 for an outermost loop
     innermost: bool

@@ -11,7 +11,7 @@ def destinations(copy: Instruction, target: Target) -> tuple[MemoryOperand, ...]
     LLVM 22 records four bytes, but each lane writes its own piece behind the one pointer.
     """
     stores = tuple(access for access in copy.memory if access.stores and access.space in (LDS, FLAT))
-    if copy.opcode.async_cnt or copy.opcode.tensor_cnt:  # these take no such pointer
+    if copy.opcode.async_cnt or copy.opcode.tensor_cnt:  # these have no wave-wide LDS pointer
         return stores
     piece = 16 if "DWORDX" in copy.opcode.name else 4
     offset = copy.value("offset") or 0

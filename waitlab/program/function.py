@@ -54,11 +54,11 @@ class Block:
 
 
 class Resources(NamedTuple):
-    """What a kernel's descriptor or attributes say that it takes. None is for what they do not say."""
+    """The resources that a kernel's descriptor or attributes declare. None where they do not say."""
 
-    vgprs: int | None = None  # a lane, with the AGPRs where both come from one register file
+    vgprs: int | None = None  # per lane, with the AGPRs where both come from one register file
     sgprs: int | None = None
-    lds_bytes: int | None = None  # a workgroup
+    lds_bytes: int | None = None  # per workgroup
     workgroup_size: int | None = None  # the most work-items that it may be launched with
 
 
@@ -89,7 +89,8 @@ class Function:
     resources: Resources = field(default_factory=Resources)
     addresses: Mapping[int, int] = field(default_factory=dict)  # by line, if it was read from a code object
     compilation: Compilation | None = None  # if it was read from LLVM IR
-    # Not an argument, so that `dataclasses.replace` starts a new one: another target has other waits.
+    # What `PerFunction` keeps. It is not an argument, so `dataclasses.replace` starts an empty one: the
+    # values may not hold for another target.
     _memo: dict[PerFunction[Any], dict[Hashable, Any]] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -120,7 +121,7 @@ class Function:
         return self.with_blocks((*self.blocks[:block], changed, *self.blocks[block + 1 :]))
 
     def moved(self, instruction: Instruction, before: Instruction | None) -> Self:
-        """With `instruction` before another of its block or, for None, at the end but for the terminators.
+        """With `instruction` moved before another of its block or, for None, to just before the terminators.
 
         Raises DependenceError if the move would break a dependence through a register, memory or a fence.
         """
@@ -146,7 +147,7 @@ class Function:
 
     @contextmanager
     def forgetful(self) -> Iterator[Self]:
-        """A copy with its own memo, emptied afterwards: it and the results in it keep each other alive."""
+        """A copy with its own memo, which is emptied on exit to break the reference cycles through it."""
         copy = replace(self)
         try:
             yield copy

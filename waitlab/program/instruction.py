@@ -41,7 +41,7 @@ def defs_and_uses(operands: Iterable[Operand]) -> tuple[int, int]:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Deferred:
-    """Operands that are made only if asked for, as few are. The explicit ones are as many as the opcode's."""
+    """Operands that are parsed on first use, since few ever are. The opcode says how many are explicit."""
 
     make: Callable[[str], tuple[Operand, ...]]  # all of them, from the instruction's text
     implicit_count: int
@@ -75,7 +75,7 @@ class Instruction:
     uses: int  # units of all operands read
     bundled: bool  # inside a bundle, after its header
     inserted: bool  # made by waitlab, so not in the source file
-    id: int  # differs for each instruction that a function was read with; 0 for one that was inserted
+    id: int  # unique among the instructions read for a function; 0 for an inserted one
     # Explicit defs and uses, then implicit operands. It is a field too, so that `dataclasses.replace` works.
     operands: tuple[Operand, ...] = cast(Any, property(_operands))
 
@@ -124,7 +124,7 @@ class Instruction:
 
     @property
     def results(self) -> int:
-        """The units of the explicit defs that it begins with."""
+        """The units of its explicit defs."""
         given = self._operands
         if isinstance(given, Deferred) and not given.implicit_defs:
             return self.defs
@@ -168,7 +168,7 @@ class Instruction:
         if name == self.opcode.name and value == self.value("simm16"):
             return self
         changed = self.with_operand(self.opcode.operand_names.index("simm16"), immediate(value))
-        # What a wait does is looked up by its text, so that of assembly must not stay as it was.
+        # Timing caches a wait's counts by its text, so an assembly wait must get new text too.
         text = f"{name} {value}" if changed.text == self.text and name == self.opcode.name else changed.text
         return replace(changed, opcode=opcode(name), text=text.replace(self.opcode.name, name, 1))
 
@@ -181,7 +181,7 @@ class Instruction:
         return self.opcode.name in waits.SOFT or self.opcode.name == waits.LDS_DIRECT
 
     def counts(self, target: Target) -> dict[Counter, int]:
-        """What this waits for, if it is a wait or VINTERP. Idle fields are left out, oversized ones kept."""
+        """The counts of a wait or VINTERP, without those at the counter's maximum, which wait for nothing."""
         name = self.opcode.name
         if self.opcode.vinterp:
             value = self.value("waitexp")

@@ -49,5 +49,5 @@ def may_overlap(a: MemoryOperand, b: MemoryOperand, *, use_scopes: bool = True) 
     shared = min(a.offset, b.offset)
     first = Access(a.value, None if a.size is None else a.size + a.offset - shared)
     second = Access(b.value, None if b.size is None else b.size + b.offset - shared)
-    # The pointers are asked first, so scopes decide only what they leave open.
+    # LLVM asks its pointer analysis first, so scopes decide only where that gives no answer.
     return a.pointers.overlap(first, second) if excluded else not a.pointers.apart(first, second)

@@ -16,7 +16,7 @@ def moved(
     before: Instruction | None,
     use_scopes: bool,
 ) -> list[Instruction]:
-    """`instructions` with one of them before another, or with None as late as the terminators allow."""
+    """`instructions` with one of them moved before another or, for None, to just before the terminators."""
     order = list(instructions)
     if before is not None and before not in order:
         raise WaitlabError(f"{instruction!r} can move only within its block, and {before!r} is not there")

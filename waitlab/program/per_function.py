@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 class PerFunction(Generic[T]):
-    """One kind of such value. A module declares its own, so no other module can meet its keys.
+    """A cache for one kind of value. Each module declares its own, so keys cannot collide between modules.
 
     Functions made by `with_blocks` share what is kept, as they share most of their instructions. So the key
     must hold whatever the value depends on, apart from the target and the other options of the function.

@@ -60,7 +60,7 @@ class Pointers:
         return self._compare(a, b, across_trips=False) is _Answer.APART
 
     def overlap(self, a: Access, b: Access) -> bool:
-        """Whether they are certain to."""
+        """Whether the two accesses certainly overlap."""
         return self._compare(a, b, across_trips=False) in (_Answer.SAME, _Answer.OVERLAP)
 
     def _value(self, name: Operand) -> Value:
@@ -78,7 +78,7 @@ class Pointers:
             a, b = a._replace(size=None), b._replace(size=None)
         key = (a, b, across_trips)
         if key not in self._answers:
-            # A question that leads back to itself through a phi adds no way to overlap.
+            # Assume APART while computing, so that a query that returns to itself through a phi ends.
             self._answers[key], assumed = _Answer.APART, len(self._answers) + 1
             self._answers[key] = self._by_structure(a, b, across_trips)
             if self._answers[key] is not _Answer.APART:
@@ -223,7 +223,7 @@ class Pointers:
         return step > 0 and gap.offset - step <= -size and gap.offset + step >= other_size
 
     def _least_step(self, gap: _Address, bits: int) -> int:
-        """The least move by a variable that is never zero, or by two that always differ."""
+        """The least size of the gap's variable part, if it is one nonzero variable or two that differ."""
         names = [name.removeprefix("-") for name in gap.terms]
         match list(gap.terms.values()):
             case [term] if term.exact and known_bits(self.values, names[0], bits).least:

@@ -67,7 +67,7 @@ def moved(base: Function, candidate: Function) -> dict[str, int]:
             for each in block.instructions
             if each.id and not each.is_wait and each.id in places
         ]
-        rising: list[int] = []  # as long as the longest run that is still in order
+        rising: list[int] = []  # its length is that of the longest subsequence still in order
         for at in (at for name, at in known if name == block.name):
             slot = bisect_left(rising, at)
             rising[slot : slot + 1] = [at]
@@ -83,7 +83,7 @@ def loop_drains(function: Function) -> int:
 
 
 def pads(function: Function) -> dict[str, int]:
-    """How many pads were put in each block that has any."""
+    """How many pads (BUFFER_INV as a no-op that raises vmcnt) were inserted in each block that has any."""
     counts = (
         (block.name, sum(each.inserted and each.opcode.name == PAD for each in block.instructions))
         for block in function.blocks

@@ -21,7 +21,7 @@ class Value(NamedTuple):
     bounds: tuple[int, int] | None = None  # the least and greatest value that a `range` promises
     block: str = ""
     sources: tuple[str, ...] = ()  # of a phi: the block from which each operand comes
-    in_cycle: bool = False  # so that two uses may see it from different trips
+    in_cycle: bool = False  # it is in a loop, so two uses may see values from different trips
 
 
 Values = Mapping[str, Value]
@@ -157,7 +157,8 @@ def _phi(values: Values, name: str, width: int, depth: int) -> Bits:
     for start, following in (operands, operands[::-1]) if len(operands) == 2 else ():
         step = values.get(str(following), UNKNOWN)
         if step.operation in ("add", "sub", "and", "or", "mul") and name in step.operands:
-            # A counter keeps the low zeros of its start and step, and its sign if it cannot overflow.
+            # An induction variable keeps the trailing zeros common to its start and step, and its sign if it
+            # cannot overflow.
             other = step.operands[step.operands[0] == name]
             both = known_bits(values, start, width, depth + 1).either(
                 known_bits(values, other, width, depth + 1)

@@ -1,4 +1,4 @@
-"""Modelled cycles and stalls of a wave among others. docs/cycle-model.md holds them against GPUs."""
+"""Modelled cycles and stalls of a wave among others. docs/cycle-model.md compares them with real GPUs."""
 
 from waitlab.timing.costs import issue_cycles
 from waitlab.timing.cycles import LoopTiming, Timing, floor, model

@@ -30,7 +30,7 @@ class Cost(NamedTuple):
     issue: int  # ticks until the next instruction can issue
     steps: tuple[Operation | Wait, ...] = ()
     matrix: int = 0  # ticks in the matrix unit, where other instructions can issue meanwhile
-    unit: int = SCALAR_UNIT  # the unit that it keeps other waves from
+    unit: int = SCALAR_UNIT  # the shared unit that it occupies
     busy: int = 0  # for how many ticks
 
 
@@ -200,7 +200,7 @@ class Costs:
 
     def _lds(self, counter: Counter, opcode: Opcode) -> Operation:
         latency = "lds_write_latency" if opcode.may_store and not opcode.def_count else "lds_read_latency"
-        # Where scalar loads share the counter, its latest time may be one of theirs.
+        # Where scalar loads share the counter, LDS accesses keep their order in a slot of their own.
         order = None if self._target.split_counters else wave.LDS_ORDER
         width = _lds_width(opcode.name)
         return self._raise(counter, latency, wave.LDS_PIPE, "lds_interval", width=width, order=order)

@@ -226,11 +226,11 @@ class Evaluation:
     def _unroll(
         self, loop: LoopPaths, state: Pending, most: int, first: bool
     ) -> tuple[list[_Trip], int | None]:
-        """Up to `most` trips, ending early if the state repeats; and the trip that would then come next."""
+        """Up to `most` trips, ending early if the state repeats; and the index of the trip to recur."""
         trips: list[_Trip] = []
         seen: dict[Pending, int] = {}
         while len(trips) < most and state not in seen:
-            if not first:  # a trip with first touches never comes again
+            if not first:  # the first trip has cold misses, so no later one repeats it
                 seen[state] = len(trips)
             trip = self._known_trips.get((loop.header, state, first))
             if trip is None:

@@ -21,8 +21,8 @@ def break_even(
 ) -> int | None:
     """The least trip count of one loop from which on `candidate` is no slower than `base`, or None.
 
-    Loops inside it make the default number of trips and all others one. What the candidate changes in and
-    just before the loops beside it is left out, so that each loop answers for its own flush.
+    Loops inside it make the default number of trips and all others one. The candidate's changes to unrelated
+    loops and their preheaders are undone, so that each loop is charged only for its own flush.
     """
     model = Model(profile, 1, waves)
     functions = base, _only_this_loop(base, candidate, header_name)
@@ -49,7 +49,7 @@ def break_even(
     else:
         settled, most = max(before.settles_after, after.settles_after) + 2, _MOST_TRIPS
     if pays(settled):
-        # Until both have settled, the lead can change hands more than once.
+        # Before both reach a steady state, which is faster can change more than once.
         return next((trips + 1 for trips in range(settled - 1, 0, -1) if not pays(trips)), 1)
     if not pays(most):
         return None

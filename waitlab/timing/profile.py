@@ -53,7 +53,8 @@ FIGURES = {
     "vector_translation": "Until a vector access leaves XCNT",
     "scalar_translation": "Until a scalar load leaves XCNT",
 }
-# The profiles of release 0.1.0 lack these. At 0, and at one wave, the model is the one that it had.
+# The profiles of release 0.1.0 lack these. With them at 0 and one wave, the model gives that release's
+# numbers.
 ZERO_IF_ABSENT = ("lds_busy", "vmem_busy", "vmem_first_touch", "smem_first_touch", "argument_first_touch")
 BASES = ("measured", "documented", "guessed")
 

@@ -1,7 +1,7 @@
-"""Runs given waves together, each along its own path: the model that is held against thread traces.
+"""Simulates given waves together, each along its own path, for comparison with thread traces.
 
-Each wave goes through the same costs and the same `advance` as in `cycles`. Where that has a closed form for
-the other waves, here they take turns at the units that they share, and wait for each other at barriers.
+Each wave has the same costs and the same `advance` as in `cycles`. That module estimates the other waves with
+a formula; here they take turns at the units that they share, and wait for each other at barriers.
 """
 
 import heapq

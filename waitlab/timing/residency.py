@@ -5,7 +5,7 @@ from waitlab.program import Function
 from waitlab.program.per_function import PerFunction
 
 DEFAULT_WORKGROUP_SIZE = 256  # where a kernel does not say
-SIMDS = 4  # that share one LDS: a CU on gfx9, a WGP later
+SIMDS = 4  # SIMDs that share one LDS: a CU on gfx9, a WGP later
 
 _LDS_FEATURE = "addressablelocalmemorysize"
 _WAVES_BY_SGPRS = ((80, 10), (88, 9), (100, 8))  # on gfx9: the most SGPRs that allow so many waves

@@ -1,4 +1,4 @@
-"""The one value that says how a kernel is timed."""
+"""`Model`: all the settings under which a kernel is timed."""
 
 import operator
 from collections.abc import Mapping
@@ -29,7 +29,7 @@ class Model:
     def __init__(
         self, profile: "ModelChoice" = None, trips: int | None = None, waves: int | str | None = None
     ) -> None:
-        """Given a model in place of the profile, it keeps that model's settings but for those also given."""
+        """`profile` may be a whole `Model`. Its trips and waves then apply unless they are given too."""
         if isinstance(profile, Model):
             trips = profile.trips if trips is None else trips
             waves = profile.waves if waves is None else waves

@@ -15,7 +15,8 @@ from typing import NamedTuple
 from waitlab.isa import Counter
 from waitlab.program import Instruction
 
-# Times are whole ticks, so that a loop's state repeats exactly and sums do not depend on their order.
+# Ticks in a clock. Times are whole ticks, so that a loop's state repeats exactly and sums do not depend on
+# their order.
 TICKS = 400
 WHOLE = 1 << 24  # what the shares of a merge add up to
 
@@ -151,7 +152,7 @@ def merge(states: Sequence[tuple[State, int]]) -> State:
 
 
 def pending(state: State) -> Pending:
-    """What is still to come in `state`. Two states with the same have the same future."""
+    """The times in `state` that are still to come, relative to its clock. They alone decide what follows."""
     now, slots = state
     return frozenset(
         [

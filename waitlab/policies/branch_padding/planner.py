@@ -1,4 +1,4 @@
-"""Which edges are short, and by how much. The planner changes nothing and cannot see the waits to come."""
+"""Which edges into a join have fewer VMEM operations, and by how many. It runs before waits are inserted."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -13,7 +13,7 @@ _OPAQUE = ("INLINEASM", "INLINEASM_BR", "WAIT_ASYNCMARK", waits.LDS_DIRECT)
 
 
 class _State(NamedTuple):
-    generation: int  # counts can be compared only within one
+    generation: int  # a wait, a call or a loop starts a new one; counts compare only within one
     events: int
 
 

@@ -30,7 +30,7 @@ class Join:
 
     @property
     def pads(self) -> int:
-        """How many go into the code. The new blocks are chained, so they share theirs."""
+        """How many pads are inserted. The blocks on split edges are chained, so they share their pads."""
         return sum(short for _, short in self.in_place) + (self.split[0][1] if self.split else 0)
 
 
@@ -55,7 +55,7 @@ def pad(function: Function, joins: Iterable[Join]) -> Function:
 
 
 def _destination(branch: Instruction) -> str | None:
-    """The name of the block that it goes to. MIR may add that of the IR block, and assembly gives a label."""
+    """The name of a branch's target block: bb.3 for MIR's `%bb.3.name`, or the label in assembly."""
     text = branch.operands[0].text if branch.operands else ""
     if text.startswith("%bb."):
         return ".".join(text[1:].split(".")[:2])

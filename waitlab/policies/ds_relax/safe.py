@@ -1,6 +1,6 @@
-"""The two safe forms. Both flush at the true end of the preheader and leave the last word to the solver.
+"""The two safe forms. Both flush at the very end of the preheader, and the solver adds any wait still needed.
 
-A flush can make LLVM 22 delete a fence's wait, so wherever they change a function they defer that erasure.
+A flush can make LLVM 22 delete a fence's wait, so they set `defer_erasure` whenever they change a function.
 """
 
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ class _BehindFlush(Hooks):
         self._tallies = [Tally(policy, shape) for shape in shapes]
 
     def prepare(self, run: Run, function: Function) -> Function | None:
-        # Both trials keep their fences: one that only the second kept would pass for a gain.
+        # Both trials keep their fences' waits, or a wait kept in only one would distort the gain.
         plain = run.trial(function, defer_erasure=True)
         flushed = run.trial(_with_flushes(run, function, self._tallies), defer_erasure=True)
         for tally in self._tallies:
@@ -45,7 +45,7 @@ class WaitByWait(_BehindFlush):
     def relax(
         self, run: Run, function: Function, tally: Tally, plain: Solution, flushed: Solution
     ) -> Function:
-        """Walk the body with what the back edge alone leaves in flight, and with that joined to the entry."""
+        """Choose each wait from two states: the back edge's alone (loose), or joined with the entry's."""
         loop = function.loop(tally.shape.header)
         steady = flushed.state_after(loop.header)
         joined = steady.copy()

@@ -99,7 +99,8 @@ class Tally:
     ) -> bool:
         if gain <= 0:
             return False
-        # wait < floor(T * fraction), with the threshold on its own side
+        # The test is wait < floor(T * fraction), for T loads in the tail. It is rearranged because a
+        # threshold may only be compared.
         if not any_wait and (wait + 1) / len(self.shape.tail) > self.policy.conservative_fraction:
             self._lowest = wait if self._lowest is None else min(wait, self._lowest)
             return False

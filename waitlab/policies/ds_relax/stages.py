@@ -1,4 +1,4 @@
-"""The proposal as written, holes and all: it recomputes waits from the order of the body alone."""
+"""The proposal as written, races included: it recomputes waits from the order of the loop's body alone."""
 
 from typing import TYPE_CHECKING
 
