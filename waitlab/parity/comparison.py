@@ -71,7 +71,7 @@ def compare(
     time_limit: float = llc.TIME_LIMIT,
     baseline: Pipeline = LLVM22,
 ) -> list[LlcComparison]:
-    """Each function of `source` under `baseline`, against `program` or else LLVM 22's llc."""
+    """Each function of `source` under `baseline`, against `program` or else that version's llc."""
     answers = llc.insert_waits(source, program, time_limit, baseline.llvm)
     return [
         LlcComparison(function, failure=answer)
@@ -90,7 +90,7 @@ def differences(ours: Function, theirs: Function, llvm: int = LLVM22.llvm) -> tu
 
 
 def digest(result: Function, llvm: int = LLVM22.llvm) -> str:
-    """A fingerprint of all that `differences` compares, for keeping llc's answer where there is no llc."""
+    """A hash of all that `differences` compares, so that tests can check llc's answer without llc."""
     listing = "\n\n".join(
         "\n".join(_essence(each, llvm) for each in block.instructions) for block in result.blocks
     )

@@ -46,7 +46,7 @@ def random_files(
 
 
 def processors(seed: int, llvm: int = 22) -> list[str]:
-    """Every processor, with the families taking turns: gfx9 has most members, gfx125x most rules."""
+    """Every processor, families in turn, so that gfx9's many members do not crowd out the others."""
     families: dict[tuple[int, bool, bool], list[str]] = {}
     for name in isa.processors(llvm):
         target = isa.target(name)
@@ -59,7 +59,8 @@ def processors(seed: int, llvm: int = 22) -> list[str]:
 
 
 def random_file(random: Random, mcpu: str, count: int, features: frozenset[str], llvm: int = 22) -> str:
-    # llc rebuilds its tables of names whenever the target's features change, and that is most of its time.
+    # At most two feature sets a file, each in one stretch: llc rebuilds its tables of names whenever the
+    # features change, and that is most of its time.
     plain, other = isa.target(mcpu), _in_some_mode(random, mcpu, features)
     functions = [
         _Function(

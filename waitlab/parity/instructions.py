@@ -63,7 +63,8 @@ class Instructions:
             traits |= {"real-true16"} & set(target.latest_features)
         self._makers: list[Callable[[], list[str]]] = []
         self._weights: list[float] = []
-        # Each function has a mix of its own: a kind that is everywhere hides the partial waits of the others.
+        # Each function gets its own mix: a kind of event that was always present would hide the partial waits
+        # of the others.
         for feature, forms in FORMS.items():
             if feature == "alu" or (feature in self._features and random.random() < 0.6):
                 scale = 0.5 if feature == "alu" else random.choice((0.3, 1, 3))
@@ -120,9 +121,9 @@ class Instructions:
         text = self.spell(form.opcode, form.operands)
         opcode = isa.opcode(form.opcode)
         if "implicit_operands" in self._features and "implicit" in text and self._random.random() < 0.05:
-            # As a spill of one part of a tuple names the whole.
+            # Like a spill of part of a tuple, which names the whole tuple as an implicit operand.
             text += f", {self._random.choice(('implicit', 'implicit-def'))} {self.register('v2')}"
-        # The verifier insists on an image instruction's memory operand.
+        # LLVM's machine verifier requires a memory operand on an image instruction.
         if form.memory == "image" or (
             form.memory and "memory_operands" in self._features and self._random.random() < 0.8
         ):
@@ -180,7 +181,7 @@ class Instructions:
         counts = {c: self._count(c) for c in counters if len(counters) == 1 or random.random() < 0.6}
         others = random.choice((waits.DEPCTR_IDLE, 0xFF9E, 0xFFFF)) if name == "S_WAITCNT_DEPCTR" else 0
         register = "$sgpr_null " * (name in waits.WITH_REGISTER)
-        # Only a source for older targets asks for the one-piece wait on gfx12, and never softly.
+        # On gfx12 S_WAITCNT comes only from source written for older targets, so it is never soft.
         softened = (
             soft and isa.opcode(f"{name}_soft").known and (name, target.generation) != ("S_WAITCNT", 12)
         )

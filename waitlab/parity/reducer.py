@@ -1,4 +1,4 @@
-"""Shrinking a function while it still shows something, by deleting ever smaller pieces of it."""
+"""Shrinking a function while it keeps a symptom, by deleting ever smaller pieces of it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -11,7 +11,8 @@ from waitlab.formats.mir.body import BLOCK_REFERENCE
 from waitlab.parity.extract import extract
 from waitlab.program import Block, Function, Instruction, immediate
 
-# Given a file of one function: what it shows, or nothing if it no longer shows what is being looked for.
+# Given a file of one function, describes the fault that is being looked for; empty if the file does not show
+# it.
 Symptom = Callable[[Source], str]
 
 _FILE = "<reduced>"
@@ -122,7 +123,7 @@ def _simplifications(function: Function) -> Iterator[Function]:
     if function.target.mattr:
         attributes = {key: value for key, value in function.attributes.items() if key != "target-features"}
         yield replace(function, target=isa.target(function.target.name), attributes=attributes)
-        if attributes != function.attributes:  # then they go on the RUN line
+        if attributes != function.attributes:  # the features then move to the RUN line
             yield replace(function, attributes=attributes)
     if not function.optimised and "optnone" not in function.attributes:
         yield replace(function, optimised=True)
@@ -133,7 +134,7 @@ def _simplifications(function: Function) -> Iterator[Function]:
     for instruction in function.instructions():
         if instruction.memory:
             bare = replace(instruction, memory=(), text=instruction.text.rpartition(" :: ")[0])
-            if not instruction.opcode.image:  # llc insists on theirs
+            if not instruction.opcode.image:  # llc requires an image instruction's memory operand
                 yield function.with_blocks(
                     block.with_instructions(
                         bare if each is instruction else each for each in block.instructions

@@ -44,7 +44,7 @@ def first_hazard(
     function: Function, pipelines: Iterable[Pipeline]
 ) -> tuple[Pipeline, verifier.Report] | None:
     """The first of `pipelines` that leaves a hazard in `function`, with the verifier's report."""
-    if "naked" in function.attributes:  # its author has taken on the waits for the caller's operations
+    if "naked" in function.attributes:  # a naked function must do its own waits on entry
         return None
     seen = set()
     for pipeline in pipelines:
@@ -60,8 +60,9 @@ def _report(function: Function, pipeline: Pipeline) -> verifier.Report:
 
 
 def judge(result: Function, function: Function, pipeline: Pipeline) -> verifier.Report:
-    """The verifier's report on what `pipeline` made of `function`, without what it is not to blame for."""
-    # gfx1250 has no encoding for S_BARRIER, so whether that needs a drain is for each version to say.
+    """The verifier's report on what `pipeline` made of `function`, without the program's own races."""
+    # gfx1250 has no encoding for S_BARRIER, so the hardware does not say whether it needs a drain. Accept
+    # what this version of LLVM assumes.
     backs_off = pipeline.counting.gfx1250_backs_off and function.target.split_counters
     return verifier.check(result, function, without=(*PROGRAM_RACES, *["barrier-drain"] * backs_off))
 

@@ -40,7 +40,7 @@ class AccessReader:
         self._shapes: dict[tuple[str, str], tuple[MemoryOperand, ...]] = {}  # by the text around the pointer
 
     def read(self, text: str) -> tuple[MemoryOperand, ...]:
-        """Most memory operands differ from an earlier one only in their pointer."""
+        """The memory operands in `text`. One that differs from an earlier only in its pointer reuses it."""
         before, _, rest = text.partition("%")
         pointer, _, after = rest.partition(",")
         plain = _PLAIN_POINTER.fullmatch(pointer)
@@ -50,7 +50,8 @@ class AccessReader:
             alone = len(found) == 1 and before.endswith(_PREPOSITIONS)
             if plain and alone and _ADDRSPACE.search(after) and not self._pointers:
                 self._shapes[before, after] = found
-        elif plain.lastindex or found[0].value or found[0].offset:  # two bare stack slots are alike
+        # Else both are stack slots with no offset, so equal.
+        elif plain.lastindex or found[0].value or found[0].offset:
             (like,), (value, offset) = found, plain.groups()
             place = (value and f"%{value}", int(offset) if offset else 0)
             found = (MemoryOperand._make(like[:3] + place + like[5:]),)

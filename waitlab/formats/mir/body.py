@@ -146,10 +146,10 @@ def _link(drafts: list[_Draft], file: str, dead_ends: bool) -> tuple[Block, ...]
 
 
 def _disagreement(draft: _Draft, listed: set[int], reached: set[int], dead_ends: bool) -> str:
-    """How the successors that a block lists differ from those that its code reaches, unless they may."""
+    """How a block's listed successors differ from those that its code reaches; empty if that is allowed."""
     opcodes = [each.opcode for each in draft.instructions]
     if not (listed or draft.branches) and (dead_ends or any(op.call or op.name in _TRAPS for op in opcodes)):
-        return ""  # it stops where control never comes back
+        return ""  # it ends in a trap, a call that never returns, or `unreachable`
     if missing := reached - listed:
         return f"can go to bb.{min(missing)}, which its successors leave out"
     if any(op.terminator and op.name not in _PLAIN_TERMINATORS for op in opcodes):

@@ -10,7 +10,7 @@ from waitlab.errors import InputError
 MAX_DEPTH = 32  # LLVM writes four levels
 
 _TRAILING_BLANKS = re.compile(r"(?<![ \t])[ \t]++$", re.MULTILINE)  # YAML refuses a tab on an empty line
-# A kernel that spills has hundreds. They are skipped unread, since to YAML they cost more than the spills.
+# A kernel that spills has hundreds of stack slots. They are skipped, since YAML is slow to read them.
 _STACK_SLOTS = re.compile(r"\nstack:(?:\n  - \{ id: (?:.*, ?\n {6})*+.*\})++(?=\n[a-z])")
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
@@ -30,7 +30,7 @@ def parse_header(text: str, file: str, line: int) -> dict[str, Any]:
 
 
 def _build(text: str) -> Any:
-    """As `yaml.load`, whose recursion a deep document would overflow before any check could run."""
+    """Like `yaml.load`, but with no recursion, so that a deeply nested document cannot overflow the stack."""
     outer: list[list[Any]] = []
     items: list[Any] = []
     for event in yaml.parse(text.encode(errors="replace"), _LOADER):

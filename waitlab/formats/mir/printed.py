@@ -36,14 +36,14 @@ _IMPLICIT = {
     f"{kind} {flags}": kind != "implicit" for kind in ("implicit", "implicit-def") for flags in _FLAGS
 }
 
-_blank, _fill = object.__new__, Instruction.__init__  # called apart, they are faster than the class
+_blank, _fill = object.__new__, Instruction.__init__  # calling these two is faster than calling the class
 
 
 # Each of these raises KeyError or ValueError for a piece that is not plain.
 
 
 def _opcode(word: str) -> Opcode | None:
-    """None for a flag."""
+    """The opcode that `word` names, or None if it is a flag such as `nofpexcept`."""
     if _OPCODE.fullmatch(word) and word not in _SPELT_APART:
         op = opcode(word)
         if not (op.async_cnt or op.tensor_cnt):  # only some targets have these, and the table serves all
@@ -73,7 +73,7 @@ def _results(text: str) -> tuple[int, int]:
 
 
 def _tail(text: str, target: Target) -> Deferred:
-    """`text` lacks its first word, at which the line was cut."""
+    """The implicit operands in `text`, whose first word "implicit" was removed when the line was split."""
     pieces = f"implicit{_DEBUG.sub('', text) if 'debug' in text else text}".split(", ") if text else []
     units = [0, 0]
     for piece in pieces:
@@ -106,7 +106,7 @@ def read_run(
 ) -> tuple[int, str] | None:
     """Read numbered lines into `into` up to the first that is not plain, and return that one.
 
-    This loop is most of the time of reading a file. Calls are kept out of it, those of a `Memo` too.
+    This loop is most of the time of reading a file, so it looks pieces up inline in plain dicts.
     """
     tails, memories = _TAILS[target], accesses.known
     try:
@@ -151,7 +151,7 @@ def read_run(
                 if ";" in written or "*" in written:  # perhaps a comment
                     return number, text
                 memory = memories.get(written) or accesses.read(written)
-                if op.ds:  # whatever looks at one asks for its last operand, `gds`
+                if op.ds:  # the engine always reads a DS instruction's last operand, `gds`
                     deferred = _WITH_LAST[deferred, sources[-1]]
             instruction = _blank(Instruction)
             _fill(instruction, op, deferred, memory, text, number, defs, uses, bundled, False)

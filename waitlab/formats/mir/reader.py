@@ -49,7 +49,10 @@ def parse_mir(text: str, file: str, options: ReadOptions) -> tuple[Function, ...
 
 
 def _check_ending(function: Function, document: str) -> None:
-    """For a last document without `...`. People leave that out, and S_ENDPGM too; llc leaves out neither."""
+    """Refuse a file from llc that was cut off: its last function has no `...` and no final jump or end.
+
+    People who write MIR leave both out, so only llc's own output is checked.
+    """
     last = next((each for each in reversed(function.blocks[-1].instructions) if not each.opcode.meta), None)
     if _PRINTED_BY_LLC in document and not (last and last.opcode.no_fallthrough):
         line = function.line + document.rstrip().count("\n") - 1

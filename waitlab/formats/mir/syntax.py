@@ -74,7 +74,8 @@ def _results(text: str) -> tuple[Operand, ...]:
     return tuple([_operand(part, True) for part in text.split(",")]) if text else ()
 
 
-OPERANDS, _RESULTS = Memo(_operand), Memo(_results)  # one after the opcode; all those before `=`
+# Caches: of each operand after the opcode, and of the whole list of results before `=`..
+OPERANDS, _RESULTS = Memo(_operand), Memo(_results)
 
 
 def _arguments(text: str, wave32: bool) -> list[Operand]:

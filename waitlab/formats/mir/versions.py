@@ -16,8 +16,8 @@ RENAMED = {
 _DROPPED_KEY = re.compile(r"^ *noSignedZerosFPMath:.*", re.MULTILINE)
 _TGSPLIT = re.compile(r'"target-features"="[^"]*\+tgsplit[^"]*"(?! "amdgpu-tg-split")')
 _CHANGED = re.compile(r"\b((?:\w+_LDS|S_\w*PREFETCH|V_WMMA|V_\w+_BF16)\w*) ((?:[^:;\n]|:(?!:))*)")
-_NEGATIONS = (0, 2)  # of WMMA's sources, the modifiers of the A and the B matrix
-_CLAMP = 2  # of the sources of a function of one bf16, where clamp and omod now stand
+_NEGATIONS = (0, 2)  # positions among WMMA's sources of the A and B modifiers, which LLVM 24 drops
+_CLAMP = 2  # position among a bf16 transcendental's sources where LLVM 24 adds clamp and omod
 
 
 def respell(text: str, llvm: int) -> str:

@@ -138,7 +138,11 @@ class _Printer:
         return range(min(start, block.instructions[0].line), end + 1)
 
     def _as_written(self, old: Function, new: Function, indent: str) -> dict[int | str, _Written]:
-        """By id. Comments that have lost their instruction go to the next, or by name to the block's end."""
+        """How each kept instruction is written, by its id.
+
+        The comments of a deleted instruction pass to the next one. Those left at a block's end are under the
+        block's name.
+        """
         kept = {each.id for each in new.instructions()}
         written: dict[int | str, _Written] = {}
         for block in old.blocks:

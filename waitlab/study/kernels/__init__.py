@@ -1,1 +1,1 @@
-"""Which kernels a study is of: files and libraries, their manifests, and the corpus that they make."""
+"""The kernels of a study: files and libraries, their manifests, and the corpus that they make."""

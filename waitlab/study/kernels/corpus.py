@@ -105,7 +105,7 @@ class Corpus:
 
     @property
     def manifest(self) -> pd.DataFrame:
-        """A row a kernel. To count the instructions of a binary it reads them, unless a sweep has."""
+        """A row for each kernel. Those of a binary are read if their instructions are not yet counted."""
         table = self._manifest.copy()
         if self.kernels:
             table["instructions"] = self.column("instructions")
@@ -125,7 +125,7 @@ class Corpus:
 
     @cached_property
     def sha256(self) -> str:
-        """Of the kernels' content and order, wherever their files are."""
+        """A hash of the kernels' content and order. It does not depend on where their files are."""
         lines = (f"{k.file.origin.sha256} {k.row['kernel']} {k.row['target']}\n" for k in self.kernels)
         return hashlib.sha256("".join(lines).encode()).hexdigest()
 
@@ -304,5 +304,5 @@ def _one_of(column: str, accepted: Any, cells: list[Any]) -> Callable[[Any], boo
 
 
 def _spellings(column: str, cell: object) -> tuple[str, ...]:
-    """A variant such as gfx90a:xnack- also answers to its processor."""
+    """The names that match a cell. A target such as gfx90a:xnack- also matches gfx90a."""
     return (str(cell), str(cell).partition(":")[0]) if column == "target" else (str(cell),)

@@ -17,7 +17,10 @@ def plain_header(name: str) -> str:
 
 
 def read_rows(path: Path, required: Sequence[str], spell: Callable[[str], str] = plain_header) -> Rows:
-    """The rows under the first that names the `required` columns, less blank ones and comments."""
+    """The rows below the header, which is the first row to name the `required` columns.
+
+    Blank rows, comments and repeats of the header are left out.
+    """
     file = str(path)
     try:
         text = path.read_text("utf-8-sig")

@@ -95,7 +95,7 @@ class Origin:
             return hashlib.file_digest(stream, "sha256").hexdigest()
 
     def confirm(self) -> None:
-        """Results are filed under the hash, so they must come from the same bytes."""
+        """Raise if the file has changed, since results are cached under the hash that it had."""
         if self.sha256 and self.current_hash() != self.sha256:
             raise InputError(self.name, 0, "the file has changed since it was loaded; load it again")
 
@@ -104,7 +104,7 @@ class Origin:
 
 
 class KernelFile:
-    """Every corpus made from one `load` shares these, and so shares the work done on them."""
+    """One file of a corpus. All corpora derived from one `load` share it, and so share the work on it."""
 
     def __init__(self, origin: Origin, labels: Mapping[str, Mapping[str, Any]] | None = None) -> None:
         self._origin = origin
@@ -113,8 +113,8 @@ class KernelFile:
         self.listing: Sequence[Listed] | None = None
         self.error: InputError | None = None  # why it cannot be read
         self.unread_parts: list[InputError] = []  # of a binary whose other parts can be read
-        self.refusals: dict[int, InputError] = {}  # by position: kernels that are listed but take no waits
-        self.known: dict[tuple[str, str], Known] = {}  # by family of pipelines and setting
+        self.refusals: dict[int, InputError] = {}  # by position: why a listed kernel could not be run
+        self.known: dict[tuple[str, str], Known] = {}  # outcomes, by `identity.family_of` and setting
 
     @cached_property
     def origin(self) -> Origin:
@@ -129,7 +129,7 @@ class KernelFile:
 
     @cached_property
     def reading_key(self) -> str:
-        """What decides how the same bytes are read for the same target: the options, and LLVM's tools."""
+        """A hash of what else decides how a file is read: the options but for mcpu, and LLVM's tools."""
         parts = [repr(replace(self._origin.options, mcpu=None))]
         if self.is_binary or folders.suffix(self._origin.path or self.name) not in folders.MIR:
             for name in ("llc", "llvm-mc", "llvm-objdump"):
@@ -140,10 +140,10 @@ class KernelFile:
 
     @cached_property
     def cache_key(self) -> str | None:
-        """All that reading a file of text depends on. None where that cannot be told.
+        """A hash of all that reading a file of text depends on, or None if that cannot be known.
 
-        That is so for a function, for text that includes other files, and under a user's own llc, whose
-        libraries may be rebuilt at any time.
+        It is None for a parsed function, for text that includes other files, and under a user's own llc,
+        whose libraries may be rebuilt at any time.
         """
         origin = self.origin
         if origin.function is not None:
@@ -176,7 +176,7 @@ class KernelFile:
 
     @cached_property
     def is_binary(self) -> bool:
-        """If so, it is listed from its symbols and read a few kernels at a time. Text is read whole."""
+        """A binary is listed from its symbols and read a few kernels at a time. Text is read whole."""
         with suppress(InputError):  # reading it will say why it cannot be read
             return self._origin.path is not None and holds_binary(self._origin.path)
         return False
@@ -210,7 +210,7 @@ class KernelFile:
         return position in _parsed.get(self, _NONE_PARSED).functions or self._origin.function is not None
 
     def functions(self, *, keep: bool = True) -> tuple[Function, ...]:
-        """All of them: parsed, or taken from the files parsed most lately."""
+        """All its functions, from the cache of recently parsed files if they are there."""
         if self.is_binary:
             return tuple(self.functions_at(range(len(self.entries))))
         if self in _parsed:
@@ -258,7 +258,7 @@ class KernelFile:
         yield some
 
     def _keep(self, functions: dict[int, Function]) -> None:
-        """Make room among the files parsed most lately. A large binary starts afresh when it fills it all."""
+        """Cache `functions`, evicting the oldest files. If this file alone overflows, keep only these."""
         both = _parsed.pop(self, _NONE_PARSED).functions | functions
         kept = _Kept.of(both)
         kept = kept if can_keep(kept.size) else _Kept.of(functions)

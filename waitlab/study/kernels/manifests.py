@@ -15,7 +15,7 @@ Labels = dict[str, dict[str, str]]  # columns by kernel; those under "" hold for
 
 
 def read(path: Path) -> dict[str, Labels]:
-    """By file, as the manifest names it."""
+    """The labels of each file, by the name that the manifest gives it."""
     found: dict[str, Labels] = {}
     for line, cells in read_rows(path, ["file"], _header).items():
         row = {name: cell for name, cell in cells.items() if cell}
@@ -56,7 +56,7 @@ def _read_own(folder: Path) -> dict[str, Labels]:
 
 
 def _read_above(folder: Path) -> dict[str, Labels]:
-    """It was not asked for and may be another program's, so a fault in it stops nothing."""
+    """A parent folder's manifest. It may be another program's, so a fault in it is only a warning."""
     try:
         return read(folder / NAME) if (folder / NAME).is_file() else {}
     except (InputError, OSError) as error:

@@ -84,7 +84,7 @@ def _read(path: Path | None) -> dict[str, Any]:
 
 
 def _drop_old_versions() -> None:
-    """Not at once, since two installations may share the folder."""
+    """Delete caches of other versions once they are old. Two installations may share the folder."""
     for folder in cache_folder().glob("sweeps-" + "[0-9a-f]" * 16):
         with suppress(OSError):
             if time.time() - folder.stat().st_mtime > _SECONDS_KEPT:

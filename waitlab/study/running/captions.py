@@ -115,7 +115,7 @@ def _groups_by(table: pd.DataFrame, manifest: pd.DataFrame, name: Any) -> bool:
 
 
 def _held(table: pd.DataFrame, source: Mapping[str, Any]) -> str:
-    """In words, the kernels that the rows hold."""
+    """The kernels that the table's present rows cover, in words."""
     keys, everything = source["keys"], _tally(source["sizes"])
     whole = _words(everything, source["name"])
     if source["name"] and (len(table) or not source["per_kernel"]):

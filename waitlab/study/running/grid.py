@@ -43,7 +43,7 @@ class Setting(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """What has to be known of each kernel."""
+    """The grid as it is run on each kernel: its settings, each with every combination of thresholds."""
 
     baseline: Pipeline
     settings: tuple[Setting, ...]  # those with one pipeline are next to each other
@@ -89,7 +89,7 @@ class Grid:
     baseline: Pipeline
     candidate: Pipeline
     axes: Mapping[str, tuple[Any, ...]]  # the axis "profile" holds `Profile`s
-    model: Model  # its settings hold where they are no axis
+    model: Model  # for the profile, trips and waves that are not axes
     shipped: bool = False  # whether the baseline's side is each file's own waits
 
     @property
@@ -107,7 +107,7 @@ class Grid:
         return dict(zip(self.axes, rows, strict=True))
 
     def values(self, name: str) -> tuple[Any, ...]:
-        """All that a parameter or a setting of the model is in this grid."""
+        """Every value that a parameter or a setting of the model takes in this grid."""
         if name in self.axes:
             return self.axes[name]
         if name == "waves":
@@ -226,7 +226,7 @@ def is_several(value: object) -> bool:
 
 def full_name(name: str, candidate: Pipeline, baseline: Pipeline) -> str:
     """A bare parameter as "policy.parameter". Policies under study go before those of the baseline."""
-    # A user's policy could have a parameter of this name before the model had.
+    # Release 0.1.0 had no `waves` in the model, so a user's policy may have a parameter of that name.
     is_users = name == "waves" and any(
         name in each.parameters() for each in candidate if not each.is_builtin()
     )

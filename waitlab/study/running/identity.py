@@ -1,6 +1,7 @@
 """What code a result depends on: waitlab's own, and that of a user's policy.
 
-What a user's code reads or calls cannot be told from outside, so its results are kept only if it asks.
+waitlab cannot know what a user's policy reads or calls, so it caches its results only if the policy sets
+`cache_version`.
 """
 
 import hashlib
@@ -19,7 +20,7 @@ _SHOWS_RESULTS_ONLY = ("cli", "report", "widgets", "_bundled")
 
 @cache
 def code_digest() -> str:
-    """Of waitlab's source and data, so that no result outlives the code that gave it."""
+    """A hash of waitlab's source and data, so that no cached result outlives the code that gave it."""
     root = Path(waitlab.__file__).parent
     digest = hashlib.sha256(waitlab.__version__.encode())
     for part in sorted(root.iterdir()):
@@ -62,7 +63,7 @@ def family_of(baseline: Pipeline, candidate: Pipeline) -> str | None:
 
 
 def fingerprint(policy: type[Policy]) -> str | None:
-    """None for a user's policy that does not ask to be cached. A subclass has to ask for itself."""
+    """A policy's part of a cache key. None for a user's class that does not itself set `cache_version`."""
     if policy.is_builtin():
         return policy.name
     if not vars(policy).get("cache_version"):

@@ -41,7 +41,7 @@ Rows = Sequence[Sequence[Any]]
 class Outcome(NamedTuple):
     region: Region
     numbers: Sequence[float]  # as in NUMBERS; a verdict is its position in VERDICTS
-    # These two are None until they are asked for, unless nothing changed.
+    # These two are None until a table needs them. A kernel whose waits did not change has them at once.
     loops: Rows | None  # LOOP_FIELDS, then the decisions on the loop with blanks for thresholds
     waits: Rows | None  # the fields of `analysis.Change`
 
@@ -105,7 +105,7 @@ def numbers_of(comparison: Comparison, setting: Setting) -> tuple[float, ...]:
         *(side.timing(setting.model).cycles for side in sides),
         *(VERDICTS.index(side.verdict) for side in sides),
         int(any(_cause(hazard) not in inherited for hazard in comparison.candidate.report.hazards)),
-        # Counts can agree where the waits do not, and a later run has to be told from this one.
+        # A checksum of the changes, so that a later run with the same totals but other waits is noticed.
         zlib.crc32(repr([(c.line, c.counter, c.before, c.after) for c in comparison.changes]).encode()),
         int(comparison.base.as_shipped),
         timing.occupancy(comparison.base.original),

@@ -99,7 +99,7 @@ class Study:
         self.corpus, self.baseline, self.candidate = corpus, grid.baseline, grid.candidate
         self.version = __version__  # of the waitlab that gave the numbers
         self._grid, self._numbers, self._index, self._options = grid, numbers, index, run_options
-        self._outcomes: list[Outcome] = []  # whose numbers those are; none if opened from format 1
+        self._outcomes: list[Outcome] = []  # one for each row of `_numbers`; none if opened from format 1
         self._unrecorded: frozenset[str] = frozenset()  # the numbers that the file it was opened from lacks
 
     @classmethod
@@ -224,7 +224,7 @@ class Study:
         return next(self.pieces("waits"))
 
     def pieces(self, table: Literal["kernels"] | Detail, points: int | None = None) -> Iterator[pd.DataFrame]:
-        """One of those tables for so many points at a time, since the whole may not fit in memory."""
+        """The kernels, loops or waits table, `points` points at a time, since it may not fit in memory."""
         if table == "kernels":
             index, sizes = self._index, np.ones(len(self._numbers), int)
             rows = {name: self._columns[name] for name in tables.KERNEL_COLUMNS}
@@ -283,12 +283,12 @@ class Study:
         return study
 
     def without_probes(self) -> "Study":
-        """The study whose figures are worth quoting. If all its kernels are probes, it is this one."""
+        """This study without the probe kernels, which would skew its totals, unless all are probes."""
         kinds = set(self.corpus.column("kind")) - {captions.PROBE}
         return self.filter(kind=kinds) if kinds else self
 
     def instead(self, candidate: Pipeline, vary: Mapping[str, Any] | None = None, **model: Any) -> "Study":
-        """Another candidate and other axes on the same kernels and baseline, run by the same run_options."""
+        """Another candidate and other axes on the same kernels and baseline, with the same jobs and cache."""
         grid = self._grid
         axes = dict(vary or {})
         axes |= {name: grid.axes[name] for name in grid.model_axes if name not in (*model, *axes)}

@@ -41,7 +41,7 @@ class RunOptions:
 
 
 class Solved(NamedTuple):
-    corpus: Corpus  # less the kernels that take no waits, which its errors list
+    corpus: Corpus  # without the kernels that could not be run, which its errors list
     outcomes: list[Outcome]
     places: NDArray[np.int32]  # [kernel, point] -> outcome
 
@@ -101,7 +101,7 @@ def _run_missing(corpus: Corpus, grid: Grid, run_options: RunOptions, ledger: Le
         results = _elsewhere(units, grid, jobs, run_options.scheduler)
 
     def counted(unit: Unit) -> int:
-        """A user's function is promised a total that stays the same, so for it a file of text is one."""
+        """Its share of the progress total. A user's callback needs a fixed total, so a text file is 1."""
         return 1 if callable(run_options.progress) and isinstance(unit, FileUnit) else unit.kernels
 
     with workers.progress_bar(sum(map(counted, units)), run_options.progress) as advance, closing(results):
@@ -117,7 +117,7 @@ def _jobs(
     """How many local processes the work repays."""
     policies = identity.users_policies(grid.baseline, grid.candidate)
     if keep and run_options.cache and any(policy.defined_in is None for policy in policies):
-        return 1  # only parsed files can make the next move of a cell policy's slider quick
+        return 1  # a notebook's policy is not cached on disk, so stay where the files are parsed
     runs = len(grid.plan.settings)
     size = sum(each.file.size for each in files if runs > 1 or not each.file.is_parsed())
     size += sum(each.size for each in kernels if runs > 1 or not KernelFile.is_parsed(*each.places[0]))

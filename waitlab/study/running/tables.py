@@ -115,7 +115,7 @@ class _Totals:
         for start in range(0, len(rows), step):
             cells = values[self._index[rows[start : start + step]]]
             cells[0] = how(total, cells[0])
-            # Kernel after kernel: `reduce` adds a single column pairwise, and the last digit would differ.
+            # Add in kernel order. On a single column `reduce` adds pairwise, which changes the last digit.
             total = how.reduce(cells) if len(total) > 1 else how.accumulate(cells)[-1]
         return total
 
@@ -141,7 +141,7 @@ def wait_columns(outcomes: Sequence[Outcome]) -> dict[str, Any]:
 
 
 def loop_columns(outcomes: Sequence[Outcome], studied: Collection[str]) -> dict[str, Any]:
-    """The reason is that of the policies under study. With none, it is that of all that had one."""
+    """The columns of the loops table. Decisions are those of the `studied` policies, or of all if none."""
     rows = [row for outcome in outcomes for row in outcome.loops or ()]
     said = [[each for each in row[-1] if not studied or each[0] in studied] for row in rows]
     own = _columns(rows, LOOP_FIELDS)

@@ -1,6 +1,6 @@
 """The units that a sweep hands out: a file of text, or a batch of a binary's kernels.
 
-Each first looks for its outcomes in memory and on disk, and files there what a run finds.
+Each looks for its outcomes in memory and on disk first (`recall`), and stores what a run finds (`absorb`).
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,7 +18,8 @@ from waitlab.study.running.grid import Grid
 from waitlab.study.running.outcomes import Cover, Detail, Known, learn
 from waitlab.study.running.work import Done, Task
 
-# Instructions. Starting the disassembler costs as much as a thousand; a large batch takes a few seconds.
+# In instructions. Starting the disassembler costs as much as running a thousand; a large batch takes a few
+# seconds.
 _SMALLEST_BATCH, _LARGEST_BATCH = 4_000, 30_000
 _BATCHES_A_PROCESS = 4  # of what is left, so that batches shrink and all processes end together
 
@@ -31,7 +32,7 @@ class Ledger:
         self.family = identity.family_of(grid.baseline, grid.candidate) if cache else None
         self.disk = DiskCache(self.family) if self.family else None
         self.covers: dict[tuple[KernelFile, int], Cover] = {}  # of the kernels that need no more runs
-        # A user's policy may go by a kernel's name or file, so the same code may get other waits.
+        # A user's policy may look at a kernel's name or file, so equal code need not get equal waits.
         self._code_decides = not identity.users_policies(grid.baseline, grid.candidate)
 
     def missing(self, parts: Iterable[Part]) -> tuple[list["FileUnit"], list["Twins"]]:
@@ -65,7 +66,7 @@ class Ledger:
                 distinct[key].add(file, position, known)
 
     def known_of(self, file: KernelFile) -> list[Known]:
-        """For each setting. It stays on the file if the policies may be cached."""
+        """The file's known outcomes in each setting. They are kept on it if the policies may be cached."""
         kept = file.known if self.family else {}
         return [kept.setdefault((self.family or "", setting.key), {}) for setting in self.plan.settings]
 
@@ -140,8 +141,8 @@ class Twins:
     """Kernels of binaries that differ only in name and address. The first is run, and stands for all."""
 
     ledger: Ledger
-    key: str | None  # in the disk cache; None as for `KernelFile.cache_key`
-    known: list[Known]  # for each setting, as of a file that holds this kernel alone
+    key: str | None  # in the disk cache; None under a user's own llc, which may be rebuilt
+    known: list[Known]  # for each setting, with this kernel at position 0
     places: list[tuple[KernelFile, int]] = field(default_factory=list)
 
     @property

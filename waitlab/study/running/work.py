@@ -119,7 +119,7 @@ class _Runs:
             rows = self._once(("loops", *model), partial(loop_rows, comparison, setting))
             loops = with_decisions(rows, result.insertion.blank_decisions)
         if self._detail or not comparison.changed:
-            waits = comparison.changes  # at hand already, and saving a study asks for them after its loops
+            waits = comparison.changes  # already computed, and saving a study needs them too
         region = tuple(_range(result.insertion.region, name, value) for name, value in point.items())
         return Outcome(region, numbers, loops, waits)
 
