@@ -44,8 +44,7 @@ from tests.report import captions as _captions
 _exported = _captions.record(setattr)
 """
 CHECK_CAPTIONS = "_captions.check(_exported, wl.load().manifest)"
-# A survey's tables are not of the bundled corpus, and count distinct kernels.
-CHECK_SURVEY_CAPTIONS = "assert _exported and all('distinct kernels in' in text for _, text in _exported)"
+CHECK_SURVEY_CAPTIONS = "_captions.check_survey(_exported, survey)"
 
 
 def by_name(path):

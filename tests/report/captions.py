@@ -64,3 +64,18 @@ def _kinds_in(rows, caption, exported):
         both = next(other for other, _ in exported if "kernel_set" in other)
         return Counter({"": both.query("kernel_set == 'chosen on'")["kernels"].iloc[0]})
     return None
+
+
+def check_survey(exported, survey):
+    """The tables that were exported from `survey`, whose rows sum its kernels up."""
+    assert exported
+    for rows, caption in exported:
+        kernels = survey.kernels
+        if " on gfx12" in caption:
+            kernels = kernels[kernels["target"].str.startswith("gfx12")]
+        size = f"{len(kernels):,} distinct kernels in {kernels['family'].nunique():,} families"
+        assert f"{size} from {kernels['package'].nunique()} packages" in caption, caption
+        if "step" in rows:
+            assert rows["left"].iloc[0] == len(survey.loops), caption
+        if "heuristic" in rows:  # kernels that are not safe on both sides are left out
+            assert set(rows["kernels"]) <= set(kernels.filter(like="speedup_").notna().sum()), caption
