@@ -17,7 +17,7 @@ import pytest
 from waitlab import analysis, formats
 from waitlab.bundled import CORPUS
 from waitlab.formats.newer_ir import to_llvm22
-from waitlab.policies import LLVM22, BranchPadding, DsFlush, DsRelax
+from waitlab.policies import LLVM22, BranchPadding, DsFlush, DsRelax, LlvmFixes
 
 ROOT = Path(__file__).parent.parent
 ROWS = list(csv.DictReader((CORPUS / "manifest.csv").read_text(encoding="utf-8").splitlines()))
@@ -136,6 +136,8 @@ def test_one_step_of_any_threshold_changes_a_probe(form, baseline, threshold, va
     assert compare(f"gemm_prefetch/gemm_prefetch_{probe}.mir.xz", default, moved).changed
 
 
+# Triton turns on expert scheduling for gfx1250, in which LLVM 22 has hazards of its own.
+MENDED = LLVM22 + LlvmFixes
 RESPONDING = {
     DsRelax: [
         "attention_prefetch/attention_prefetch_d128_k32_reordered.gfx1201",
@@ -159,13 +161,13 @@ def test_five_families_from_five_sources_have_a_wait_safely_relaxed(policy):
     rows = [row for row in ROWS if row["file"].removesuffix(".mir.xz") in RESPONDING[policy]]
     assert len({row["family"] for row in rows}) == len({row["source"] for row in rows}) == 5
     for row in rows:
-        result = compare(row["file"], LLVM22, LLVM22 + policy)
+        result = compare(row["file"], MENDED, MENDED + policy)
         assert result.counts["relaxed"], row["file"]
         assert result.candidate.verdict == "safe", row["file"]
 
 
 def test_the_proposal_races_on_an_ordinary_triton_gemm():
-    before = LLVM22.without(DsFlush)
+    before = MENDED.without(DsFlush)
     result = compare("gemm/matmul_fp16_128x128x64_s2.gfx1250.mir.xz", before, before + DsRelax(form="stage2"))
     assert (result.base.verdict, result.candidate.verdict) == ("safe", "hazard")
 

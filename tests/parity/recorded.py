@@ -40,8 +40,8 @@ def load(llvm=22):
         return {name: digests.split() for name, digests in csv.reader(stream)}
 
 
-def ask(source, llvm=22, program=None):
-    answers = llc.insert_waits(source, program, llvm=llvm).values()
+def ask(source, llvm=22, program=None, time_limit=llc.TIME_LIMIT):
+    answers = llc.insert_waits(source, program, time_limit, llvm=llvm).values()
     assert all(answer.crashed for answer in answers if isinstance(answer, llc.Failure)), (
         source.file,
         answers,

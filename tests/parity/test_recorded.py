@@ -33,4 +33,5 @@ def test_each_baseline_gives_what_its_llc_gave(name):
 @pytest.mark.needs("llc-22")
 def test_the_record_is_what_llc_says_now():
     for name in list(FILES[22])[::40]:
-        assert recorded.ask(READERS[name]()) == ANSWERS[22][name], name
+        # llc hangs on a few random functions, and takes under a second on any other file.
+        assert recorded.ask(READERS[name](), time_limit=8) == ANSWERS[22][name], name

@@ -67,7 +67,8 @@ def test_multi_block_takes_a_loop_of_two_blocks_in_the_flush_form_only():
     )
     (function,) = formats.parse(text).functions
     assert decision(function, form="flush").reason == "2 blocks, needs 1"
-    assert "flush form only" in decision(function, multi_block=True).reason
+    with pytest.warns(UserWarning, match="multi_block changes nothing"):
+        assert "flush form only" in decision(function, multi_block=True).reason
     assert (
         waits(function, BEFORE + DsRelax(form="flush", multi_block=True)) == "pre 0, W1 12, W2 8, W3 4, W4 0"
     )

@@ -74,6 +74,7 @@ def test_a_local_worker_that_dies_is_an_error_and_not_a_hang(folder):
 
 
 def test_an_interrupt_leaves_no_worker_and_a_corpus_that_can_be_swept(folder):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job starts with none
     corpus, others = load(folder), set(multiprocessing.active_children())
     with pytest.raises(KeyboardInterrupt):
         relaxation(corpus, trips=7, jobs=2, progress=lambda *_: os.kill(os.getpid(), signal.SIGINT))

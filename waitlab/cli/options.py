@@ -56,7 +56,7 @@ def read_options(args: argparse.Namespace, *, with_waits: bool = False) -> forma
 
 
 def add_baseline(parser: argparse.ArgumentParser) -> None:
-    text = "the version of LLVM whose waits are the baseline: 22 (the default) or 24"
+    text = "the version of LLVM whose waits are the baseline, such as 24 (default 22)"
     parser.add_argument("--llvm", default="22", metavar="VERSION", help=text)
 
 
