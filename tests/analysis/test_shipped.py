@@ -65,6 +65,8 @@ def test_a_wait_that_only_registers_need_is_inserted_again():
         "global_load_dword v1, v[4:5], off sc1\ns_waitcnt vmcnt(0)\nglobal_load_dword v0, v[4:5], off",
         "global_load_dword v1, v[4:5], off\ns_waitcnt vmcnt(0)\nglobal_store_dword v[2:3], v0, off sc1",
         "global_load_lds_dword v[2:3], off\nglobal_load_lds_dword v[4:5], off\ns_waitcnt vmcnt(1)",
+        "global_load_dword v1, v[4:5], off sc1\nglobal_load_dword v0, v[4:5], off\ns_waitcnt vmcnt(1)",
+        "ds_read_b32 v0, v1\nds_read_b32 v6, v7\ns_waitcnt lgkmcnt(1)\nglobal_load_lds_dword v[2:3], off",
     ],
 )
 def test_a_wait_that_may_order_memory_is_a_floor(code):
@@ -89,6 +91,35 @@ def test_what_was_complete_at_a_barrier_still_is():
         s_endpgm
     """
     assert waits(code, policy=Timelines) == ["s_waitcnt lgkmcnt(1)", "s_waitcnt lgkmcnt(0)"]
+
+
+def test_an_lds_read_that_was_complete_at_a_copy_still_is():
+    code = """
+        ds_read_b32 v0, v1
+        s_waitcnt lgkmcnt(0)
+        global_load_dword v6, v[4:5], off
+        global_load_lds_dword v[2:3], off
+        s_endpgm
+    """
+    result = wl.insert(assembly(code))
+    assert [each.text.split()[0] for each in result.function.instructions()][2:4] == [
+        "s_waitcnt",
+        "global_load_lds_dword",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "wait"),
+    [
+        ("global_load_async_to_lds_b32 v4, v[2:3], off", "ds_load_b32 v8, v4", "s_wait_asynccnt 0x0"),
+        ("ds_store_b32 v2, v1", "global_store_async_from_lds_b32 v[4:5], v2, off", "s_wait_dscnt 0x0"),
+    ],
+)
+def test_a_kernel_written_with_no_waits_gets_those_that_llvm_leaves_to_its_author(first, second, wait):
+    code = f"{first}\n{second}\ns_endpgm"
+    report = wl.verifier.check(assembly(code, "gfx1250"))
+    assert [each.rule for each in (*report.hazards, *report.warnings)] == ["async-copy"]
+    assert wait in waits(code, "gfx1250")
 
 
 def test_a_kernel_written_with_no_waits_gets_them_at_barriers_too():

@@ -156,6 +156,12 @@ def test_what_cannot_be_followed_is_incomplete(body):
     assert verifier.check(snippet(kernel_text(body), "gfx906")).verdict == "incomplete"
 
 
+def test_a_subroutine_with_its_own_link_register_owes_no_callees_waits():
+    text = "s_call_b64 s[10:11], sub\ns_endpgm\nsub:\nv_mov_b32 v0, v1\ns_setpc_b64 s[10:11]"
+    (function,) = formats.parse(text, "k.s", formats.ReadOptions("gfx942")).functions
+    assert verifier.check(function).verdict == "incomplete"
+
+
 def test_returns_and_tail_calls():
     found = functions("""
         .type plain,@function

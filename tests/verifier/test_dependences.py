@@ -100,6 +100,7 @@ def test_a_result_that_breaks_a_dependence_is_not_written(tmp_path, swap, capsys
         ([READ(0), STORE], "hazard"),
         ([READ(0), "S_BARRIER"], "hazard"),
         (["$exec = S_MOV_B64 1", MOVE(0, 4)], "hazard"),
+        (["S_SETVSKIP 1, 0, implicit-def $scc", LOAD], "hazard"),
         (["S_SETREG_IMM32_B32 0, 1, implicit-def $mode, implicit $mode", MOVE(0, 4)], "hazard"),
         (
             [

@@ -1,11 +1,12 @@
 """The waits of final code that no policy may loosen, since each may stand for a fence that cannot be seen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from waitlab.isa import Counter, Target, waits
-from waitlab.program import Block, Function, Instruction, immediate, register
+from waitlab.program import Block, Function, Instruction, Operand, immediate, register
 from waitlab.program.per_function import PerFunction
 from waitlab.program.sites import is_late
+from waitlab.verifier import Finding
 from waitlab.verifier.ordering import ordering_of
 
 # The kernel's author places the first two, and the hazard recogniser shares the third.
@@ -24,6 +25,21 @@ def floors(function: Function, whole: frozenset[str] = frozenset()) -> Function 
     for then no wait is known to be only a register's.
     """
     return _FLOORS.get(function, (function.content, whole), lambda: _floors(function, whole))
+
+
+def raised(bare: Function, findings: Iterable[Finding]) -> Function:
+    """`bare` with one more floor for each of `findings` that a wait can mend."""
+    target = bare.target
+    counters = {target.counter_name(each): each for each in target.limits if each in waits.SINGLE}
+    more: dict[int, list[Instruction]] = {}
+    for each in findings:
+        if each.consumer is not None and each.needed is not None and each.counter in counters:
+            counts = {counters[each.counter]: each.needed}
+            more.setdefault(each.consumer.id, []).extend(_waits(counts, each.consumer, target))
+    return bare.with_blocks(
+        block.with_instructions(new for each in block.instructions for new in (*more.get(each.id, ()), each))
+        for block in bare.blocks
+    )
 
 
 def has_no_waits(function: Function) -> bool:
@@ -108,15 +124,22 @@ def _fenced(instruction: Instruction, target: Target) -> tuple[Counter, ...]:
 
 def _soft_waits(counters: list[Counter], before: Instruction, target: Target) -> list[Instruction]:
     """Waits for 0 that the solver deletes if it finds them idle."""
-    forms: list[tuple[str, int]] = []
+    return _waits(dict.fromkeys(counters, 0), before, target, "_soft")
+
+
+def _waits(
+    counts: dict[Counter, int], before: Instruction, target: Target, suffix: str = ""
+) -> list[Instruction]:
+    def wait(name: str, value: int, *first: Operand) -> Instruction:
+        return Instruction.make(name + suffix, *first, immediate(value), line=before.line)
+
     if target.split_counters:
-        forms = [(waits.SINGLE[counter], 0) for counter in counters]
-    elif packed := dict.fromkeys(set(counters) - {Counter.STORE}, 0):
-        forms = [("S_WAITCNT", waits.encode("S_WAITCNT", packed, target))]
-    made = [Instruction.make(f"{name}_soft", immediate(value), line=before.line) for name, value in forms]
-    if Counter.STORE in counters and not target.split_counters:
-        null = register("sgpr_null", undef=True)
-        made.append(Instruction.make("S_WAITCNT_VSCNT_soft", null, immediate(0), line=before.line))
+        return [wait(waits.SINGLE[counter], count) for counter, count in counts.items()]
+    made = []
+    if packed := {counter: count for counter, count in counts.items() if counter != Counter.STORE}:
+        made.append(wait("S_WAITCNT", waits.encode("S_WAITCNT", packed, target)))
+    if Counter.STORE in counts:
+        made.append(wait("S_WAITCNT_VSCNT", counts[Counter.STORE], register("sgpr_null", undef=True)))
     return made
 
 

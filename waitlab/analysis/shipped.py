@@ -7,7 +7,7 @@ from itertools import count
 from math import inf
 
 from waitlab import engine, verifier
-from waitlab.analysis.floors import floors, has_no_waits
+from waitlab.analysis.floors import floors, has_no_waits, raised
 from waitlab.engine import Insertion, Pipeline, Reason
 from waitlab.errors import WaitlabError
 from waitlab.formats.assembly.printer import wait_text
@@ -61,7 +61,9 @@ def _no_worse(function: Function, baseline: Pipeline) -> Insertion | None:
         if (bare := floors(function, whole)) is None:
             return None
         insertion = _above(bare, function, baseline)
-        if whole == everything or insertion.function.content == function.content or has_no_waits(function):
+        if has_no_waits(function):
+            return _mended(insertion, function)
+        if whole == everything or insertion.function.content == function.content:
             break
         if not (worse := _worse_in(report_on(insertion.function, bare), report_on(function, function))):
             break
@@ -69,15 +71,23 @@ def _no_worse(function: Function, baseline: Pipeline) -> Insertion | None:
     return insertion
 
 
+def _mended(insertion: Insertion, function: Function) -> Insertion:
+    """For a kernel written with no waits: those too that the verifier asks for and LLVM leaves out."""
+    for _ in range(_ATTEMPTS):
+        report = report_on(insertion.function, insertion.original)
+        if not (findings := (*report.hazards, *report.warnings)):
+            break
+        insertion = _above(raised(insertion.original, findings), function, insertion.pipeline)
+    return insertion
+
+
 def _worse_in(report: verifier.Report, shipped: verifier.Report) -> set[str]:
     """The blocks that lead to a finding, or to more in flight at a barrier, that the file avoids."""
-    known = {(each.kind, each.line, each.counter) for each in (*shipped.hazards, *shipped.unchecked)}
-    fresh = (
-        each
-        for each in (*report.hazards, *report.unchecked)
-        if (each.kind, each.line, each.counter) not in known
+    ours, known = (
+        {(f.kind, f.line, f.counter): f.path for f in (*each.hazards, *each.warnings, *each.unchecked)}
+        for each in (report, shipped)
     )
-    blocks = {name for finding in fresh for name in finding.path}
+    blocks = {name for key in ours.keys() - known for name in ours[key]}
     ids = set()
     for barrier, accesses in report.at_barriers.items():
         if more := accesses - shipped.at_barriers.get(barrier, frozenset()):

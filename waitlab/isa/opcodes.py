@@ -92,6 +92,11 @@ class Opcode:
         object.__setattr__(self, "lds_dma", self.valu and (self.mubuf or self.flat))
         object.__setattr__(self, "matrix", mfma or self.wmma or self.swmmac)
 
+    @property
+    def is_modal(self) -> bool:
+        """Whether it changes what other instructions do, or uses registers that its operands do not name."""
+        return "mode" in self.implicit_defs or self.name == "S_SETVSKIP" or "MOVREL" in self.name
+
     def __repr__(self) -> str:
         return f"opcode({self.name!r})"
 

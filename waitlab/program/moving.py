@@ -68,7 +68,8 @@ def _is_fence(instruction: Instruction) -> bool:
 def _is_fixed(instruction: Instruction) -> bool:
     op = instruction.opcode
     hidden = op.side_effects and not (op.name in _HINTS or _is_access(instruction) or _is_fence(instruction))
-    return hidden or op.call or op.terminator or not op.known or op.name.startswith(("INLINEASM", "S_GETPC"))
+    pinned = op.is_modal or op.call or op.terminator or op.name.startswith(("INLINEASM", "S_GETPC"))
+    return hidden or pinned or not op.known
 
 
 def _may_meet(a: Instruction, b: Instruction, use_scopes: bool) -> bool:

@@ -18,7 +18,7 @@ from waitlab.verifier.model import (
     WaveStep,
     unchecked,
 )
-from waitlab.verifier.operations import Classifier, is_cache_operation, is_copy, is_gds, is_generic
+from waitlab.verifier.operations import FROM_LDS, Classifier, is_cache_operation, is_copy, is_gds, is_generic
 from waitlab.verifier.regions import Regions
 from waitlab.verifier.waiting import EVERYTHING, Waits, is_wait
 
@@ -78,6 +78,7 @@ _SCRATCH_AT_RELEASE = (
 _FOREIGN_STORES = {UNORDERED[Counter.STORE]: Operation(ANY | WORK | model.SCRATCH_STORE)}
 INDIRECT_JUMP = unchecked("indirect-jump", "cannot tell where this jump leads")
 _DRAIN_AT_RETURN = Demand("return", "callee-drains", Severity.HAZARD, WORK, _CALLEE_COUNTERS)
+_STORED_BEFORE_COPY = Demand("lds", "async-copy", Severity.WARNING, model.LDS_STORE, by_address=True)
 
 
 def does_nothing(op: Opcode) -> bool:
@@ -256,6 +257,8 @@ class StepDecoder:
             classify.lds(step, model.PARAMETER_LOADS, op)
         elif is_copy(op):
             classify.copy(step, instruction, self._regions.filled_by(instruction))
+            if op.name in FROM_LDS and "async-copy" in self.rules:
+                step.demands = (_STORED_BEFORE_COPY,)
         elif is_cache_operation(op):
             classify.cache(step, op)
             step.orders_memory = True

@@ -234,7 +234,7 @@ def _orders_memory(instruction: Instruction) -> bool:
 def _is_opaque(instruction: Instruction) -> bool:
     op = instruction.opcode
     hidden = op.side_effects and not (op.name in _HINTS or touches_memory(instruction))
-    return hidden or op.call or not op.known or op.name in _ASM
+    return hidden or op.is_modal or op.call or not op.known or op.name in _ASM
 
 
 def _spaces(instruction: Instruction) -> set[str]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from waitlab.isa import Counter
 from waitlab.program import Function, Instruction
 from waitlab.verifier.code import Code
-from waitlab.verifier.model import CompletionQueue, Severity, WaveStep
+from waitlab.verifier.model import LDS, CompletionQueue, Severity, WaveStep
 from waitlab.verifier.operations import is_cache_operation, is_copy
 
 # Assembly shows that an access is volatile or atomic only by the scope at which it must be coherent.
@@ -20,20 +20,21 @@ _SCOPE = re.compile(r"\s(?:glc|sc0|sc1|scope\s*:\s*scope_(?:se|dev|sys))\b", re.
 _MESSAGES = ("S_SENDMSG", "S_SENDMSGHALT")
 _ACCESS_COUNTERS = (Counter.LOAD, Counter.DS)
 
-# What may be in flight in a queue, as bits. From _STORE up there is one for each age of a store, a cache
-# operation or a call, and the oldest stands for all beyond it.
+# What may be in flight in a queue, as bits. From _STORE up there is one for each age of a store, an access
+# with a scope, a cache operation or a call, and the oldest stands for all beyond it.
 _COPY, _SCOPED, _SCALAR, _STORE = 1, 2, 4, 8
 _KINDS, _OLDEST = _STORE - 1, _STORE << 63
+# No operation is in this queue. A state holds it from an LDS access until the next copy.
+_ACCESSED = CompletionQueue(Counter.ASYNC)
 _State = dict[CompletionQueue, int]
-_Change = tuple[
-    int, WaveStep, int
-]  # an entry of a block that waits, issues or orders, and the bits that it issues
+# An entry of a block that waits, issues or orders, and the bits that it issues.
+_Change = tuple[int, WaveStep, int]
 
 
 class Ordering(NamedTuple):
     waits: set[tuple[Instruction, Counter]]
-    # Before each instruction that a fence may have stood at, the counters with nothing in flight. A compiler
-    # deletes a fence's wait there, so it is missing if an earlier wait is ever loosened.
+    # Before each copy, and each instruction that a fence may have stood at, the counters with nothing in
+    # flight. A compiler has no wait there, so one is missing if an earlier wait is ever loosened.
     idle: dict[Instruction, list[Counter]]
     is_complete: bool  # false if there is an instruction or a jump that the verifier cannot follow
 
@@ -64,34 +65,44 @@ def ordering_in(code: Code, *, fences_known: bool) -> Ordering:
                 for counter, count in (step.counts or instruction.counts(code.target)).items():
                     pending = [(queue, held) for queue, held in state.items() if queue.counter == counter]
                     if (not fences_known and any(_completes(count, *each) for each in pending)) or any(
-                        _is_kept_behind(following, count, pending, final, fences_known)
+                        _is_kept_behind(following, counter, count, pending, final, fences_known)
                         for following in next_issue(counter, count).after(block, entry)
                     ):
                         found.waits.add((instruction, counter))
             elif step.orders_memory or (issued & _SCOPED and instruction.opcode.may_store):
                 busy = {queue.counter for queue in state}
                 found.idle[instruction] = [counter for counter in _ACCESS_COUNTERS if counter not in busy]
+            elif issued & _COPY and _ACCESSED in state and all(q.counter != Counter.DS for q in state):
+                found.idle[instruction] = [Counter.DS]
     return found
 
 
 def _completes(count: int, queue: CompletionQueue, held: int) -> bool:
     """Whether a wait may be for something that only memory needs.
 
-    A fence waits for 0. The count for a copy is its author's, and may be meant for a path that is not seen.
+    The count for a copy is its author's, and may be meant for a path that is not seen.
     """
-    kinds = _COPY if count else _COPY | _SCOPED
-    return bool(held & kinds or held >= _STORE << (count if queue.ordered else 0))
+    return bool(held & _COPY or held >= _STORE << (count if queue.ordered else 0))
 
 
 def _is_kept_behind(
-    step: WaveStep, count: int, pending: list[tuple[CompletionQueue, int]], final: bool, fences_known: bool
+    step: WaveStep,
+    counter: Counter,
+    count: int,
+    pending: list[tuple[CompletionQueue, int]],
+    final: bool,
+    fences_known: bool,
 ) -> bool:
     assert step.instruction is not None
     op = step.instruction.opcode
     # LLVM waits without any fence before some messages, and between a scalar load and a store.
     if op.name in _MESSAGES or (op.may_store and any(held & _SCALAR for _, held in pending)):
         return True
-    return not fences_known and (step.orders_memory or (count == 0 and _is_release(step.instruction, final)))
+    if fences_known:
+        return False
+    if counter == Counter.DS and is_copy(op):  # a copy is in no order with the wave's own LDS accesses
+        return True
+    return step.orders_memory or (count == 0 and _is_release(step.instruction, final))
 
 
 def _has_scope(instruction: Instruction, final: bool) -> bool:
@@ -132,6 +143,7 @@ class _NextIssue:
                 kind = (
                     op.name in _MESSAGES,
                     op.may_store,
+                    is_copy(op),
                     step.orders_memory,
                     _is_release(step.instruction, final),
                 )
@@ -200,6 +212,10 @@ def _run(changes: list[_Change], state: _State) -> Iterator[_Change]:
             if held >= _STORE and queue.ordered:
                 held = held & (_KINDS | _OLDEST) | (held & ~_KINDS & ~_OLDEST) << 1
             state[queue] = held | issued
+        if issued & _COPY:
+            state.pop(_ACCESSED, None)
+        elif step.issues and LDS in step.issues and step.instruction:
+            state[_ACCESSED] = 0
 
 
 def _issued(instruction: Instruction | None, final: bool) -> int:
@@ -208,4 +224,4 @@ def _issued(instruction: Instruction | None, final: bool) -> int:
     op = instruction.opcode
     stores = op.may_store or op.call or is_cache_operation(op)
     scoped = not (final and (op.ds or op.valu)) and _has_scope(instruction, final)
-    return _STORE * stores | _COPY * is_copy(op) | _SCOPED * scoped | _SCALAR * op.smem
+    return _STORE * (stores or scoped) | _COPY * is_copy(op) | _SCOPED * scoped | _SCALAR * op.smem

@@ -42,7 +42,7 @@ def of(
 ) -> Iterator[Function]:
     """The functions of a listing. Code under no label goes by `unnamed`, or else by its first block."""
     jumps, calls = destinations(listing)
-    layout = _Layout(listing, symbols, jumps, calls, _starts(listing, symbols, jumps, set(calls.values())))
+    layout = _Layout(listing, symbols, jumps, calls, _starts(listing, symbols, jumps, calls))
     for start, end in pairwise([*sorted(layout.starts), len(listing.instructions)]):
         name = layout.starts[start]
         if start < end and (
@@ -52,15 +52,16 @@ def of(
             yield function if name else replace(function, name=unnamed or function.blocks[0].name)
 
 
-def _starts(
-    listing: Listing, symbols: Symbols, jumps: Jumps, called: Container[int | None]
-) -> dict[int, str]:
+def _starts(listing: Listing, symbols: Symbols, jumps: Jumps, calls: Jumps) -> dict[int, str]:
     """The name of the function at each position. An undeclared one begins where control does not pass."""
     instructions, size = listing.instructions, len(listing.instructions)
     declared = sorted(
         (name for name in listing.labels if name in symbols.functions), key=symbols.kernels.__contains__
     )
     starts = {listing.labels[name].position: name for name in declared}
+    called = set(calls.values())
+    # What is called outside the calling convention is part of its caller, and owes no callee's waits.
+    subroutines = {to for at, to in calls.items() if instructions[at].defs != _RETURN_ADDRESS}
     changes = [0] * (size + 2)
     for source, to in jumps.items():
         if to is not None and to not in starts:
@@ -75,7 +76,9 @@ def _starts(
             # register may go there.
             is_unsized = not listing.addresses and bounds[bisect_right(bounds, (position, True))][1]
             is_apart = is_unsized and (name not in symbols.referenced or position in called)
-            may_begin = name in symbols.exported or position < declared_from or is_apart
+            may_begin = name in symbols.exported or (
+                (position < declared_from or is_apart) and position not in subroutines
+            )
             if may_begin and not crossing[position] and not _falls_into(listing, position, starts):
                 starts.setdefault(position, name)
     if symbols.is_stripped:
