@@ -136,7 +136,8 @@ def _waits(
     if target.split_counters:
         return [wait(waits.SINGLE[counter], count) for counter, count in counts.items()]
     made = []
-    if packed := {counter: count for counter, count in counts.items() if counter != Counter.STORE}:
+    packed: dict[Counter, int] = {each: count for each, count in counts.items() if each != Counter.STORE}
+    if packed:
         made.append(wait("S_WAITCNT", waits.encode("S_WAITCNT", packed, target)))
     if Counter.STORE in counts:
         made.append(wait("S_WAITCNT_VSCNT", counts[Counter.STORE], register("sgpr_null", undef=True)))
