@@ -14,6 +14,7 @@ from pathlib import Path
 from waitlab import bundled, formats, parity, verifier
 from waitlab.engine import Pipeline
 from waitlab.formats import Source, llc
+from waitlab.formats.mir.versions import respell
 from waitlab.parity.symptoms import judge
 from waitlab.policies import LlvmFixes, baseline_for
 from waitlab.program import Function
@@ -45,7 +46,8 @@ class Blame:
 
 def sources(args: argparse.Namespace) -> Iterator[Source]:
     if not args.random:
-        yield from map(formats.read, formats.find([bundled.CORPUS]))
+        for source in map(formats.read, formats.find([bundled.CORPUS])):
+            yield formats.parse(respell(source.text, args.llvm), source.file)
         return
     options = {"without": ["naked", *args.without_feature], "llvm": args.llvm, "per_file": PER_FILE}
     for name, text in parity.random_files(args.random, args.seed, **options):
