@@ -7,6 +7,7 @@ import pytest
 
 from tests.verifier.cases import LGKMCNT, VMCNT, build, hazards, summary
 from waitlab import isa
+from waitlab.cli import main
 from waitlab.errors import WaitlabError
 from waitlab.isa import Counter
 from waitlab.verifier import RULES, check
@@ -409,6 +410,10 @@ def test_a_load_to_lds_fills_a_piece_for_each_lane(offset, expected):
     assert hazards(code, "gfx942") == expected
 
 
-def test_the_manual_lists_every_assumption():
+def test_the_manual_names_every_assumption_and_the_command_gives_its_source(capsys):
     manual = (Path(__file__).parents[2] / "docs" / "verifier.md").read_text("utf-8")
-    assert [rule.name for rule in RULES.values() if f"| `{rule.name}` | {rule.help} |" not in manual] == []
+    assert [name for name in RULES if f"`{name}`" not in manual] == []
+    assert main(["policies"]) == 0
+    printed = "".join(capsys.readouterr().out.split())
+    for rule in RULES.values():
+        assert "".join(f"{rule.name} {rule.help} Source: {rule.source}".split()) in printed

@@ -32,6 +32,7 @@ def run(args: argparse.Namespace) -> int:
         print("Assumptions of the verifier, for --without-rule")
         for rule in RULES.values():
             print(f"    {rule.name}\n{_wrapped(rule.help, 8)}")
+            print(_wrapped(f"Source: {rule.source}", 8))
     return 0
 
 

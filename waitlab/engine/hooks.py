@@ -1,4 +1,4 @@
-"""The five places where a policy can act, and what it is shown there."""
+"""The places where a policy can act, and what it is shown there."""
 
 import difflib
 import traceback

@@ -53,8 +53,8 @@ RULES: Mapping[str, Rule] = {
         ),
         Rule(
             "async-copy",
-            "An LDS access races with an async or tensor copy of its own wave that it may overlap. Off: not "
-            "checked.",
+            "An LDS access races with an async or tensor copy of its own wave that it may overlap, and so "
+            "does a copy out of LDS with a store in flight. Off: not checked.",
             "LLVM's AMDGPUAsyncOperations",
         ),
         Rule(
