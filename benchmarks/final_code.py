@@ -64,7 +64,8 @@ def effects(instruction: Instruction, target: Target) -> tuple[object, ...]:
 
 
 def register_findings(function: Function) -> set[tuple[str, str, str]]:
-    report = verifier.check(function)
+    # A later pass adds s_set_vgpr_msb, which would make the MIR's waits on xcnt needless in the assembly.
+    report = verifier.check(function, without=["xcnt-drains"])
     disputed = (each for each in report.warnings if each.rule == "xcnt-outlives-branches")
     return {
         (each.kind, each.register, each.counter) for each in (*report.hazards, *disputed) if each.register

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support import mir
 from tests.verifier.cases import LGKMCNT, VMCNT, build, summary
+from waitlab import formats
 from waitlab.errors import WaitlabError
 from waitlab.program import Instruction, immediate
 from waitlab.verifier import check
@@ -114,3 +116,10 @@ def test_a_result_that_shares_the_instructions_of_its_input():
 def test_another_function_is_refused(after, options, cause):
     with pytest.raises(WaitlabError, match=cause):
         check(build(after, **options), build(f"bb.0:; load vgpr0; {SKIP.format(0)}; bb.1:"))
+
+
+def test_inline_assembly_matches_its_input_in_either_versions_spelling():
+    code = 'INLINEASM &"", {}, {}, def $vgpr1\nS_ENDPGM 0'.format
+    given = formats.parse(mir(code(1, 1245194), "gfx1030"), "in.mir").functions[0]
+    printed = formats.parse(mir(code("sideeffect attdialect", "regdef:VGPR_32"), "gfx1030"), "out.mir")
+    assert check(printed.functions[0], given).verdict == "safe"

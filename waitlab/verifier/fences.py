@@ -86,9 +86,11 @@ def _same(a: Instruction, b: Instruction) -> bool:
         return False
     if a.text == b.text:
         return True
-    # llc prints flags and metadata in its own way, and lowers the wait inside a VINTERP.
+    # llc prints flags and metadata in its own way, and lowers the wait inside a VINTERP. Each version spells
+    # the flags of inline assembly otherwise.
+    by_registers = a.opcode.vinterp or a.opcode.name.startswith("INLINEASM")
     first, second = (
-        [(o.units, None if a.opcode.vinterp else o.value) for o in each.operands if not o.implicit]
+        [(o.units, None if by_registers else o.value) for o in each.operands if not o.implicit]
         for each in (a, b)
     )
     return first == second
