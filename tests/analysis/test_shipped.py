@@ -122,6 +122,14 @@ def test_a_kernel_written_with_no_waits_gets_those_that_llvm_leaves_to_its_autho
     assert wait in waits(code, "gfx1250")
 
 
+@pytest.mark.needs("llc-22")
+def test_a_ring_of_copies_written_with_no_waits_comes_out_safe():
+    with pytest.warns(UserWarning, match="MIR does not record"):
+        text = wl.insert(wl.load()["gemv_dma", "gfx1250"]).emit("asm")
+    result = wl.insert(assembly(re.sub(r"\ts_wait_\w+cnt.*\n", "", text), "gfx1250"))
+    assert (result.verdict, result.report.warnings) == ("safe", ())
+
+
 def test_a_kernel_written_with_no_waits_gets_them_at_barriers_too():
     code = "global_load_b32 v1, v[2:3], off\nds_store_b32 v0, v1\ns_barrier_signal -1\ns_barrier_wait -1"
     assert waits(f"{code}\ns_endpgm", "gfx1201") == ["s_wait_loadcnt 0x0", "s_wait_dscnt 0x0"]

@@ -73,12 +73,14 @@ def _no_worse(function: Function, baseline: Pipeline) -> Insertion | None:
 
 def _mended(insertion: Insertion, function: Function) -> Insertion:
     """For a kernel written with no waits: those too that the verifier asks for and LLVM leaves out."""
-    for _ in range(_ATTEMPTS):
+    tried: set[tuple[int, str, int | None]] = set()
+    while True:  # one finding can hide another
         report = report_on(insertion.function, insertion.original)
-        if not (findings := (*report.hazards, *report.warnings)):
-            break
-        insertion = _above(raised(insertion.original, findings), function, insertion.pipeline)
-    return insertion
+        found = {(each.line, each.counter, each.needed): each for each in (*report.hazards, *report.warnings)}
+        if not (fresh := [each for key, each in found.items() if key not in tried]):
+            return insertion
+        tried.update(found)
+        insertion = _above(raised(insertion.original, fresh), function, insertion.pipeline)
 
 
 def _worse_in(report: verifier.Report, shipped: verifier.Report) -> set[str]:
