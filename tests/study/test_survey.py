@@ -164,3 +164,9 @@ def test_the_bundled_survey_is_of_the_pinned_packages_and_every_hazard_is_review
     assert found.kernels["digest"].is_unique and total["kernels"] >= 20_000 and total["on_gfx12"] >= 1_000
     assert total["safe"] + total["hazard"] >= 0.99 * total["kernels"]
     assert questions.NOT_REVIEWED not in set(questions.hazards(found)["judgement"])
+
+
+def test_a_count_that_leaves_out_unsafe_kernels_is_not_headed_as_all():
+    table = questions.heuristics(wl.open_survey())
+    assert table["kernels"].max() < len(wl.open_survey().kernels)
+    assert table.attrs["headings"]["kernels"]["header"] == "proved safe"

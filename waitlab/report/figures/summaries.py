@@ -44,7 +44,8 @@ def funnel(table: pd.DataFrame) -> Picture:
         pairs = zip(table["left"], table["refused"], strict=True)
         labels = [f"{left:,}" + (f" (\N{MINUS SIGN}{gone:,})" if gone else "") for left, gone in pairs]
         axes.bar_label(refused, labels, padding=2, fontsize=7)
-        axes.set(xlabel="Loops", xlim=(0, 1.5 * max([1, *(table["left"] + table["refused"])])))
+        room = 1 + max([8, *map(len, labels)]) / 12  # for the label at the end of the longest bar
+        axes.set(xlabel="Loops", xlim=(0, room * max([1, *(table["left"] + table["refused"])])))
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         legend(figure)
 

@@ -40,10 +40,13 @@ _HEADINGS = {
 
 def labelled(table: pd.DataFrame, survey: Survey, subject: str, *remarks: str) -> pd.DataFrame:
     """`survey` holds just the kernels that the table is of."""
+    headings = {name: heading for name, heading in _HEADINGS.items() if name in table}
+    if "helped" in table:  # the caption also counts the kernels that have no speed-up
+        headings["kernels"] = _heading("Kernels", "proved safe")
     table.attrs = {
         "caption": f"{subject}; {survey.size}.",
         "provenance": {**survey.provenance, "corpus": survey.size},
-        "headings": {name: heading for name, heading in _HEADINGS.items() if name in table},
+        "headings": headings,
         "remarks": list(remarks),
     }
     return table
