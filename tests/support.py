@@ -7,6 +7,20 @@ from waitlab import bundled, formats
 
 EXAMPLES = bundled.EXAMPLES
 
+TWO_LOAD_LOOP = """
+    .amdgcn_target "amdgcn-amd-amdhsa--gfx942"
+    .type {name},@function
+{name}:
+.Lloop:
+    global_load_dword v0, v[2:3], off
+    {early}
+    global_load_dword v1, v[2:3], off offset:4
+    s_waitcnt vmcnt({count})
+    v_add_f32 v4, v0, v1
+    s_cbranch_scc1 .Lloop
+    s_endpgm
+"""
+
 
 def mir(body, mcpu="gfx1200", mattr="", entry=True, name="f"):
     body = textwrap.dedent(body).strip("\n")

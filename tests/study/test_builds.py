@@ -2,21 +2,9 @@ import pandas as pd
 import pytest
 
 import waitlab as wl
+from tests.support import TWO_LOAD_LOOP
 from waitlab.cli import main
 
-LOOP = """
-    .amdgcn_target "amdgcn-amd-amdhsa--gfx942"
-    .type {name},@function
-{name}:
-.Lloop:
-    global_load_dword v0, v[2:3], off
-    {early}
-    global_load_dword v1, v[2:3], off offset:4
-    s_waitcnt vmcnt({count})
-    v_add_f32 v4, v0, v1
-    s_cbranch_scc1 .Lloop
-    s_endpgm
-"""
 FAST, SLOW, RACY = (
     {"early": "", "count": 0},
     {"early": "s_waitcnt vmcnt(0)", "count": 0},
@@ -27,7 +15,7 @@ FAST, SLOW, RACY = (
 def build(folder, kernels):
     for file, (name, form) in kernels.items():
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
-        (folder / file).write_text(LOOP.format(name=name, **form))
+        (folder / file).write_text(TWO_LOAD_LOOP.format(name=name, **form))
     return folder
 
 

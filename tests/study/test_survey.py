@@ -8,24 +8,12 @@ import pandas as pd
 import pytest
 
 import waitlab as wl
+from tests.support import TWO_LOAD_LOOP
 from waitlab.cli import main
 from waitlab.policies import DsRelax
 from waitlab.study.survey import kernel, questions, thresholds, trials, votes
 from waitlab.study.survey.results import Survey
 
-LOOP = """
-    .amdgcn_target "amdgcn-amd-amdhsa--gfx942"
-    .type {name},@function
-{name}:
-.Lloop:
-    global_load_dword v0, v[2:3], off
-    {early}
-    global_load_dword v1, v[2:3], off offset:4
-    s_waitcnt vmcnt({count})
-    v_add_f32 v4, v0, v1
-    s_cbranch_scc1 .Lloop
-    s_endpgm
-"""
 FORMS = {"exact": ("", 0), "strict": ("s_waitcnt vmcnt(0)", 0), "racy": ("", 1)}
 PIPELINED = "gluon_prefetch_128x128x32_pin0"
 needs_tools = pytest.mark.needs("llc-22", "llvm-objdump-22", "ld.lld-22")
@@ -35,7 +23,7 @@ needs_tools = pytest.mark.needs("llc-22", "llvm-objdump-22", "ld.lld-22")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("kernels")
     for name, (early, count) in FORMS.items():
-        (folder / f"{name}.s").write_text(LOOP.format(name=name, early=early, count=count))
+        (folder / f"{name}.s").write_text(TWO_LOAD_LOOP.format(name=name, early=early, count=count))
     return folder
 
 
@@ -87,7 +75,10 @@ def test_a_survey_agrees_with_a_sweep_and_counts_copies_once(pipelined):
 
 def test_a_smaller_sample_lies_within_a_larger_one(tmp_path):
     (tmp_path / "k.s").write_text(
-        "".join(LOOP.format(name=f"k{n}", early="", count=0).replace(".Lloop", f".L{n}") for n in range(40))
+        "".join(
+            TWO_LOAD_LOOP.format(name=f"k{n}", early="", count=0).replace(".Lloop", f".L{n}")
+            for n in range(40)
+        )
     )
     small, large = (set(wl.survey(tmp_path, share=share).kernels["kernel"]) for share in (0.25, 0.75))
     assert small < large and 4 < len(small) < 16 and 24 < len(large) < 36

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from waitlab.formats.assembly.listing import PRELOAD_ENTRY
 from waitlab.isa import Counter, Target, waits
 from waitlab.program import Block, Function, Instruction, Operand, immediate, register
 from waitlab.program.per_function import PerFunction
@@ -90,7 +91,7 @@ def _floors(function: Function, whole: frozenset[str]) -> Function | None:
 def _preload_header(function: Function) -> tuple[Block, ...]:
     """What a later pass adds to load, for old firmware, the arguments that newer firmware preloads."""
     names = [block.name for block in function.blocks]
-    entry = function.attributes.get("preload-entry")
+    entry = function.attributes.get(PRELOAD_ENTRY)
     return function.blocks[: names.index(entry)] if entry in names else ()
 
 
@@ -122,7 +123,7 @@ def _fenced(instruction: Instruction, target: Target) -> tuple[Counter, ...]:
     return tuple(each for each in (Counter.LOAD, Counter.DS, Counter.STORE) if each in target.limits)
 
 
-def _soft_waits(counters: list[Counter], before: Instruction, target: Target) -> list[Instruction]:
+def _soft_waits(counters: Iterable[Counter], before: Instruction, target: Target) -> list[Instruction]:
     """Waits for 0 that the solver deletes if it finds them idle."""
     return _waits(dict.fromkeys(counters, 0), before, target, "_soft")
 
@@ -161,5 +162,5 @@ def _unwritten_fences(function: Function) -> dict[Instruction, list[Instruction]
             fences[instruction] = [Instruction.make(waits.LDS_DIRECT, line=line)] * direct
         if is_barrier:
             fences[instruction] += [Instruction.make(*each, line=line) for each in copies]
-            fences[instruction] += _soft_waits(list(_fenced(instruction, target)), instruction, target)
+            fences[instruction] += _soft_waits(_fenced(instruction, target), instruction, target)
     return fences
