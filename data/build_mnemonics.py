@@ -1,4 +1,4 @@
-"""Regenerate waitlab/isa/mnemonics22.json.gz from what LLVM 22's own printer makes of each opcode.
+"""Regenerate waitlab/baselines/mnemonics22.json.gz from what LLVM 22's own printer makes of each opcode.
 
 Needs Debian's llvm-22-dev and clang-22: `python data/build_mnemonics.py`, after build_opcodes.py.
 """
@@ -9,9 +9,10 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-from build_opcodes import TABLE, Record, dump, llvm_config, save
+from build_opcodes import Record, dump, llvm_config, save
 
 from waitlab import isa
+from waitlab.baselines import FOLDER
 from waitlab.formats.assembly import syntax
 from waitlab.isa import mnemonics, waits
 
@@ -145,4 +146,4 @@ def pack(records: list[Record]) -> Record:
 
 if __name__ == "__main__":
     arguments = [f"{processor}={family}" for processor, family in FAMILIES.items()]
-    save(TABLE.with_name("mnemonics22.json.gz"), pack(dump("dump_mnemonics", ["amdgpucodegen"], arguments)))
+    save(FOLDER / "mnemonics22.json.gz", pack(dump("dump_mnemonics", ["amdgpucodegen"], arguments)))

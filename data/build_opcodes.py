@@ -1,9 +1,10 @@
-"""Regenerate the tables of opcodes and processors in waitlab/isa from LLVM's own descriptors.
+"""Generate a table of opcodes and processors in waitlab/baselines from LLVM's own descriptors.
 
-    python data/build_opcodes.py                  # llvm22.json.gz; needs Debian's llvm-22-dev and clang-22
-    python data/build_opcodes.py --llvm24 PYTHON  # llvm24.json.gz; PYTHON has the wheel triton==3.9.0
+    python data/build_opcodes.py                            # llvm22.json.gz; needs llvm-22-dev and clang-22
+    python data/build_opcodes.py --llvm N                   # the same from llvm-N-dev
+    python data/build_opcodes.py --llvm 24 --triton PYTHON  # PYTHON has the wheel triton==3.9.0
 
-LLVM 24's table holds only the opcodes that LLVM 22's lacks, and those whose operands have changed.
+A table holds only the opcodes that the tables before it lack, and those whose operands have changed.
 """
 
 import argparse
@@ -17,8 +18,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from waitlab.baselines import DEFAULT_LLVM, FOLDER, TABLES
+from waitlab.isa.opcodes import descriptors
+
 HERE = Path(__file__).parent
-TABLE = HERE.parent / "waitlab" / "isa" / "llvm22.json.gz"
 
 # LLVM installs no header for these numbers, so `check` pins each to an opcode whose meaning is known.
 TS_FLAGS = {
@@ -88,16 +91,18 @@ RENAMED_FEATURES = {"1536-physical-vgprs": "allocate1_5xvgprs"}  # to LLVM 22's 
 Record = dict[str, Any]
 
 
-def llvm_config(*options: str) -> list[str]:
-    return shlex.split(subprocess.check_output(["llvm-config-22", *options], text=True))
+def llvm_config(*options: str, llvm: int = DEFAULT_LLVM) -> list[str]:
+    return shlex.split(subprocess.check_output([f"llvm-config-{llvm}", *options], text=True))
 
 
-def dump(name: str, libraries: Sequence[str], arguments: Sequence[str] = ()) -> list[Record]:
+def dump(
+    name: str, libraries: Sequence[str], arguments: Sequence[str] = (), llvm: int = DEFAULT_LLVM
+) -> list[Record]:
     """Compile a program of data/isa against LLVM's static `libraries`, and return what it prints."""
     with tempfile.TemporaryDirectory() as folder:
         program = Path(folder, name)
-        compiler = ["clang++-22", *llvm_config("--cxxflags"), str(HERE / "isa" / f"{name}.cpp")]
-        archives = llvm_config("--ldflags", "--link-static", "--libs", *libraries)
+        compiler = ["clang++-22", *llvm_config("--cxxflags", llvm=llvm), str(HERE / "isa" / f"{name}.cpp")]
+        archives = llvm_config("--ldflags", "--link-static", "--libs", *libraries, llvm=llvm)
         subprocess.run([*compiler, "-o", program, *archives, "-l:libz.so.1", "-l:libzstd.so.1"], check=True)
         return [json.loads(line) for line in subprocess.check_output([program, *arguments]).splitlines()]
 
@@ -120,8 +125,8 @@ def check(opcodes: dict[str, Record]) -> None:
             raise SystemExit(f"the flag {flag} has moved: {example} does not have it")
 
 
-def pack(records: list[Record], version: str, older: Record | None = None) -> Record:
-    """A table of `records`, without the opcodes that the table `older` describes."""
+def pack(records: list[Record], version: str, older: dict[str, Record]) -> Record:
+    """A table of `records`, without the opcodes that `older` describes."""
     opcodes = {record["opcode"]: record for record in records if "opcode" in record}
     check(opcodes)
     named = OPERANDS | (LATER_OPERANDS if older else {})
@@ -131,10 +136,9 @@ def pack(records: list[Record], version: str, older: Record | None = None) -> Re
         for record in records
         if "processor" in record
     }
-    for descriptor, names in older["descriptors"] if older else ():
-        for name in names.split():
-            if name in opcodes and len(opcodes[name]["operands"]) == len(descriptor["operand_names"]):
-                del opcodes[name]
+    for name, descriptor in older.items():
+        if name in opcodes and len(opcodes[name]["operands"]) == len(descriptor["operand_names"]):
+            del opcodes[name]
     # Thousands of opcodes share a descriptor, so each is stored once with the names that have it.
     groups: dict[str, list[str]] = {}
     for name, record in opcodes.items():
@@ -154,7 +158,7 @@ def pack(records: list[Record], version: str, older: Record | None = None) -> Re
     }
 
 
-def dump_llvm24(python: str) -> list[Record]:
+def dump_from_triton(python: str) -> list[Record]:
     command = [python, str(HERE / "isa" / "dump_opcodes24.py")]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(HERE.parent)})
     return [json.loads(line) for line in printed.splitlines()]
@@ -162,10 +166,13 @@ def dump_llvm24(python: str) -> list[Record]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--llvm24", metavar="PYTHON")
-    if python := parser.parse_args().llvm24:
-        llvm22 = json.loads(gzip.decompress(TABLE.read_bytes()))
-        save(TABLE.with_name("llvm24.json.gz"), pack(dump_llvm24(python), "24.0.0git", llvm22))
+    parser.add_argument("--llvm", type=int, default=DEFAULT_LLVM, metavar="N")
+    parser.add_argument("--triton", metavar="PYTHON")
+    llvm, python = (args := parser.parse_args()).llvm, args.triton
+    if python:
+        records, version = dump_from_triton(python), f"{llvm}.0.0git"
     else:
-        records = dump("dump_opcodes", ["amdgpudesc", "amdgpuinfo", "amdgpuutils"])
-        save(TABLE, pack(records, llvm_config("--version")[0]))
+        records = dump("dump_opcodes", ["amdgpudesc", "amdgpuinfo", "amdgpuutils"], llvm=llvm)
+        version = llvm_config("--version", llvm=llvm)[0]
+    older = {name: each for table in TABLES if table < llvm for name, each in descriptors(table).items()}
+    save(FOLDER / f"llvm{llvm}.json.gz", pack(records, version, older))

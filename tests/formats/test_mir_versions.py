@@ -120,7 +120,9 @@ def test_a_mark_is_waited_for_by_llvm_24_and_refused_by_llvm_22():
         (1, "async-mark", next(function.instructions()))
     ]
     for refused in (function, kernel(LOAD, "gfx1170")):
-        with pytest.raises(InputError, match=r"LLVM 22 has no (ASYNCMARK|gfx1170); choose --llvm 24"):
+        with pytest.raises(
+            InputError, match=r"(ASYNCMARK came with a later LLVM|22 has no gfx1170); choose --llvm 24"
+        ):
             engine.insert(refused, LLVM22)
 
 

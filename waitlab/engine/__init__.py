@@ -11,12 +11,13 @@ counter. A wait *retires* the events that it proves complete. A *site* is a plac
 instruction or at the end of a block, and the waits already there are *standing*.
 """
 
+from waitlab.baselines import Counting
 from waitlab.engine.demands import drain
 from waitlab.engine.events import COUNTED_CACHE_OPERATIONS, reaches_vmem, writes_lds_by_dma
 from waitlab.engine.hooks import Hooks, Preheader, Request, StateView
 from waitlab.engine.pipeline import Baseline, Pipeline
 from waitlab.engine.policy import Parameter, Policy, parameter, threshold
-from waitlab.engine.rules import Counting, Rules
+from waitlab.engine.rules import Rules
 from waitlab.engine.run import Decision, Insertion, Run, insert
 from waitlab.engine.scoreboard import Counts, Reason, Scoreboard
 from waitlab.engine.solver import Solution

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
+from waitlab.baselines import VERSIONS
 from waitlab.engine import events
 from waitlab.engine.rules import Rules
 from waitlab.engine.steps import INLINE_ASM, Step, selector
@@ -104,7 +105,9 @@ class Decoder:
         """Whether this wait or meta instruction belongs to the next site's waits. If not, it gets a step."""
         op, function = instruction.opcode, self._function
         if op.name in (waits.MARK, waits.MARK_WAIT) and not self._rules.async_marks:
-            raise InputError(function.file, instruction.line, f"LLVM 22 has no {op.name}; choose --llvm 24")
+            other = min(each.number for each in VERSIONS.values() if each.counting.async_marks)
+            cause = f"{op.name} came with a later LLVM; choose --llvm {other}"
+            raise InputError(function.file, instruction.line, cause)
         if op.meta:
             return op.name != waits.MARK
         if waits.SOFT.get(op.name, op.name) == "S_WAITCNT_VSCNT":

@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from waitlab.baselines import DEFAULT_LLVM, Counting
 from waitlab.engine.policy import Policy
-from waitlab.engine.rules import Counting
 from waitlab.errors import PolicyError
 from waitlab.words import suggest
-
-DEFAULT_LLVM = 22
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)

@@ -6,13 +6,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from waitlab.baselines import VERSIONS, Counting
 from waitlab.engine import demands, spelling
 from waitlab.engine.decoder import Decoder
 from waitlab.engine.demands import Reasons
 from waitlab.engine.hooks import Active, blaming
 from waitlab.engine.pipeline import Pipeline
 from waitlab.engine.policy import Policy
-from waitlab.engine.rules import Counting, Rules
+from waitlab.engine.rules import Rules
 from waitlab.engine.scoreboard import Counts, Scoreboard
 from waitlab.engine.solver import Solution, solve
 from waitlab.engine.spelling import WaitBuilder
@@ -196,9 +197,9 @@ def _repeatable(policy: Active) -> bool:
 
 def _refuse_unsupported(function: Function, llvm: int) -> None:
     if function.target.name not in processors(llvm):
-        raise InputError(
-            function.file, function.line, f"LLVM {llvm} has no {function.target.name}; choose --llvm 24"
-        )
+        other = next(each for each in VERSIONS if function.target.name in processors(each))
+        cause = f"LLVM {llvm} has no {function.target.name}; choose --llvm {other}"
+        raise InputError(function.file, function.line, cause)
     if function.attributes.get("amdgpu-expand-waitcnt-profiling", "false") != "false":
         cause = (
             f"'{function.name}' asks for amdgpu-expand-waitcnt-profiling, a mode that waitlab does not model"

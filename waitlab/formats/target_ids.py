@@ -7,18 +7,11 @@ from typing import NamedTuple, Self
 
 from waitlab import isa
 from waitlab.errors import WaitlabError
+from waitlab.isa.families import GENERIC
 
 _TARGET_ID = re.compile(r"(gfx(?:\d+(?:-\d)?-generic|\w+))((?::\w+[+-])*)", re.IGNORECASE)
 NO_CODE = "it holds no AMDGPU code"
 WAVE64 = "+wavefrontsize64"
-# The processors that run generic code, from the table of generic processors in LLVM's AMDGPU user guide.
-_GENERIC = {
-    "gfx9-generic": ("gfx900", "gfx902", "gfx904", "gfx906", "gfx909", "gfx90c"),
-    "gfx9-4-generic": ("gfx942", "gfx950"),
-    "gfx10-3-generic": ("gfx1030", "gfx1031", "gfx1032", "gfx1033", "gfx1034", "gfx1035", "gfx1036"),
-    "gfx11-generic": ("gfx1100", "gfx1101", "gfx1102", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153"),
-    "gfx12-generic": ("gfx1200", "gfx1201"),
-}
 
 
 class TargetId(NamedTuple):
@@ -66,7 +59,7 @@ class TargetId(NamedTuple):
         """Whether code built for `other` runs on this. A feature left open suits either way."""
         settled = {feature[1:] for feature in other.features}
         fits = (feature in other.features or feature[1:] not in settled for feature in self.features)
-        return self.processor in (other.processor, *_GENERIC.get(other.processor, ())) and all(fits)
+        return self.processor in (other.processor, *GENERIC.get(other.processor, ())) and all(fits)
 
     def target(self, mattr: str | None, wave64: bool = False) -> isa.Target:
         has_choice = isa.target(self.processor).wave32

@@ -7,10 +7,9 @@ import gzip
 import json
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import Any
 
-VERSIONS = (22, 24)  # each table after the first holds only the opcodes that are new or changed
+from waitlab.baselines import DEFAULT_LLVM, FOLDER, TABLES, tables_of
 
 
 @dataclass(frozen=True, eq=False, repr=False, slots=True)
@@ -19,7 +18,7 @@ class Opcode:
 
     name: str
     known: bool = True
-    llvm: int = VERSIONS[0]  # the first version that has it with these operands
+    llvm: int = TABLES[0]  # the first version that has it with these operands
     def_count: int = 0
     operand_names: tuple[str, ...] = ()  # by position; "" where waitlab has no use for the name
     tied: tuple[int, ...] = ()  # positions of the uses that are tied to a def
@@ -106,25 +105,25 @@ class Opcode:
 
 @cache
 def table(name: str = "llvm22") -> dict[str, Any]:
-    """One of the generated tables beside this file."""
-    packed = Path(__file__).with_name(f"{name}.json.gz").read_bytes()
+    """One of the generated tables in `waitlab.baselines`."""
+    packed = (FOLDER / f"{name}.json.gz").read_bytes()
     loaded: dict[str, Any] = json.loads(gzip.decompress(packed))
     return loaded
 
 
 @cache
-def descriptors(llvm: int = VERSIONS[0]) -> dict[str, dict[str, Any]]:
+def descriptors(llvm: int = DEFAULT_LLVM) -> dict[str, dict[str, Any]]:
     groups = table(f"llvm{llvm}")["descriptors"]
     return {name: descriptor for descriptor, names in groups for name in names.split()}
 
 
 @lru_cache(maxsize=1 << 16)
-def opcode(name: str, llvm: int = VERSIONS[0]) -> Opcode:
+def opcode(name: str, llvm: int = DEFAULT_LLVM) -> Opcode:
     """The opcode that MIR calls `name`, with its operands in version `llvm`, or in the first that has it.
 
     One that no version has comes back with `known` false and no flags.
     """
-    for version in (*reversed([v for v in VERSIONS if v <= llvm]), *(v for v in VERSIONS if v > llvm)):
+    for version in (*reversed(tables_of(llvm)), *TABLES):
         if name in descriptors(version):
             return _described(name, version)
     return Opcode(name, known=False)
@@ -133,7 +132,7 @@ def opcode(name: str, llvm: int = VERSIONS[0]) -> Opcode:
 @cache
 def _described(name: str, llvm: int) -> Opcode:
     descriptor = descriptors(llvm)[name]
-    first = next(descriptors(version)[name] for version in VERSIONS if name in descriptors(version))
+    first = next(descriptors(version)[name] for version in TABLES if name in descriptors(version))
     flags: dict[str, Any] = {"returns" if flag == "return" else flag: True for flag in first["flags"]}
     return Opcode(
         name,

@@ -1,43 +1,16 @@
-"""Processors and their counters. Traits follow from LLVM's feature lists, never from a processor's name."""
+"""A processor with its features: the target that a function is compiled for."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from enum import IntEnum
 from functools import cache
 from typing import Any
 
+from waitlab.baselines import DEFAULT_LLVM, TABLES, tables_of
 from waitlab.errors import WaitlabError
-from waitlab.isa.opcodes import VERSIONS, table
+from waitlab.isa.counters import Counter
+from waitlab.isa.families import Family, family_of
+from waitlab.isa.opcodes import table
 
-
-class Counter(IntEnum):
-    """Wait counters by their gfx12 names, in the order LLVM emits their waits."""
-
-    LOAD = 0  # vmcnt before gfx12
-    DS = 1  # lgkmcnt before gfx12
-    EXP = 2
-    STORE = 3  # vscnt on gfx10 and gfx11
-    SAMPLE = 4
-    BVH = 5
-    KM = 6
-    X = 7
-    VA_VDST = 8
-    VM_VSRC = 9
-    ASYNC = 10
-    TENSOR = 11
-
-
-_GFX9 = {Counter.LOAD: 63, Counter.DS: 15, Counter.EXP: 7}
-_GFX10 = _GFX9 | {Counter.DS: 63, Counter.STORE: 63}
-_GFX12 = _GFX10 | {
-    Counter.SAMPLE: 63,
-    Counter.BVH: 7,
-    Counter.KM: 31,
-    Counter.VA_VDST: 15,
-    Counter.VM_VSRC: 7,
-}
-_GFX1250 = {Counter.X: 63, Counter.ASYNC: 63, Counter.TENSOR: 63}
-_LIMITS = {9: _GFX9, 10: _GFX10, 11: _GFX10, 12: _GFX12}
 _LEGACY_NAMES = {Counter.LOAD: "vmcnt", Counter.DS: "lgkmcnt", Counter.STORE: "vscnt"}
 
 
@@ -47,9 +20,10 @@ class Target:
 
     name: str
     mattr: str
-    generation: int = field(compare=False)  # 9, 10, 11 or 12
+    generation: int = field(compare=False)  # 9 for gfx942, 12 for gfx1250
     features: frozenset[str] = field(compare=False, repr=False)  # as `llc -mattr=help` spells them
     limits: Mapping[Counter, int] = field(compare=False, repr=False)  # the largest value of each counter
+    family: Family = field(compare=False, repr=False)
 
     @property
     def full_name(self) -> str:
@@ -60,7 +34,7 @@ class Target:
     @property
     def latest_features(self) -> list[str]:
         """The processor's own features in the newest LLVM. `features` are from the oldest that has it."""
-        return _features(VERSIONS[-1])[self.name]
+        return next(_features(each)[self.name] for each in reversed(TABLES) if self.name in _features(each))
 
     @property
     def wave32(self) -> bool:
@@ -102,32 +76,34 @@ class Target:
 
 @cache
 def _features(llvm: int) -> dict[str, list[str]]:
-    return {
-        name: features
-        for name, features in table(f"llvm{llvm}")["processors"].items()
-        if {"gfx9", "gfx10-3-insts"} & set(features) and any(f"gfx{number}" in features for number in _LIMITS)
-    }
+    known = table(f"llvm{llvm}")["processors"]
+    return {name: features for name, features in known.items() if family_of(features)}
 
 
 @cache
-def processors(llvm: int = VERSIONS[0]) -> tuple[str, ...]:
-    """The processors of a version of LLVM that waitlab models: gfx9, and gfx10.3 to gfx12."""
-    return tuple(_features(llvm))
+def processors(llvm: int = DEFAULT_LLVM) -> tuple[str, ...]:
+    """The processors of a version of LLVM that waitlab models."""
+    return tuple(_features(tables_of(llvm)[-1]))
+
+
+def all_processors() -> tuple[str, ...]:
+    """Those of every version."""
+    return tuple(sorted({name for llvm in TABLES for name in processors(llvm)}))
 
 
 @cache
 def target(name: str, mattr: str = "") -> Target:
     """The processor `name`, with `mattr` (such as "+wavefrontsize64,-xnack") applied."""
-    llvm = next((version for version in VERSIONS if name in processors(version)), None)
-    if llvm is None:
-        known = ", ".join(processors(VERSIONS[-1]))
-        raise WaitlabError(f"unsupported target '{name}'; waitlab knows {known}")
-    features = set(_features(llvm)[name])
-    generation = next(number for number in _LIMITS if f"gfx{number}" in features)
+    own = next((_features(llvm)[name] for llvm in TABLES if name in processors(llvm)), ())
+    family, features = family_of(own), set(own)
+    if family is None:
+        raise WaitlabError(f"unsupported target '{name}'; waitlab knows {', '.join(all_processors())}")
     for change in filter(None, (part.strip() for part in mattr.split(","))):
         if change.startswith("-"):
             features.discard(change[1:])
         else:
             features.add(change.removeprefix("+"))
-    limits = _LIMITS[generation] | (_GFX1250 if "gfx1250-insts" in features else {})
-    return Target(name, mattr, generation, frozenset(features), limits)
+    changed = family_of(features)
+    if changed and changed.generation == family.generation:
+        family = changed
+    return Target(name, mattr, family.generation, frozenset(features), family.limits, family)

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from functools import cache
 
-from waitlab.isa.targets import Counter, Target
+from waitlab.isa.counters import Counter
+from waitlab.isa.targets import Target
 
 # Where a count lies in an immediate: (shift, width) for each piece, low bits first.
 Layout = Mapping[Counter, tuple[tuple[int, int], ...]]

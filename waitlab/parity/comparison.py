@@ -8,16 +8,16 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from waitlab import engine
+from waitlab.baselines import VERSIONS, llvm_version
 from waitlab.engine import Pipeline
 from waitlab.formats import Source, llc
-from waitlab.formats.mir.versions import RENAMED
 from waitlab.isa import waits
 from waitlab.policies import LLVM22
 from waitlab.program import Block, Function, Instruction
 
 # Besides waits, the pass emits these with an immediate, and repairs vccz with a move.
 _EMITTED = frozenset(("S_NOP", "S_SENDMSG", "S_ALLOC_VGPR", "S_SETREG_IMM32_B32"))
-_OLDER_NAMES = {new: old for old, new in RENAMED.items()}
+_OLDER_NAMES = {new: old for each in VERSIONS.values() for old, new in each.renamed_opcodes.items()}
 
 
 class Difference(NamedTuple):
@@ -102,7 +102,7 @@ def _essence(instruction: Instruction, llvm: int) -> str:
     text = _OLDER_NAMES.get(instruction.opcode.name, instruction.opcode.name)
     if instruction.opcode.vinterp:
         text += f" waitexp {instruction.value('waitexp')}"
-    elif text == "S_WAITCNT_DEPCTR" and llvm > LLVM22.llvm:
+    elif text == "S_WAITCNT_DEPCTR" and llvm_version(llvm).prints_wait_fields:
         # It is printed by its fields, so the bits between them cannot be seen.
         text += f" {(instruction.value('simm16') or 0) & waits.DEPCTR_IDLE}"
     elif instruction.is_wait or text in _EMITTED:

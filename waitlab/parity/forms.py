@@ -1,8 +1,8 @@
 """The instructions that random functions are made of, by feature.
 
 A form is a condition, an opcode, its leading operands and the memory that it touches. The condition lists the
-processor's features, with `!` for one that it must lack, and `llvm24` for a form that only files of that
-version have. In the operands, `v`, `a` and `s` stand for a random VGPR, AGPR or SGPR, `v4` for a tuple of
+processor's features, with `!` for one that it must lack, and `llvm24` for a form that only files from that
+version on have. In the operands, `v`, `a` and `s` stand for a random VGPR, AGPR or SGPR, `v4` for a tuple of
 four, `h` for a VGPR half, and `|` separates choices. Operands left out are 0, or the register that they are
 tied to, and the implicit ones come from the descriptor.
 """

@@ -5,18 +5,24 @@ from collections.abc import Iterable, Iterator
 from random import Random
 
 from waitlab import isa
+from waitlab.baselines import DEFAULT_LLVM, llvm_version
 from waitlab.errors import WaitlabError
 from waitlab.parity.forms import FORMS
 from waitlab.parity.instructions import GLOBALS, METADATA, PARAMETERS, POINTERS, Instructions
 
 _CODE = ("hard_waits", "soft_waits", "bundles", "calls", "inline_asm", "bursts", "implicit_operands")
-_AFTER_22 = ("async_marks", "atomic_runs", "naked")  # only in files for a later version
+# These are drawn only for a version of LLVM that has the counting rule that they exercise.
+_BY_RULE = {
+    "async_marks": "async_marks",
+    "atomic_runs": "xcnt_once_for_atomics",
+    "naked": "no_waits_in_naked",
+}
 _MEMORY = ("memory_operands", "ir_values", "alias_scopes")
 _FLOW = ("branches", "loops", "irreducible")
 _MODES = ("wave64", "precise_memory", "tgsplit", "expert", "optnone", "callees", "dynamic_vgprs")
 # Each can be switched off. Plain arithmetic cannot.
 FEATURES = (*(feature for feature in FORMS if feature != "alu"), *_CODE, *_MEMORY, *_FLOW, *_MODES)
-FEATURES += tuple(feature for feature in _AFTER_22 if feature not in FORMS)
+FEATURES += tuple(feature for feature in _BY_RULE if feature not in FORMS)
 
 FUNCTIONS_PER_FILE = 50
 _CONDITIONS = ("S_CBRANCH_SCC1", "S_CBRANCH_SCC0", "S_CBRANCH_VCCNZ", "S_CBRANCH_VCCZ", "S_CBRANCH_EXECZ")
@@ -28,7 +34,7 @@ def random_files(
     *,
     without: Iterable[str] = (),
     mcpu: str | None = None,
-    llvm: int = 22,
+    llvm: int = DEFAULT_LLVM,
     per_file: int = FUNCTIONS_PER_FILE,
 ) -> Iterator[tuple[str, str]]:
     """The names and texts of files that hold `count` functions in all.
@@ -37,7 +43,10 @@ def random_files(
     """
     if unknown := set(without) - set(FEATURES):
         raise WaitlabError(f"unknown feature '{min(unknown)}'; the generator has {', '.join(FEATURES)}")
-    features = frozenset(FEATURES) - set(without) - set(_AFTER_22 if llvm == 22 else ())
+    lacking = {
+        feature for feature, rule in _BY_RULE.items() if not getattr(llvm_version(llvm).counting, rule)
+    }
+    features = frozenset(FEATURES) - set(without) - lacking
     chosen = [isa.target(mcpu).name] if mcpu else processors(seed, llvm)
     for number, processor in zip(range(-(-count // per_file)), itertools.cycle(chosen)):
         name = f"random-{seed}-{number}.{processor}.mir"
@@ -45,7 +54,7 @@ def random_files(
         yield name, random_file(Random(name), processor, functions, features, llvm)
 
 
-def processors(seed: int, llvm: int = 22) -> list[str]:
+def processors(seed: int, llvm: int = DEFAULT_LLVM) -> list[str]:
     """Every processor, families in turn, so that gfx9's many members do not crowd out the others."""
     families: dict[tuple[int, bool, bool], list[str]] = {}
     for name in isa.processors(llvm):
@@ -58,7 +67,9 @@ def processors(seed: int, llvm: int = 22) -> list[str]:
     return [members[turn % len(members)] for turn in range(rounds) for members in families.values()]
 
 
-def random_file(random: Random, mcpu: str, count: int, features: frozenset[str], llvm: int = 22) -> str:
+def random_file(
+    random: Random, mcpu: str, count: int, features: frozenset[str], llvm: int = DEFAULT_LLVM
+) -> str:
     # At most two feature sets a file, each in one stretch: llc rebuilds its tables of names whenever the
     # features change, and that is most of its time.
     plain, other = isa.target(mcpu), _in_some_mode(random, mcpu, features)
@@ -116,11 +127,11 @@ class _Function:
 
     def ir(self) -> list[str]:
         modes = self._target.mattr.split(",")
-        split = self._llvm > 22 and "+tgsplit" in modes
-        mattr = ",".join(mode for mode in modes if not (split and mode == "+tgsplit"))
+        replaced = {f"+{each}": name for each, name in llvm_version(self._llvm).feature_attributes.items()}
+        mattr = ",".join(mode for mode in modes if mode not in replaced)
         attributes = {
             f'"target-features"="{mattr}"': bool(mattr),
-            '"amdgpu-tg-split"': split,
+            **{f'"{name}"': mode in modes for mode, name in replaced.items()},
             "naked": self._naked,
             '"amdgpu-expert-scheduling-mode"="true"': self._expert,
             '"amdgpu-dynamic-vgpr-block-size"="16"': self._dynamic_vgprs,

@@ -5,6 +5,7 @@ from functools import partial
 from random import Random
 
 from waitlab import isa
+from waitlab.baselines import tables_of
 from waitlab.isa import Counter, waits
 from waitlab.parity.forms import FORMS, Form
 
@@ -58,8 +59,9 @@ class Instructions:
     def __init__(self, random: Random, target: isa.Target, features: Iterable[str], llvm: int) -> None:
         self._random, self._target, self._features, self._llvm = random, target, frozenset(features), llvm
         self._registers = random.choice((6, 12, 12, 24, 48))
-        traits = target.features | ({"wave32"} if target.wave32 else set()) | {f"llvm{llvm}"}
-        if llvm > 22:
+        traits = target.features | ({"wave32"} if target.wave32 else set())
+        traits |= {f"llvm{each}" for each in tables_of(llvm)}
+        if len(tables_of(llvm)) > 1:
             traits |= {"real-true16"} & set(target.latest_features)
         self._makers: list[Callable[[], list[str]]] = []
         self._weights: list[float] = []
@@ -183,7 +185,7 @@ class Instructions:
         register = "$sgpr_null " * (name in waits.WITH_REGISTER)
         # On gfx12 S_WAITCNT comes only from source written for older targets, so it is never soft.
         softened = (
-            soft and isa.opcode(f"{name}_soft").known and (name, target.generation) != ("S_WAITCNT", 12)
+            soft and isa.opcode(f"{name}_soft").known and not (name == "S_WAITCNT" and target.split_counters)
         )
         return self.spell(
             name + "_soft" * softened, f"{register}{waits.encode(name, counts, target, others)}"

@@ -1,10 +1,9 @@
-"""The heuristics, one a file, and the baselines: the pipelines that are versions of LLVM."""
+"""The heuristics, one a file. `builtin` lists them, and makes each version of LLVM a pipeline of them."""
 
-from waitlab.engine import Policy
 from waitlab.policies.always_flush import AlwaysFlush
-from waitlab.policies.baselines import BASELINES, LLVM22, LLVM24, baseline_for, describe
 from waitlab.policies.best import Best
 from waitlab.policies.branch_padding import BranchPadding
+from waitlab.policies.builtin import BASELINES, BUILTIN, baseline_for, describe
 from waitlab.policies.ds_flush import DsFlush
 from waitlab.policies.ds_relax import DsRelax
 from waitlab.policies.force_zero import ForceZero
@@ -15,23 +14,7 @@ from waitlab.policies.timelines import Timelines
 from waitlab.policies.vmem_flush import VmemFlush
 from waitlab.policies.xcnt import Xcnt
 
-BUILTIN: dict[str, type[Policy]] = {
-    policy.name: policy
-    for policy in (
-        DsRelax,
-        DsFlush,
-        VmemFlush,
-        BranchPadding,
-        Xcnt,
-        SoftWaits,
-        Timelines,
-        PreheaderOrder,
-        LlvmFixes,
-        ForceZero,
-        AlwaysFlush,
-        Best,
-    )
-}
+LLVM22, LLVM24 = BASELINES[22], BASELINES[24]
 
 __all__ = [
     "BASELINES",

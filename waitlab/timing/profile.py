@@ -14,7 +14,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from waitlab import isa
+from waitlab import baselines, isa
 from waitlab.errors import InputError, WaitlabError
 from waitlab.isa import Counter, Target, opcodes
 
@@ -71,19 +71,6 @@ _BY_WIDTH = (
 _KEYS = (*FIGURES, "matrix_overlap", "matrix", "capacity")
 _CHANGED = re.compile(r"(.+)\+([^+=/]+)=([^+=/]+)")  # typical+smem_latency=60
 _QUEUES = tuple(c.name.lower() for c in Counter if c not in (Counter.VA_VDST, Counter.VM_VSRC))
-
-# The first feature that a target has names its family.
-_FAMILIES = {
-    "gfx1250-insts": "cdna5",
-    "gfx12": "rdna4",
-    "gfx11": "rdna3",
-    "gfx10": "rdna2",
-    "gfx950-insts": "cdna4",
-    "gfx940-insts": "cdna3",
-    "gfx90a-insts": "cdna2",
-    "mai-insts": "cdna1",
-    "gfx9": "gcn5",
-}
 
 
 class Figure(NamedTuple):
@@ -163,8 +150,7 @@ def matches(pattern: str, opcode_name: str) -> bool:
 
 
 def _sections_of(target: Target) -> tuple[str, ...]:
-    family = next(name for feature, name in _FAMILIES.items() if feature in target.features)
-    return "all", f"gfx{target.generation}", family, target.name
+    return "all", f"gfx{target.generation}", target.family.name, target.name
 
 
 @cache
@@ -219,8 +205,7 @@ def _section(section: str, table: object, file: str) -> Iterator[tuple[str, Figu
         raise ValueError(f"'{section}' belongs in a section for some targets, such as [all] or [gfx942]")
     if not isinstance(table, dict):
         raise ValueError(_unknown("key outside a section", section, ["extends"]))
-    processors = (each for llvm in opcodes.VERSIONS for each in isa.processors(llvm))
-    known = dict.fromkeys(name for each in processors for name in _sections_of(isa.target(each)))
+    known = dict.fromkeys(name for each in isa.all_processors() for name in _sections_of(isa.target(each)))
     if section not in known:
         raise ValueError(_unknown("section", section, sorted(known)))
     for key, entry in table.items():
@@ -272,7 +257,7 @@ def _check_patterns(sections: _Sections) -> None:
         for pattern in (key.removeprefix("matrix.") for key in figures if key.startswith("matrix.")):
             names = (
                 name
-                for llvm in opcodes.VERSIONS
+                for llvm in baselines.TABLES
                 for name in opcodes.descriptors(llvm)
                 if "MFMA" in name or "WMMA" in name
             )

@@ -25,7 +25,7 @@ def workgroup_waves(function: Function) -> int:
 def _occupancy(function: Function) -> int:
     target, resources = function.target, function.resources
     vgprs = _vgprs_used(function) if resources.vgprs is None else resources.vgprs
-    slots = 16 if target.generation >= 10 else 8 if "gfx90a-insts" in target.features else 10
+    slots = target.family.wave_slots
     limits = [slots, _waves_by_vgprs(target, vgprs)]
     if target.generation == 9 and resources.sgprs:
         limits.append(next((waves for most, waves in _WAVES_BY_SGPRS if resources.sgprs <= most), 7))
@@ -38,10 +38,10 @@ def _occupancy(function: Function) -> int:
 
 
 def _waves_by_vgprs(target: Target, vgprs: int) -> int:
-    if target.generation == 9:
-        total, granule = (512, 8) if "gfx90a-insts" in target.features else (256, 4)
-    else:
-        total, granule = (1536, 24) if "allocate1_5xvgprs" in target.features else (1024, 16)
+    total, granule = target.family.vgprs, target.family.vgpr_granule
+    if target.generation >= 10:
+        if "allocate1_5xvgprs" in target.features:
+            total, granule = total * 3 // 2, granule * 3 // 2
         if not target.wave32:
             total, granule = total // 2, granule // 2
     return total // (max(1, _divide_up(vgprs, granule)) * granule)
@@ -52,8 +52,7 @@ def _lds_bytes(target: Target) -> int:
     sizes = (
         int(name.removeprefix(_LDS_FEATURE)) for name in target.features if name.startswith(_LDS_FEATURE)
     )
-    paired = target.generation >= 10 and "gfx1250-insts" not in target.features
-    return max(sizes, default=65536) * (2 if paired else 1)
+    return max(sizes, default=65536) * target.family.lds_pools
 
 
 def _vgprs_used(function: Function) -> int:

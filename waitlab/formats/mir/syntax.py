@@ -2,10 +2,10 @@
 
 import re
 
+from waitlab.baselines import TABLES
 from waitlab.formats.faults import BadSyntax
 from waitlab.formats.mir import inline_asm, named_waits
 from waitlab.isa import Counter, Opcode, Target, opcode, registers, waits
-from waitlab.isa.opcodes import VERSIONS
 from waitlab.memo import Memo
 from waitlab.program import Operand
 
@@ -114,7 +114,7 @@ def parse_code(code: str, target: Target) -> tuple[Opcode, tuple[Operand, ...]]:
         operands = inline_asm.with_flag_values(operands)
     explicit = sum(not each.implicit for each in operands)
     if explicit != len(op.operand_names) and op.known and not op.variadic:
-        versions = (opcode(op.name, version) for version in VERSIONS)
+        versions = (opcode(op.name, version) for version in TABLES)
         op = next((each for each in versions if len(each.operand_names) == explicit), op)
     lacks_counter = (op.async_cnt or op.tensor_cnt) and Counter.ASYNC not in target.limits
     if lacks_counter or (op.name in WAITS and not waits.exists(op.name, target)):

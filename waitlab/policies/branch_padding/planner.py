@@ -13,7 +13,7 @@ _OPAQUE = ("INLINEASM", "INLINEASM_BR", "WAIT_ASYNCMARK", waits.LDS_DIRECT)
 
 
 class _State(NamedTuple):
-    generation: int  # a wait, a call or a loop starts a new one; counts compare only within one
+    epoch: int  # a wait, a call or a loop starts a new one; counts compare only within one
     events: int
 
 
@@ -28,16 +28,16 @@ def plan(
 ) -> Iterator[Join | Refusal]:
     """What to do at each join whose arms differ, in reverse post-order."""
     cfg = function.cfg
-    generations = count()
+    epochs = count()
     exits: dict[int, _State] = {}
     for block in cfg.order:
         name, sources = function.blocks[block].name, list(dict.fromkeys(cfg.predecessors[block]))
         loop = cfg.loop_of.get(block)
-        state = _State(next(generations), 0)
+        state = _State(next(epochs), 0)
         comparable = block != 0 and all(
             source in exits and cfg.loop_of.get(source) is loop for source in sources
         )
-        if comparable and len({exits[source].generation for source in sources}) > 1:
+        if comparable and len({exits[source].epoch for source in sources}) > 1:
             yield Refusal(name, "a wait, a call or a loop lies between the branch and the join")
         elif comparable:
             target = max(exits[source].events for source in sources)
@@ -50,14 +50,14 @@ def plan(
             elif max_pads is not None and join.pads > max_pads:
                 yield Refusal(name, f"{join.pads} pads, at most {max_pads} allowed", "max_pads")
             else:
-                state = _State(exits[sources[0]].generation, target)
+                state = _State(exits[sources[0]].epoch, target)
                 if short:
                     yield join
         for instruction in function.blocks[block].instructions:
             if _is_event(instruction) and state.events < max_events:
-                state = _State(state.generation, state.events + 1)
+                state = _State(state.epoch, state.events + 1)
             elif _is_event(instruction) or _starts_afresh(instruction, function, ignore_idle_waits):
-                state = _State(next(generations), 0)
+                state = _State(next(epochs), 0)
         exits[block] = state
 
 
