@@ -242,6 +242,20 @@ def test_with_no_policy_the_object_is_that_of_a_direct_run(mcpu, value, tmp_path
     assert wl.compare(tmp_path / "llc.o", tmp_path / "slow.o").totals.set_index("figure")["hurt"]["waits"] > 0
 
 
+@pytest.mark.needs("llc-22")
+@pytest.mark.parametrize("mcpu", ["gfx1201", "gfx1250"])
+def test_the_prefetch_size_follows_the_code_when_waits_make_it_longer(mcpu, tmp_path):
+    (ir := tmp_path / "k.ll").write_text(IR.format("fadd float %a, %b"))
+    kernel = wl.load(ir, mcpu=mcpu)["add"]
+    results = (wl.insert(kernel), wl.insert(kernel, wl.policies.ForceZero))
+    sizes = []
+    for assembly in (each.emit("asm") for each in results):
+        code_bytes = int(re.search(r"codeLenInByte = (\d+)", assembly)[1])
+        sizes.append(int(re.search(r"inst_pref_size (\d+)", assembly)[1]))
+        assert sizes[-1] == -(-code_bytes // 128)
+    assert sizes[0] < sizes[1]
+
+
 @pytest.mark.needs("llc-22", "ld.lld-22")
 def test_mir_gives_the_user_sgprs_of_a_direct_run_and_an_object_to_load(tmp_path):
     (ir := tmp_path / "k.ll").write_text(IR.format("fadd float %a, %b"))

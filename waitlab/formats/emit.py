@@ -18,6 +18,8 @@ _AFTER_THE_PASS = ("-x", "mir", "-start-after=si-insert-waitcnts")
 _DESCRIPTION = re.compile(
     r"^[ \t]*\.(amdhsa_kernel|amdgpu_metadata)\b.*?^[ \t]*\.end_\1\b", re.MULTILINE | re.DOTALL
 )
+# How much code to prefetch. It is the one field that follows the size of the code, and so the waits.
+_PREFETCH_SIZE = re.compile(r"(?<=\.amdhsa_inst_pref_size ).*")
 _NOT_CODE = re.compile(r";.*|^[ \t]*\.(?:file|ident)\b.*", re.MULTILINE)
 _USER_SGPRS = re.compile(r"(\.amdhsa_kernel (\S+)\s.*?\.amdhsa_user_sgpr_count )\d+", re.DOTALL)
 _NO_USER_SGPRS = re.compile(r"^[ \t]*\.amdhsa_user_sgpr_count 0\n", re.MULTILINE)
@@ -49,13 +51,15 @@ def finish_ir(mir: str, compilation: Compilation, file: str) -> str | None:
     if _code(plain) != _code(direct):
         return None
     changed = _llc(compilation, _AFTER_THE_PASS, mir, file)
-    right, expected, found = (
-        [part[0] for part in _DESCRIPTION.finditer(each)] for each in (direct, plain, changed)
-    )
-    if found != expected:
+    if _descriptions(changed) != _descriptions(plain):
         raise InputError(file, 0, "the policy changes the registers or memory that a kernel declares")
-    parts = iter(right)
-    return _DESCRIPTION.sub(lambda _: next(parts), changed)
+    parts, sizes = iter(_descriptions(direct)), iter(_PREFETCH_SIZE.findall(changed))
+    return _PREFETCH_SIZE.sub(lambda _: next(sizes), _DESCRIPTION.sub(lambda _: next(parts), changed))
+
+
+def _descriptions(assembly: str) -> list[str]:
+    """The descriptors and the metadata, with each prefetch size left blank."""
+    return [_PREFETCH_SIZE.sub("", part[0]) for part in _DESCRIPTION.finditer(assembly)]
 
 
 def finish_mir(mir: str, source: Source) -> str:
