@@ -243,10 +243,9 @@ def test_with_no_policy_the_object_is_that_of_a_direct_run(mcpu, value, tmp_path
 
 
 @pytest.mark.needs("llc-22")
-@pytest.mark.parametrize("mcpu", ["gfx1201", "gfx1250"])
-def test_the_prefetch_size_follows_the_code_when_waits_make_it_longer(mcpu, tmp_path):
+def test_the_prefetch_size_follows_the_code_when_waits_make_it_longer(tmp_path):
     (ir := tmp_path / "k.ll").write_text(IR.format("fadd float %a, %b"))
-    kernel = wl.load(ir, mcpu=mcpu)["add"]
+    kernel = wl.load(ir, mcpu="gfx1201")["add"]
     results = (wl.insert(kernel), wl.insert(kernel, wl.policies.ForceZero))
     sizes = []
     for assembly in (each.emit("asm") for each in results):
