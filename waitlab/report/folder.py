@@ -15,7 +15,7 @@ from waitlab.report.standard import Item, Section
 from waitlab.report.tables import render
 from waitlab.report.tables.table import model_note, provenance_note
 from waitlab.study import Study
-from waitlab.study.running.captions import kernels_words
+from waitlab.study.captions import kernels_words
 
 PAGE = "index.html"
 FOLDERS = ("tables", "figures")

@@ -11,7 +11,7 @@ from waitlab.errors import WaitlabError
 from waitlab.report.tables.columns import format_cells, heading
 from waitlab.report.tables.table import UNSAFE, columns_of, model_note, one_line
 from waitlab.report.tables.tex_text import escape, number
-from waitlab.study.running import captions
+from waitlab.study import captions
 
 if TYPE_CHECKING:
     from waitlab.study import Study

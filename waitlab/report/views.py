@@ -20,7 +20,7 @@ from waitlab.report.tables.columns import format_cells, heading, is_secondary
 from waitlab.report.tables.excerpts import first_rows
 from waitlab.report.tables.hypertext import to_html
 from waitlab.report.tables.table import UNSAFE, describe, flat, model_note, too_loose
-from waitlab.study.running import captions
+from waitlab.study import captions
 from waitlab.timing import ModelChoice
 from waitlab.verifier import Report, check
 from waitlab.words import counted

@@ -19,11 +19,10 @@ from waitlab.report.markup import Html
 from waitlab.report.picture import Picture
 from waitlab.report.spelling import brief, place_of, waits_name
 from waitlab.report.subjects import fenced_input, flushes
-from waitlab.study import Study, sweep
+from waitlab.study import Study, captions, sweep
 from waitlab.study.conclusions.alternatives import ratios
 from waitlab.study.conclusions.heuristics import STANDARD
 from waitlab.study.conclusions.inspection import Explanations, explain
-from waitlab.study.running import captions
 from waitlab.study.running.grid import SHIPPED
 from waitlab.study.running.tables import speedups
 from waitlab.verifier.operations import is_copy
@@ -168,7 +167,7 @@ class Investigation:
         table = table.iloc[np.lexsort((table["cycles"], table["verdict"] != "safe"))].reset_index(drop=True)
         study = self._study(self.baseline)
         about = study.provenance | {"candidate": "baseline + each heuristic"}
-        return captions.label(table, "The heuristics that change the kernel", about, study.corpus.manifest)
+        return study.corpus.census.label(table, "The heuristics that change the kernel", about)
 
     def _speedup(self, change: Comparison) -> float:
         before, after = (np.array(self._cycles(side)) for side in (change.base, change.candidate))

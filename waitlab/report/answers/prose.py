@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from html import escape, unescape
 
 from waitlab.report.markup import Html, fragment, paragraph
-from waitlab.study.running.captions import listed
+from waitlab.study.captions import listed
 
 _MOST_NAMED = 20
 

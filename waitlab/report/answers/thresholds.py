@@ -5,13 +5,12 @@ from html import escape
 import pandas as pd
 
 from waitlab.report.answers.prose import Answer, bold, code, sentences, some_of
-from waitlab.study import Study
+from waitlab.study import Study, captions
 from waitlab.study.conclusions import alternatives
 from waitlab.study.conclusions.alternatives import ratios
 from waitlab.study.conclusions.heuristics import BEST, FLOOR
 from waitlab.study.conclusions.statistics import MIN_FAMILIES, UNCLEAR
 from waitlab.study.conclusions.tuning import HELD_OUT, Tuning, makes_a_difference
-from waitlab.study.running import captions
 from waitlab.words import counted
 
 _EQUAL = 1e-6  # speed-ups this close are as good as each other, as they are for `tune`

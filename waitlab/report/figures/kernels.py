@@ -10,7 +10,7 @@ from waitlab.report.figures.frame import GREY, SERIES, footnote, legend, picture
 from waitlab.report.picture import Picture
 from waitlab.report.spelling import shortened
 from waitlab.report.tables.table import one_line
-from waitlab.study.running import captions
+from waitlab.study import captions
 from waitlab.words import counted
 
 _MOST_NAMED = 30

@@ -17,7 +17,7 @@ from waitlab.report.picture import Picture
 from waitlab.report.spelling import shortened
 from waitlab.report.tables.columns import MISSING
 from waitlab.report.tables.table import UNSAFE, marks_of, one_line
-from waitlab.study.running.captions import current
+from waitlab.study.captions import current
 
 _LARGEST_SHARE = 10  # having no waits at all gains so much more than best that its share says nothing
 _BAR = 0.25  # inches

@@ -18,9 +18,8 @@ from waitlab.errors import WaitlabError
 from waitlab.report.figures.frame import GREY, RED, SERIES, UNSAFE_MARKER, footnote, legend, picture
 from waitlab.report.picture import Picture
 from waitlab.report.tables.columns import format_cells, heading, is_modelled, is_number
-from waitlab.study import Study
+from waitlab.study import Study, captions
 from waitlab.study.conclusions.alternatives import declared, title_of
-from waitlab.study.running import captions
 from waitlab.study.running.grid import is_model_axis, shown
 from waitlab.timing import DEFAULT_PROFILE, DEFAULT_TRIPS, OWN_OCCUPANCY
 from waitlab.words import suggest

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import pandas as pd
 
 from waitlab.report.tables.table import DEFAULT, Table
-from waitlab.study.running.captions import MODEL_SETTINGS
+from waitlab.study.captions import MODEL_SETTINGS
 
 _WIDEST = 10  # columns that a pull request shows without scrolling
 _NOISE = 1e-9  # a smaller share of the cycles is rounding, as it is in a study

@@ -13,7 +13,7 @@ import pandas as pd
 from waitlab.errors import WaitlabError
 from waitlab.report.tables.columns import is_modelled
 from waitlab.report.tables.table import UNSAFE, columns_of, flat, provenance_of, unsafe_rows
-from waitlab.study.running.captions import targets_of
+from waitlab.study.captions import targets_of
 
 _ROWS_AT_ONCE = 20_000
 _INFINITE = frozenset({math.inf, -math.inf})

@@ -18,7 +18,7 @@ from waitlab.report.tables.columns import (
     is_number,
     is_secondary,
 )
-from waitlab.study.running import captions
+from waitlab.study import captions
 from waitlab.words import suggest
 
 UNSAFE, HAZARD, INCOMPLETE, DEFAULT = "unsafe", "hazard", "incomplete", "default"

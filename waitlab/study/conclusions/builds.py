@@ -17,8 +17,8 @@ from waitlab.errors import InputError, WaitlabError
 from waitlab.formats.storage import plain_name
 from waitlab.policies import LLVM22
 from waitlab.program import Function
+from waitlab.study import captions
 from waitlab.study.kernels.corpus import Corpus, Kernels, load
-from waitlab.study.running import captions
 from waitlab.study.running.grid import MODEL_AXES
 from waitlab.study.running.results import Study, sweep
 from waitlab.study.running.tables import speedups
@@ -167,8 +167,9 @@ def compare_builds(
 def _label(table: pd.DataFrame, subject: str, about: dict[str, str], kernels: pd.DataFrame) -> None:
     """The builds are named by their paths, so there is a second caption for an anonymous export."""
     unnamed = {name: value for name, value in about.items() if name != "version"} | _UNNAMED
-    anonymous = captions.label(table, subject, unnamed, kernels).attrs
-    captions.label(table, subject, about, kernels)
+    census = captions.Census(kernels)
+    anonymous = census.label(table, subject, unnamed).attrs
+    census.label(table, subject, about)
     table.attrs["anonymous"] = {name: anonymous[name] for name in ("caption", "provenance")}
 
 

@@ -13,7 +13,6 @@ from waitlab.errors import WaitlabError
 from waitlab.policies.preheader_order import PreheaderOrder
 from waitlab.study.conclusions import alternatives
 from waitlab.study.kernels.corpus import Kernels
-from waitlab.study.running import captions
 from waitlab.study.running.results import Study, sweep
 
 BEST, FLOOR = "best", "no waits at all"
@@ -74,7 +73,7 @@ def compare_heuristics(
     table.insert(list(table).index("worst_regression"), "share", shares)
     about = base.provenance | {"candidate": "baseline + each heuristic"}
     subject = "Each heuristic, with its share of the gain that best finds"
-    captions.label(table, subject, about, base.corpus.manifest)
+    base.corpus.census.label(table, subject, about)
     table.attrs["remarks"] = [
         f"“{BEST}” tries flushes, pads, timelines and orders of loads, and keeps what the model "
         f"prefers. “{FLOOR}” is a bound, not a policy."

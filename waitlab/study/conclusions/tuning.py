@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from waitlab.engine import Pipeline
 from waitlab.errors import WaitlabError
+from waitlab.study import captions
 from waitlab.study.conclusions import alternatives
-from waitlab.study.running import captions
 from waitlab.study.running.results import Study
 from waitlab.words import counted, suggest
 
@@ -105,7 +105,7 @@ def tune(
     manifest = study.corpus.manifest.assign(kernel_set=np.where(chosen_on, CHOSEN_ON, HELD_OUT))
 
     def labelled(table: pd.DataFrame, subject: str, kernels: pd.DataFrame) -> pd.DataFrame:
-        return captions.label(table, subject, study.provenance, kernels, study.axes)
+        return captions.Census(kernels).label(table, subject, study.provenance, study.axes)
 
     subject = f"Each threshold at the best point that slows no kernel by over {max_regression:.1%}"
     thresholds = labelled(

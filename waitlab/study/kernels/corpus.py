@@ -17,6 +17,7 @@ from waitlab import bundled, formats, isa
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats.storage import plain_name
 from waitlab.program import Function
+from waitlab.study.captions import Census
 from waitlab.study.kernels import manifests
 from waitlab.study.kernels.files import KernelFile, Listed, Origin
 from waitlab.words import counted, suggest
@@ -99,6 +100,7 @@ class Corpus:
 
     @cached_property
     def _manifest(self) -> pd.DataFrame:
+        """As the files list their kernels. A binary does not list their instructions."""
         rows = [kernel.row for kernel in self.kernels]
         columns = dict.fromkeys((*manifests.COLUMNS, *(column for row in rows for column in row)))
         return pd.DataFrame({column: [row.get(column, "") for row in rows] for column in columns})
@@ -111,6 +113,11 @@ class Corpus:
             table["instructions"] = self.column("instructions")
         table.attrs = {"provenance": self.provenance, "caption": f"The corpus: {self.provenance['corpus']}."}
         return table
+
+    @cached_property
+    def census(self) -> Census:
+        """For the captions of tables that are made from these kernels."""
+        return Census(self.manifest)
 
     def column(self, name: str) -> "pd.Series[Any]":
         if name not in self._manifest:
@@ -259,6 +266,7 @@ def _bundled(options: formats.ReadOptions) -> Corpus:
     for name, labels in manifests.read(bundled.CORPUS / manifests.NAME).items():
         file = KernelFile(Origin(name, replace(options, mcpu=None), bundled.CORPUS / name), labels)
         file.listing = [Listed(k, row["target"], int(row["instructions"])) for k, row in labels.items()]
+        file.is_binary = False  # to find that out, each file would have to be decompressed
         parts.append(Part(file))
     corpus = Corpus(parts)
     return corpus.filter(target=isa.target(options.mcpu).name) if options.mcpu else corpus

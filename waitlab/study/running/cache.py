@@ -36,6 +36,7 @@ def cache_folder() -> Path:
 class DiskCache:
     def __init__(self, family: str) -> None:
         self._family = family
+        self._folder = cache_folder() / f"sweeps-{code_digest()}"
         self._writable = True
 
     def fetch(self, key: str | None, wanted: Mapping[str, Known]) -> list[Listed] | None:
@@ -55,7 +56,7 @@ class DiskCache:
             settings[setting] = json.dumps([(at, list(outcomes.values())) for at, outcomes in known.items()])
         entry = {"key": path.name, "kernels": kernels, "settings": settings}
         try:
-            if not path.parents[1].exists():
+            if not self._folder.exists():
                 _drop_old_versions()
             path.parent.mkdir(parents=True, exist_ok=True)
             formats.write_atomically(path, gzip.compress(json.dumps(entry).encode(), 1, mtime=0))
@@ -70,7 +71,7 @@ class DiskCache:
         if key is None:
             return None
         name = hashlib.sha256(f"{key} {self._family}".encode(errors="surrogatepass")).hexdigest()[:40]
-        return cache_folder() / f"sweeps-{code_digest()}" / name[:2] / name
+        return self._folder.joinpath(name[:2], name)
 
 
 def _read(path: Path | None) -> dict[str, Any]:

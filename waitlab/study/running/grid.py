@@ -60,9 +60,18 @@ class Plan:
 
     def box(self, region: Region) -> Box | None:
         """The points of a setting that lie in `region`; None if none does."""
+        if self._only_point is not None:  # as when a slider moves, which has to be quick
+            for (low, high), value in zip(region, self._only_point, strict=True):
+                if not low <= value <= high:
+                    return None
+            return self.whole
         if region not in self._boxes:
             self._boxes[region] = self._box(region)
         return self._boxes[region]
+
+    @cached_property
+    def _only_point(self) -> list[float] | None:
+        return [values[0] for values in self.thresholds.values()] if math.prod(self.shape) == 1 else None
 
     @cached_property
     def _boxes(self) -> dict[Region, Box | None]:

@@ -1,7 +1,7 @@
 """A sweep, and the study that it gives."""
 
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, SupportsIndex
@@ -15,9 +15,9 @@ from waitlab.analysis.shipped import idle_policies
 from waitlab.engine import Pipeline, Policy
 from waitlab.errors import InputError, WaitlabError
 from waitlab.policies import LLVM22, baseline_for, describe
+from waitlab.study import captions
 from waitlab.study.kernels.corpus import Corpus, Kernels
-from waitlab.study.running import captions, identity, tables
-from waitlab.study.running.captions import model_words as model_words
+from waitlab.study.running import identity, tables
 from waitlab.study.running.grid import (
     MODEL_AXES,
     SHIPPED,
@@ -183,9 +183,7 @@ class Study:
     @cached_property
     def grid(self) -> pd.DataFrame:
         """A row a point, a column an axis."""
-        return self.labelled(
-            pd.DataFrame(self._axis_columns(slice(None)), index=range(self._grid.size)), "The grid"
-        )
+        return self.labelled(pd.DataFrame(self._axis_columns, index=range(self._grid.size)), "The grid")
 
     def matrix(self, column: str) -> Array:
         """A kernel column as an array of points by kernels. There are also helped, hurt and left_out."""
@@ -198,7 +196,7 @@ class Study:
     @cached_property
     def points(self) -> pd.DataFrame:
         totals = tables.point_columns(self._columns, self._index, self._families)
-        return self._table(np.arange(self._grid.size), totals, "Wait changes at each point")
+        return self._table(totals, "Wait changes at each point")
 
     def points_by(self, column: str) -> pd.DataFrame:
         """A row for each point and each value of a manifest column."""
@@ -207,9 +205,10 @@ class Study:
             tables.point_columns(self._columns, self._index[groups == group], self._families[groups == group])
             for group in range(len(values))
         ]
-        point, group = np.divmod(np.arange(self._grid.size * len(values)), len(values))
+        group = np.tile(np.arange(len(values)), self._grid.size)
         merged = {name: np.stack([each[name] for each in totals], axis=1).reshape(-1) for name in totals[0]}
-        return self._table(point, {column: values.array.take(group)} | merged, f"Wait changes by {column}")
+        own = {column: values.array.take(group)} | merged
+        return self._table(own, f"Wait changes by {column}", lines=len(values))
 
     @cached_property
     def kernels(self) -> pd.DataFrame:
@@ -225,27 +224,9 @@ class Study:
 
     def pieces(self, table: Literal["kernels"] | Detail, points: int | None = None) -> Iterator[pd.DataFrame]:
         """The kernels, loops or waits table, `points` points at a time, since it may not fit in memory."""
-        if table == "kernels":
-            index, sizes = self._index, np.ones(len(self._numbers), int)
-            rows = {name: self._columns[name] for name in tables.KERNEL_COLUMNS}
-        else:
-            outcomes, index = self._detail(table)
-            sizes = np.array([len(getattr(outcome, table)) for outcome in outcomes])
-            rows = (
-                tables.loop_columns(outcomes, [each.name for each in self._grid.studied])
-                if table == "loops"
-                else tables.wait_columns(outcomes)
-            )
         step = points or self._grid.size
-        for start in range(0, self._grid.size, step):
-            point, kernel, row = tables.spread(sizes, index[:, start : start + step])
-            point += start
-            own = {name: self.corpus.column(name).array.take(kernel) for name in tables.NAMING}
-            own |= {name: _take(column, row) for name, column in rows.items()}
-            if table == "loops":
-                own["reason"] = tables.filled_reasons(rows["reason"], row, point, self._grid)
-            own |= {name: _take(self._columns[name], self._index[kernel, point]) for name in tables.SAFETY}
-            yield self._table(point, own, _SUBJECTS[table])
+        spans = [slice(start, start + step) for start in range(0, self._grid.size, step)]
+        return map(self._kernel_table, spans) if table == "kernels" else self._detail_tables(table, spans)
 
     def at(self, values: Mapping[str, Any] | None = None, /, **bare: Any) -> "Study":
         """This study with some parameters or settings of the model fixed. Values off the grid are swept."""
@@ -320,7 +301,7 @@ class Study:
 
     def labelled(self, table: pd.DataFrame, subject: str) -> pd.DataFrame:
         """`table` with this study's provenance, and a caption that starts with `subject`."""
-        return captions.label(table, subject, self.provenance, self.corpus.manifest, self._grid.axes)
+        return self.corpus.census.label(table, subject, self.provenance, self._grid.axes)
 
     @cached_property
     def _columns(self) -> dict[str, Array]:
@@ -330,20 +311,61 @@ class Study:
     def _families(self) -> Array:
         return pd.factorize(self.corpus.column("family"))[0]
 
-    def _axis_columns(self, point: Array | slice) -> dict[str, Any]:
-        places = self._grid.places
-        return {name: _take(_axis_array(values), places[name][point]) for name, values in self.axes.items()}
+    @cached_property
+    def _axis_columns(self) -> dict[str, Any]:
+        """The value of each axis at each point."""
+        axes, places = self._grid.axes, self._grid.places
+        return {name: _axis_array(name, values).take(places[name]) for name, values in axes.items()}
 
-    def _table(self, point: Array, own: Mapping[str, Any], subject: str) -> pd.DataFrame:
+    def _kernel_table(self, points: slice) -> pd.DataFrame:
+        """It can have millions of rows, so no index of that length outlives the columns that it gathers."""
+        kernels, repeats = self._index[:, points].shape
+        tables.check_rows(kernels * repeats)
+        own = self._naming(np.tile(np.arange(kernels), repeats))
+        own |= self._gathered((*tables.KERNEL_COLUMNS, *tables.SAFETY), self._index[:, points].T)
+        return self._table(own, _SUBJECTS["kernels"], points, kernels, range(kernels))
+
+    def _detail_tables(self, table: Detail, spans: Iterable[slice]) -> Iterator[pd.DataFrame]:
+        outcomes, index = self._detail(table)
+        sizes = np.array([len(getattr(outcome, table)) for outcome in outcomes])
+        if table == "loops":
+            rows = tables.loop_columns(outcomes, [each.name for each in self._grid.studied])
+        else:
+            rows = tables.wait_columns(outcomes)
+        for points in spans:
+            point, kernel, row = tables.spread(sizes, index[:, points])
+            lines = np.bincount(point, minlength=index[:, points].shape[1])
+            point += points.start
+            own = self._naming(kernel) | {name: tables.gather(column, row) for name, column in rows.items()}
+            if table == "loops":
+                own["reason"] = tables.filled_reasons(rows["reason"], row, point, self._grid)
+            own |= self._gathered(tables.SAFETY, self._index[kernel, point])
+            yield self._table(own, _SUBJECTS[table], points, lines, np.flatnonzero(np.bincount(kernel)))
+
+    def _naming(self, kernel: Array) -> dict[str, Any]:
+        return {name: self.corpus.column(name).array.take(kernel) for name in tables.NAMING}
+
+    def _gathered(self, names: Iterable[str], outcomes: Array) -> dict[str, Any]:
+        rows = outcomes.astype(np.intp, order="C").reshape(-1)  # or numpy converts it again for each column
+        return {name: tables.gather(self._columns[name], rows) for name in names}
+
+    def _table(
+        self,
+        own: Mapping[str, Any],
+        subject: str,
+        points: slice = slice(None),
+        lines: int | Array = 1,
+        kernels: Iterable[int] | None = None,
+    ) -> pd.DataFrame:
+        """The axes, then `own`, then the model. Each of `points` has so many `lines`, all of `kernels`."""
         own = {name: own[name] for name in own if name.removeprefix("kernels_") not in self._unrecorded}
-        held = {name: self._grid.values(name) for name in MODEL_AXES if name not in self._grid.axes}
-        rest = {
-            name: _take(
-                _axis_array(tuple(map(str, values)) if name == "profile" else values), np.zeros_like(point)
-            )
-            for name, values in held.items()
-        }
-        return self.labelled(pd.DataFrame({**self._axis_columns(point), **own, **rest}, copy=False), subject)
+        columns = {name: values[points].repeat(lines) for name, values in self._axis_columns.items()} | own
+        length = len(next(iter(own.values())))
+        for name in MODEL_AXES:
+            if name not in self._grid.axes:
+                columns[name] = _axis_array(name, self._grid.values(name)).repeat(length)
+        table = pd.DataFrame(columns, copy=False)
+        return self.corpus.census.label(table, subject, self.provenance, self._grid.axes, kernels)
 
     def _detail(self, detail: Detail) -> tuple[list[Outcome], tables.Index]:
         """The outcomes in use, with the rows of this table, and an index into them."""
@@ -379,11 +401,6 @@ class Study:
         return study_html(self)
 
 
-def _axis_array(values: tuple[Any, ...]) -> Array:
-    cells = list(map(shown, values))
-    return np.array(cells, object if any(isinstance(cell, str) for cell in cells) else None)
-
-
-def _take(values: Any, rows: Array) -> Any:
-    """Text gets its dtype before it is repeated, which saves pandas from looking at every row."""
-    return pd.Series(values).array.take(rows) if values.dtype == object else values.take(rows)
+def _axis_array(name: str, values: tuple[Any, ...]) -> Any:
+    cells = [str(value) if name == "profile" else shown(value) for value in values]
+    return tables.typed(np.array(cells, object if any(isinstance(cell, str) for cell in cells) else None))

@@ -53,14 +53,15 @@ def solve(corpus: Corpus, grid: Grid, run_options: RunOptions, detail: Detail | 
     corpus = _without_refused(corpus)
     check_size(grid, len(corpus))
     outcomes: list[Outcome] = []
-    index = np.empty((len(corpus), grid.size), np.int32)
-    starts: dict[Cover, int] = {}  # identical kernels share a cover, and so their outcomes
-    for row, kernel in zip(index, corpus.kernels, strict=True):
-        cover = ledger.covers[kernel.file, kernel.position]
-        if cover not in starts:
-            starts[cover] = len(outcomes)
-            outcomes += cover.outcomes
-        row[:] = starts[cover] + (0 if cover.places is None else cover.places.reshape(-1)[grid.order])
+    covers = [ledger.covers[kernel.file, kernel.position] for kernel in corpus.kernels]
+    starts: dict[Cover, int] = {}
+    for cover in dict.fromkeys(covers):  # identical kernels share a cover, and so their outcomes
+        starts[cover] = len(outcomes)
+        outcomes += cover.outcomes
+    index = np.array([[starts[cover]] for cover in covers], np.int32).repeat(grid.size, axis=1)
+    for at, cover in enumerate(covers):
+        if cover.places is not None:
+            index[at] += cover.places.reshape(-1)[grid.order]
     return Solved(corpus, outcomes, index)
 
 

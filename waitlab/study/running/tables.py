@@ -108,9 +108,11 @@ class _Totals:
 
     def __call__(self, values: Array, kernels: Array | None = None, how: np.ufunc = np.add) -> Array:
         values = values if values.dtype.kind == "f" else values.astype(np.int64)
-        rows = np.flatnonzero(self.touched(values))
-        rows = rows if kernels is None else np.intersect1d(rows, kernels)
         total = np.zeros(self._index.shape[1], values.dtype)
+        if not values.any():
+            return total
+        touched = self.touched(values)
+        rows = np.flatnonzero(touched) if kernels is None else kernels[touched[kernels]]
         step = max(_CHUNK // len(total), 1)
         for start in range(0, len(rows), step):
             cells = values[self._index[rows[start : start + step]]]
@@ -122,18 +124,35 @@ class _Totals:
 
 def spread(sizes: Array, index: Index) -> tuple[Array, Array, Array]:
     """The point, the kernel and the row of each line of a table in which outcome `n` has `sizes[n]` rows."""
-    if (lines := int(_Totals(index)(sizes).sum())) > MAX_ROWS:
-        raise WaitlabError(
-            f"the table would have {lines:,} rows, and the limit is {MAX_ROWS:,}; "
-            "fix some axes, or take fewer values or kernels"
-        )
-    kernels = np.flatnonzero(_Totals(index).touched(sizes))
+    totals = _Totals(index)
+    check_rows(lines := int(totals(sizes).sum()))
+    kernels = np.flatnonzero(totals.touched(sizes))
     outcomes = index[kernels].T.reshape(-1)
     counts = sizes[outcomes]
     cell = np.repeat(np.arange(len(outcomes)), counts)
     row = np.arange(lines) + ((np.cumsum(sizes) - sizes)[outcomes] - (np.cumsum(counts) - counts))[cell]
     point, kernel = np.divmod(cell, max(len(kernels), 1))
     return point, kernels[kernel], row
+
+
+def check_rows(count: int) -> None:
+    if count > MAX_ROWS:
+        raise WaitlabError(
+            f"the table would have {count:,} rows, and the limit is {MAX_ROWS:,}; "
+            "fix some axes, or take fewer values or kernels"
+        )
+
+
+def typed(values: Any) -> Any:
+    """Text gets its dtype before it is repeated, which saves pandas from looking at every row."""
+    return pd.Series(values).array if values.dtype == object else values
+
+
+def gather(values: Any, rows: Array) -> Any:
+    """`values[rows]`. A column of zeros is common, and takes no memory until it is written to."""
+    if isinstance(values, np.ndarray) and values.dtype != object and not values.any():
+        return np.zeros(len(rows), values.dtype)
+    return typed(values).take(rows)
 
 
 def wait_columns(outcomes: Sequence[Outcome]) -> dict[str, Any]:
@@ -143,36 +162,54 @@ def wait_columns(outcomes: Sequence[Outcome]) -> dict[str, Any]:
 def loop_columns(outcomes: Sequence[Outcome], studied: Collection[str]) -> dict[str, Any]:
     """The columns of the loops table. Decisions are those of the `studied` policies, or of all if none."""
     rows = [row for outcome in outcomes for row in outcome.loops or ()]
-    said = [[each for each in row[-1] if not studied or each[0] in studied] for row in rows]
+    decided = [[each for each in row[-1] if not studied or each[0] in studied] for row in rows]
     own = _columns(rows, LOOP_FIELDS)
-    why = _columns([_why(each) for each in said], ("policy", "taken", "reason", "refused_by"))
-    facts = [{name: value for *_, given in decisions for name, value in given.items()} for decisions in said]
+    why = _columns([_why(each) for each in decided], ("policy", "taken", "reason", "refused_by"))
+    facts = list(map(_facts, decided))
     in_use = {*own, *why, *SAFETY, *NAMING, *MODEL_AXES}
     measured = {}
     for name in sorted({"T"}.union(*facts)):
         values: Any = [each.get(name) for each in facts]
-        kind: Any = None if any(value is not None for value in values) else "Int64"
-        measured[f"fact_{name}" if name in in_use else name] = pd.array(values, kind)
+        is_whole = set(map(type, values)) <= {int, type(None)}
+        column = _column(values, "Int64") if is_whole else pd.array(values)
+        measured[f"fact_{name}" if name in in_use else name] = column
     return {name: own.pop(name) for name in LOOP_FIELDS[:3]} | why | measured | own
 
 
 def _columns(rows: Rows, names: Sequence[str]) -> dict[str, Any]:
     """The first cells of each row, as arrays whose types do not depend on what is in them."""
-    columns = {}
-    for name, cells in zip(names, zip(*rows, strict=True) if rows else itertools.repeat(()), strict=False):
-        kind = _KINDS.get(name, "str")
-        columns[name] = pd.Series(cells, dtype=kind).array
-    return columns
+    cells = zip(*rows, strict=True) if rows else itertools.repeat(())
+    return {name: _column(each, _KINDS.get(name, "str")) for name, each in zip(names, cells, strict=False)}
+
+
+def _column(cells: Sequence[Any], kind: Any) -> Any:
+    if kind == "str":
+        return pd.Series(cells, dtype=kind).array
+    if kind == "Int64":  # pandas is slow to look for None itself
+        missing = np.array([cell is None for cell in cells], bool)
+        return pd.arrays.IntegerArray(np.array([cell or 0 for cell in cells], np.int64), missing)
+    return np.array(cells, kind)
 
 
 def _why(decisions: Sequence[Sequence[Any]]) -> tuple[str, bool, str, str]:
-    several = len(decisions) > 1
+    """The policy, taken, reason and refused_by of a loop."""
+    if len(decisions) == 1:
+        policy, taken, reason, test, _ = decisions[0]
+        return policy, taken, reason, test
     return (
         ", ".join(policy for policy, *_ in decisions),
         any(taken for _, taken, *_ in decisions),
-        "; ".join(f"{policy}: {reason}" if several else reason for policy, _, reason, *_ in decisions),
+        "; ".join(f"{policy}: {reason}" for policy, _, reason, *_ in decisions),
         ", ".join(test for *_, test, _ in decisions if test),
     )
+
+
+def _facts(decisions: Sequence[Sequence[Any]]) -> dict[str, Any]:
+    """What the policies measured of a loop, such as its DS loads."""
+    facts: dict[str, Any] = {}
+    for decision in decisions:
+        facts |= decision[-1]
+    return facts
 
 
 def filled_reasons(blanks: Any, row: Array, point: Array, grid: Grid) -> Any:

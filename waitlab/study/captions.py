@@ -1,11 +1,12 @@
 """Captions that say which kernels and which model a table's rows are of.
 
-Users filter a table after it is made, and pandas carries its `attrs` along unchanged. So `label` records what
-the rows were drawn from, as plain data, and `current` works the caption out again from the rows that remain.
+Users filter a table after it is made, and pandas carries its `attrs` along unchanged. So `Census.label`
+records what the rows were drawn from, as plain data, and `current` words the caption for those that remain.
 """
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -17,8 +18,10 @@ MODEL_SETTINGS = ("profile", "trips", "waves")
 PROBE = "probe"
 _NAMED_KINDS = ("typical", PROBE)
 _IDENTITIES = (["kernel"], ["kernel", "target"], ["kernel", "target", "file"])
+_DESCRIBING = ("kind", "target", "kernel")
 _LONGEST_NAME = 60  # characters of a lone kernel's name that a caption can take
 
+Cells = tuple[str, ...]
 Tally = Counter[tuple[str, str]]  # kernels by kind and target; "" where that is not known
 
 
@@ -27,36 +30,58 @@ class Caption(NamedTuple):
     provenance: dict[str, str]
 
 
-def label(
-    table: pd.DataFrame,
-    subject: str,
-    about: Mapping[str, str],
-    manifest: pd.DataFrame,
-    axes: Iterable[str] = (),
-) -> pd.DataFrame:
-    """`table`, whose rows are of the kernels in `manifest`, with a caption that starts with `subject`."""
-    per_kernel = "kernel" in table
-    groups = [] if per_kernel else [name for name in manifest if _groups_by(table, manifest, name)]
-    sizes = Counter(_cells(manifest, ["kind", "target", *groups]))
-    identity = next((names for names in _IDENTITIES if not manifest.duplicated(names).any()), [])
-    source = {
-        "keys": identity if per_kernel else groups,
-        "per_kernel": per_kernel,
-        "columns": len(table.columns),
-        "sizes": [[*cells, size] for cells, size in sizes.items()],
-        "name": str(manifest["kernel"].iloc[0]) if len(manifest) == 1 else "",
-    }
-    kernels = _held(table, source)
-    table.attrs = {
-        "provenance": {**about, "corpus": _size(_tally(source["sizes"]))},
-        "caption": (
-            f"{subject}: {about['candidate']}, where the baseline is {about['baseline']}; {kernels}. "
-            f"Cycles are modelled ({model_words(about)})."
-        ),
-        "axes": [name for name in axes if name in table],
-        "source": source | {"said": kernels},
-    }
-    return table
+class Census:
+    """The kernels of a manifest, counted once for all the tables that are drawn from them."""
+
+    def __init__(self, manifest: pd.DataFrame) -> None:
+        self._manifest = manifest
+        self._kernels = list(_cells(manifest, _DESCRIBING))
+        self._sizes = Counter((kind, target) for kind, target, _ in self._kernels)
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        """The fewest columns that tell the kernels apart. None do if a library holds a name twice."""
+        return next((names for names in _IDENTITIES if not self._manifest.duplicated(names).any()), [])
+
+    def label(
+        self,
+        table: pd.DataFrame,
+        subject: str,
+        about: Mapping[str, str],
+        axes: Iterable[str] = (),
+        positions: Iterable[int] | None = None,
+    ) -> pd.DataFrame:
+        """`table`, whose rows are of these kernels, with a caption that starts with `subject`.
+
+        `positions` say which of the kernels have a row, which saves reading millions of rows to find out.
+        """
+        per_kernel = "kernel" in table
+        groups = [] if per_kernel else [name for name in self._manifest if self._groups_by(table, name)]
+        sizes = Counter(_cells(self._manifest, ["kind", "target", *groups])) if groups else self._sizes
+        source: dict[str, Any] = {
+            "keys": list(self._keys) if per_kernel else groups,
+            "per_kernel": per_kernel,
+            "columns": len(table.columns),
+            "sizes": [[*cells, size] for cells, size in sizes.items()],
+            "name": self._kernels[0][-1] if len(self._kernels) == 1 else "",
+        }
+        if positions is not None and self._keys:
+            kernels = _part_of([self._kernels[at] for at in positions], source)
+        else:
+            kernels = _covered(table, source)
+        table.attrs = {
+            "provenance": {**about, "corpus": _size(self._sizes)},
+            "caption": (
+                f"{subject}: {about['candidate']}, where the baseline is {about['baseline']}; {kernels}. "
+                f"Cycles are modelled ({model_words(about)})."
+            ),
+            "axes": [name for name in axes if name in table],
+            "source": source | {"said": kernels},
+        }
+        return table
+
+    def _groups_by(self, table: pd.DataFrame, name: Any) -> bool:
+        return name in table and bool(table[name].isin(self._manifest[name]).all())
 
 
 def current(table: pd.DataFrame) -> Caption:
@@ -66,7 +91,7 @@ def current(table: pd.DataFrame) -> Caption:
     if table.columns.has_duplicates:
         table = table.loc[:, ~table.columns.duplicated()]
     if source := table.attrs.get("source"):
-        about["corpus"] = _held(table, source)
+        about["corpus"] = _covered(table, source)
         text = text.replace(f"; {source['said']}.", f"; {about['corpus']}.")
     elif about and "corpus" not in about and len(table) and {"kernel", "target"} <= set(table):
         about["corpus"] = kernels_words(table)
@@ -81,8 +106,7 @@ def current(table: pd.DataFrame) -> Caption:
 def kernels_words(rows: pd.DataFrame) -> str:
     """Such as "160 kernels (138 typical, 22 probe) on gfx1201 and gfx1250", for rows that name kernels."""
     distinct = rows.drop_duplicates([name for name in _IDENTITIES[-1] if name in rows])
-    name = str(distinct["kernel"].iloc[0]) if len(distinct) == 1 else ""
-    return _words(Counter(_cells(distinct, ["kind", "target"])), name)
+    return _kernels_words(list(_cells(distinct, _DESCRIBING)))
 
 
 def targets_of(table: pd.DataFrame) -> list[str]:
@@ -110,11 +134,7 @@ def listed(words: Iterable[object]) -> str:
     return f"{', '.join(most)} and {last}" if most else last
 
 
-def _groups_by(table: pd.DataFrame, manifest: pd.DataFrame, name: Any) -> bool:
-    return name in table and bool(table[name].isin(manifest[name]).all())
-
-
-def _held(table: pd.DataFrame, source: Mapping[str, Any]) -> str:
+def _covered(table: pd.DataFrame, source: Mapping[str, Any]) -> str:
     """The kernels that the table's present rows cover, in words."""
     keys, everything = source["keys"], _tally(source["sizes"])
     whole = _words(everything, source["name"])
@@ -124,14 +144,11 @@ def _held(table: pd.DataFrame, source: Mapping[str, Any]) -> str:
         return f"{counted(len(table), 'row')} drawn from {whole}"
     if source["per_kernel"]:
         rows = table.drop_duplicates(keys)
-        if len(rows) == everything.total():
-            return whole
         # A column that was dropped is still known if all the kernels agree in it.
         for place, column in enumerate(("kind", "target")):
             if len(values := {cells[place] for cells in everything}) == 1:
                 rows = rows.assign(**{column: values.pop()})
-        same_targets = "target" in rows and set(rows["target"]) == set(_targets(everything))
-        return f"{kernels_words(rows)}, out of {_size(everything) if same_targets else whole}"
+        return _part_of(list(_cells(rows, _DESCRIBING)), source)
     present = set(_cells(table, keys))
     tally = _tally([each for each in source["sizes"] if not keys or tuple(each[2:-1]) in present])
     kinds = {kind for kind, _ in tally}
@@ -139,7 +156,24 @@ def _held(table: pd.DataFrame, source: Mapping[str, Any]) -> str:
     return _words(tally) + ", pooled" * pooled
 
 
-def _cells(table: pd.DataFrame, names: Sequence[Any]) -> Iterable[tuple[Any, ...]]:
+def _part_of(kernels: Sequence[Cells], source: Mapping[str, Any]) -> str:
+    """Such as "3 kernels on gfx1201, out of 415 kernels", unless they are all of the source's."""
+    everything = _tally(source["sizes"])
+    whole = _words(everything, source["name"])
+    if len(kernels) == everything.total():
+        return whole
+    same_targets = {target for _, target, _ in kernels} == set(_targets(everything))
+    return f"{_kernels_words(kernels)}, out of {_size(everything) if same_targets else whole}"
+
+
+def _kernels_words(kernels: Sequence[Cells]) -> str:
+    """Of kernels that are each given by their kind, target and name."""
+    tally = Counter((kind, target) for kind, target, _ in kernels)
+    return _words(tally, kernels[0][-1] if len(kernels) == 1 else "")
+
+
+def _cells(table: pd.DataFrame, names: Sequence[Any]) -> Iterable[Cells]:
+    """Each row's cells in these columns, as text. A column that the table lacks is blank."""
     columns = (map(str, table[name].tolist()) if name in table else [""] * len(table) for name in names)
     return zip(*columns, strict=True)
 
