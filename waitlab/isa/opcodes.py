@@ -81,6 +81,7 @@ class Opcode:
     vmem: bool = field(init=False)  # buffer, image or FLAT encoding
     lds_dma: bool = field(init=False)  # a copy between memory and LDS that passes through no register
     matrix: bool = field(init=False)  # MFMA, WMMA or SWMMAC
+    operand_count: int = field(init=False)  # with the implicit ones
 
     def __post_init__(self) -> None:
         image = self.mimg or self.vimage or self.vsample
@@ -90,6 +91,8 @@ class Opcode:
         object.__setattr__(self, "vmem", image or self.mubuf or self.mtbuf or self.flat)
         object.__setattr__(self, "lds_dma", self.valu and (self.mubuf or self.flat))
         object.__setattr__(self, "matrix", mfma or self.wmma or self.swmmac)
+        implicit = len(self.implicit_uses) + len(self.implicit_defs)
+        object.__setattr__(self, "operand_count", len(self.operand_names) + implicit)
 
     @property
     def is_modal(self) -> bool:

@@ -123,6 +123,15 @@ class Instruction:
         )
 
     @property
+    def implicit_units(self) -> int:
+        """The units of its implicit operands, read or written."""
+        given = self._operands
+        if isinstance(given, Deferred):
+            return given.implicit_defs | given.implicit_uses
+        defs, uses = defs_and_uses(each for each in given if each.implicit)
+        return defs | uses
+
+    @property
     def results(self) -> int:
         """The units of its explicit defs."""
         given = self._operands

@@ -66,6 +66,7 @@ class Code:
         function = self.function
         self.origins = list(paths.origins)
         self.blocks = [self.lowered[origin] for origin in self.origins]
+        self._bearing: dict[tuple[int, CompletionQueue], list[int]] = {}
         self.first_split = len(self.blocks)  # the nodes from here on run what follows a branch in its block
         successors = list(paths.successors)
         for node in range(len(successors)) if self._branches_early else ():
@@ -126,6 +127,21 @@ class Code:
     def block_of(self, block: int) -> Block:
         return self.function.blocks[self.origins[block]]
 
+    def bearing_on(self, node: int, queue: CompletionQueue) -> list[int]:
+        """The entries of a node that wait, mark, or issue to `queue` or to one of its later stages."""
+        found = self._bearing.get((node, queue))
+        if found is None:
+            queues = {queue, *self.later_stages.get(queue, ())}
+            found = self._bearing[node, queue] = [
+                entry
+                for entry, (_, _, _, _, step) in enumerate(self.blocks[node])
+                if (step.issues and not queues.isdisjoint(step.issues))
+                or step.leaves is not None
+                or step.proves
+                or step.is_mark
+            ]
+        return found
+
     def room_before(self, step: WaveStep, queue: CompletionQueue) -> int:
         """How many operations of `queue` can be in flight when `step` issues. It may need a place itself."""
         capacity = self.capacity[queue.counter]
@@ -163,17 +179,19 @@ class Code:
             self.remarks.clear()
         return list(map(self._lower, function.blocks, modes.on_entry(function)))
 
-    def _in_mode(self, mode: int, instruction: Instruction, steps: Steps) -> Steps:
-        op = instruction.opcode
+    def _in_mode(self, mode: int, indexing: bool, instruction: Instruction) -> Steps:
+        decoder, op = self.decoder, instruction.opcode
+        decode = decoder.indexed if indexing and op.valu and decoder.handlers[op] is None else decoder.decode
         if mode & modes.EXPERT and "expert-scheduling" in self.rules:
-            return self.decoder.expert.extend(instruction, steps)
+            return decoder.expert.steps(instruction, decode)
+        steps = decode(instruction)
         if mode & modes.SKIPS and (op.valu or op.vmem or op.ds) and "vskip" in self.rules:
             return tuple(replace(each, may_be_skipped=True) for each in steps) if mode & modes.ISSUES else ()
         return steps
 
     def _lower(self, block: Block, mode: int) -> list[Entry]:
         decoder = self.decoder
-        plain, decoded = decoder.plain, decoder.decoded
+        handlers = decoder.handlers
         entries: list[Entry] = []
         first = reads = writes = 0
         indexing, branched = None, False
@@ -181,13 +199,14 @@ class Code:
         self.modes_seen |= mode
         for position, instruction in enumerate(block.instructions):
             op = instruction.opcode
-            if op in plain and not (special and op.valu):
+            if handlers[op] is None and not (special and op.valu):
                 reads |= instruction.uses
                 writes |= instruction.defs
                 continue
-            steps = decoded.get(instruction) or decoder.steps(instruction)
-            self._branches_early |= branched and not op.branch
+            if branched and not op.branch:
+                self._branches_early = True
             if op.salu:
+                steps = decoder.steps(instruction)
                 branched |= op.branch
                 if op.name in _INDEXING:
                     indexing = instruction if op.name == _INDEXING[0] else None
@@ -198,9 +217,9 @@ class Code:
                         steps += (WaveStep(instruction, leaves=expert.SWITCH_OFF),)
                 special = indexing is not None or mode != modes.USUAL
             elif special:
-                if indexing and op.valu and op in plain:
-                    steps = decoder.indexed(instruction)
-                steps = self._in_mode(mode, instruction, steps)
+                steps = self._in_mode(mode, indexing is not None, instruction)
+            else:
+                steps = decoder.steps(instruction)
             for step in steps or (_NOTHING,):
                 entries.append((position, first, reads, writes, step))
                 first, reads, writes = position + 1, 0, 0

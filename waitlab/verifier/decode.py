@@ -1,8 +1,10 @@
 """From an instruction to its steps: what it waits for, needs and issues."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cache
 
 from waitlab.isa import Counter, Opcode, registers, waits
+from waitlab.memo import Memo
 from waitlab.program import Function, Instruction
 from waitlab.verifier import inline_asm, model, modes
 from waitlab.verifier.expert import ExpertMode
@@ -12,7 +14,6 @@ from waitlab.verifier.model import (
     UNORDERED,
     WORK,
     Demand,
-    Operation,
     Severity,
     Steps,
     WaveStep,
@@ -20,9 +21,9 @@ from waitlab.verifier.model import (
 )
 from waitlab.verifier.operations import FROM_LDS, Classifier, is_cache_operation, is_copy, is_gds, is_generic
 from waitlab.verifier.regions import Regions
-from waitlab.verifier.waiting import EVERYTHING, Waits, is_wait
+from waitlab.verifier.waiting import EVERYTHING, is_wait, wait_decoder
 
-Handler = Callable[[Instruction], Steps]
+Handler = Callable[["StepDecoder", Instruction], Steps]
 
 _ENDS = frozenset({"S_ENDPGM", "S_ENDPGM_SAVED", "S_ENDPGM_ORDERED_PS_DONE", "S_CODE_END"})
 _SENDS = frozenset({"S_SENDMSG", "S_SENDMSGHALT", "S_SENDMSG_RTN_B32", "S_SENDMSG_RTN_B64"})
@@ -62,6 +63,7 @@ _HIDDEN_JUMPS = frozenset(
 _ASM = frozenset({"INLINEASM", "INLINEASM_BR"})
 _SGPRS = sum(registers.units(f"sgpr{index}") for index in range(106))
 _GENERAL = _SGPRS | registers.VECTOR
+_NULL, _NOT_NULL = registers.NULL, ~registers.NULL
 _SRC_SCC = registers.units("src_scc")
 _COPY_COUNTERS = frozenset({Counter.ASYNC, Counter.TENSOR})
 _BARRIER_COUNTERS = frozenset(QUEUES) - _COPY_COUNTERS - {Counter.X}
@@ -75,7 +77,7 @@ _SCRATCH_AT_RELEASE = (
     Demand("release", "release-after-scratch", Severity.WARNING, model.FLAT_STORE),
 )
 # What a caller or a callee may leave in flight.
-_FOREIGN_STORES = {UNORDERED[Counter.STORE]: Operation(ANY | WORK | model.SCRATCH_STORE)}
+_FOREIGN_STORES = {UNORDERED[Counter.STORE]: ANY | WORK | model.SCRATCH_STORE}
 INDIRECT_JUMP = unchecked("indirect-jump", "cannot tell where this jump leads")
 _DRAIN_AT_RETURN = Demand("return", "callee-drains", Severity.HAZARD, WORK, _CALLEE_COUNTERS)
 _STORED_BEFORE_COPY = Demand("lds", "async-copy", Severity.WARNING, model.LDS_STORE, by_address=True)
@@ -86,12 +88,13 @@ def does_nothing(op: Opcode) -> bool:
     return op.meta or op.name == "BUNDLE"
 
 
-def _accessed(instruction: Instruction) -> tuple[int, int]:
-    """The units that the hardware reads and writes, without operands that only record liveness."""
+def _access(instruction: Instruction) -> WaveStep:
+    """A step with the units that the hardware reads and writes. Some operands only record liveness."""
     op = instruction.opcode
-    extra = instruction.operand_count > len(op.operand_names) + len(op.implicit_uses) + len(op.implicit_defs)
-    if not (extra or op.tied_source_not_read or instruction.defs & registers.NULL):
-        return instruction.uses, instruction.defs
+    has_liveness = instruction.operand_count > op.operand_count and instruction.implicit_units & _GENERAL
+    if not (has_liveness or op.tied_source_not_read):
+        writes = instruction.defs
+        return WaveStep(instruction, instruction.uses, writes & _NOT_NULL if writes & _NULL else writes)
     in_memory = op.vmem or op.ds or op.smem or op.ldsdir or op.export or op.may_load or op.may_store
     explicit = 0
     masks = [0, 0]
@@ -103,11 +106,15 @@ def _accessed(instruction: Instruction) -> tuple[int, int]:
         elif operand.units & _GENERAL and (in_memory or op.name in _MESSAGES or operand.units & explicit):
             continue
         masks[operand.is_def] |= operand.units
-    return masks[0], masks[1] & ~registers.NULL
+    return WaveStep(instruction, masks[0], masks[1] & _NOT_NULL)
 
 
-def _access(instruction: Instruction) -> WaveStep:
-    return WaveStep(instruction, *_accessed(instruction))
+def _memory_access(instruction: Instruction) -> WaveStep:
+    op, step = instruction.opcode, _access(instruction)
+    if "PREFETCH" in op.name:  # a prefetch from an undefined address needs no value
+        step.reads &= ~sum({each.units for each in instruction.operands if each.undef})
+    step.orders_memory = op.atomic_return or (op.atomic_no_return and op.may_load)
+    return step
 
 
 def _barrier_key(instruction: Instruction) -> int:
@@ -120,7 +127,7 @@ class StepDecoder:
 
     def __init__(self, function: Function, rules: frozenset[str]) -> None:
         self.target, self.rules = function.target, rules
-        self.waits = Waits(function.target, rules)
+        self.waits = wait_decoder(function.target, rules)
         self.classify = Classifier(
             function.target, rules, "amdgpu-no-flat-scratch-init" in function.attributes
         )
@@ -132,20 +139,21 @@ class StepDecoder:
         # Compilers drain at such a barrier, but hand-tuned kernels that do not are known to work.
         severity = Severity.WARNING if function.final else Severity.HAZARD
         self._drain_at_barrier = Demand("barrier", "barrier-drain", severity, ANY, _BARRIER_COUNTERS)
-        self._handlers: dict[Opcode, Handler | None] = {}
+        self.handlers = _handlers(self._all_branches_drain, self.control_drains)
         self.has_marks = False  # whether an instruction seen so far waits for an async mark
-        self.plain: set[Opcode] = set()  # the opcodes seen so far that only read and write registers
-        self.decoded: dict[Instruction, Steps] = {}
+        self._decoded: dict[Instruction, WaveStep] = {}
 
     def steps(self, instruction: Instruction) -> Steps:
-        steps = self.decoded.get(instruction)
-        if steps is None:
-            op = instruction.opcode
-            handler = self._handlers[op] if op in self._handlers else self._learn(op)
-            steps = handler(instruction) if handler else (_access(instruction),)
-            if not instruction.inserted:  # those are new in every result
-                self.decoded[instruction] = steps
+        """As `decode`, but the step of an instruction that has just one is kept, so never change it."""
+        if step := self._decoded.get(instruction):
+            return (step,)
+        steps = (self.handlers[instruction.opcode] or StepDecoder._ordinary)(self, instruction)
+        if len(steps) == 1 and not instruction.inserted:  # those are new in every result
+            self._decoded[instruction] = steps[0]
         return steps
+
+    def decode(self, instruction: Instruction) -> Steps:
+        return (self.handlers[instruction.opcode] or StepDecoder._ordinary)(self, instruction)
 
     def caller(self) -> WaveStep:
         """What a caller may have left in flight."""
@@ -157,9 +165,7 @@ class StepDecoder:
         held = (held if "callee-drains" in self.rules else {}) | {Counter.STORE: model.SCRATCH_STORE}
         return WaveStep(
             None,
-            issues={
-                UNORDERED[c]: Operation(mask | ANY | WORK) for c, mask in held.items() if c in target.limits
-            },
+            issues={UNORDERED[c]: mask | ANY | WORK for c, mask in held.items() if c in target.limits},
         )
 
     def indexed(self, instruction: Instruction) -> Steps:
@@ -171,47 +177,23 @@ class StepDecoder:
         doubt = Demand("indexed-register", "incomplete", Severity.UNCHECKED, bank & -(named & -named))
         return (WaveStep(instruction, instruction.uses, instruction.defs, demands=(doubt,)),)
 
-    def _learn(self, op: Opcode) -> Handler | None:
-        handler = self._handlers[op] = self._handler(op)
-        if handler is None:
-            self.plain.add(op)
-        return handler
+    def _ordinary(self, instruction: Instruction) -> Steps:
+        return (_access(instruction),)
 
-    def _handler(self, op: Opcode) -> Handler | None:
-        name = op.name
-        if name == waits.MARK:
-            return lambda each: (WaveStep(each, is_mark=True),)
-        if name == waits.MARK_WAIT:
-            return self._wait_for_mark
-        if does_nothing(op) or name == waits.LDS_DIRECT:
-            return lambda _: ()
-        if is_wait(op):
-            return self.waits.decode
-        if op.vmem or op.ds or op.smem or op.export or op.ldsdir or op.tensor_cnt:
-            return self._memory
-        if not op.known or ((op.may_load or op.may_store) and name not in _NO_ACCESS):
-            return self._unknown
-        if op.vinterp:
-            return lambda each: (self.waits.step(each, each.counts(self.target)), _access(each))
-        if op.call:
-            return self._call
-        if op.returns:
-            return self._return
-        if name in _HIDDEN_JUMPS:
-            return lambda each: (WaveStep(each, each.uses, each.defs, remark=INDIRECT_JUMP),)
-        if name in _ASM:
-            return self._asm
-        if name in _INDEXED:
-            return self.indexed
-        if name in _BARRIERS or name in _MESSAGES or self._drains_xcnt(op):
-            return lambda each: self._control(_access(each), each.opcode, _barrier_key(each))
-        if name in ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF") or name in modes.SWITCHES or op.branch:
-            return lambda each: (_access(each),)
-        return None
+    def _nothing(self, instruction: Instruction) -> Steps:
+        return ()
 
-    def _drains_xcnt(self, op: Opcode) -> bool:
-        """Whatever way it goes. A branch that drains only if it is taken does so on its edge."""
-        return self._all_branches_drain if op.branch else self.control_drains and op.name in _DRAIN_XCNT
+    def _wait(self, instruction: Instruction) -> Steps:
+        return (self.waits.decode(instruction),)
+
+    def _interpolation(self, instruction: Instruction) -> Steps:
+        return self.waits.step(instruction, instruction.counts(self.target)), _access(instruction)
+
+    def _hidden_jump(self, instruction: Instruction) -> Steps:
+        return (WaveStep(instruction, instruction.uses, instruction.defs, remark=INDIRECT_JUMP),)
+
+    def _mark(self, instruction: Instruction) -> Steps:
+        return (WaveStep(instruction, is_mark=True),)
 
     def _wait_for_mark(self, instruction: Instruction) -> Steps:
         """It stands for the waits that follow it, and `Code` puts its step after those."""
@@ -234,38 +216,46 @@ class StepDecoder:
             )
         return (step,)
 
-    def _memory(self, instruction: Instruction) -> Steps:
-        op, classify = instruction.opcode, self.classify
-        step = _access(instruction)
-        if "PREFETCH" in op.name:  # a prefetch from an undefined address needs no value
-            step.reads &= ~sum({each.units for each in instruction.operands if each.undef})
-        step.orders_memory = op.atomic_return or (op.atomic_no_return and op.may_load)
-        if op.ds:
-            if op.async_cnt:
-                step.issues = {model.ASYNC_LOADS: Operation(ANY | WORK)}
-            else:
-                classify.ds(step, instruction)
-                if self._regions.any and (op.may_load or op.may_store) and not is_gds(instruction):
-                    step.demands = self._copies_met(instruction)
-        elif op.smem:
-            if op.lgkm_cnt:
-                classify.scalar(step)
-                step.orders_memory |= not (op.may_load or op.may_store or op.def_count)
-        elif op.export:
-            classify.export(step, instruction)
+    def _ds(self, instruction: Instruction) -> Steps:
+        op, step = instruction.opcode, _memory_access(instruction)
+        if op.async_cnt:
+            step.issues = {model.ASYNC_LOADS: ANY | WORK}
+        elif is_gds(instruction):
+            self.classify.gds(step)
+        else:
+            self.classify.lds(step, model.LDS, op)
+            if self._regions.any and (op.may_load or op.may_store):
+                step.demands = self._copies_met(instruction)
+        return (step,)
+
+    def _scalar(self, instruction: Instruction) -> Steps:
+        op, step = instruction.opcode, _memory_access(instruction)
+        if op.lgkm_cnt:
+            self.classify.scalar(step)
+            step.orders_memory |= not (op.may_load or op.may_store or op.def_count)
+        return (step,)
+
+    def _vector(self, instruction: Instruction) -> Steps:
+        op, step = instruction.opcode, _memory_access(instruction)
+        if op.vm_cnt:
+            self.classify.vector(step, instruction)
+            if self._regions.any and is_generic(op) and self.classify.halves(instruction)[1]:
+                step.demands = self._copies_met(instruction)
+        return (step,)
+
+    def _other_memory(self, instruction: Instruction) -> Steps:
+        op, step = instruction.opcode, _memory_access(instruction)
+        if op.export:
+            self.classify.export(step, instruction)
         elif op.ldsdir:
-            classify.lds(step, model.PARAMETER_LOADS, op)
+            self.classify.lds(step, model.PARAMETER_LOADS, op)
         elif is_copy(op):
-            classify.copy(step, instruction, self._regions.filled_by(instruction))
+            self.classify.copy(step, instruction, self._regions.filled_by(instruction))
             if op.name in FROM_LDS and "async-copy" in self.rules:
                 step.demands = (_STORED_BEFORE_COPY,)
-        elif is_cache_operation(op):
-            classify.cache(step, op)
+        else:
+            self.classify.cache(step, op)
             step.orders_memory = True
-        elif op.vm_cnt:
-            classify.vector(step, instruction)
-            if self._regions.any and is_generic(op) and classify.halves(instruction)[1]:
-                step.demands = self._copies_met(instruction)
         return (step,)
 
     def _copies_met(self, access: Instruction) -> tuple[Demand, ...]:
@@ -310,11 +300,14 @@ class StepDecoder:
             return (WaveStep(instruction, demands=(_DRAIN_AT_RETURN,)),)
         return (WaveStep(instruction, instruction.uses, instruction.defs),)
 
+    def _controlling(self, instruction: Instruction) -> Steps:
+        return self._control(_access(instruction), instruction.opcode, _barrier_key(instruction))
+
     def _control(self, step: WaveStep, op: Opcode, key: int) -> Steps:
         """A barrier, a message, or what else drains xcnt. `key` stands for the number that it names."""
         name = op.name
         step.orders_memory = name in _BARRIERS
-        if self._drains_xcnt(op):
+        if _drains_xcnt(op, self._all_branches_drain, self.control_drains):
             step.leaves = _NO_TRANSLATIONS
         if name in _MESSAGES:
             self.classify.message(step)
@@ -323,7 +316,8 @@ class StepDecoder:
                 step.demands = _SCRATCH_AT_RELEASE
         elif name in _LATE_SCC and "late-scc" in self.rules:
             signal = WaveStep(None, writes=registers.SCC | _SRC_SCC)
-            step.issues = self.classify.message(signal, 0 if name in _LEAVES else key)
+            step.issues = self.classify.message(signal)
+            step.key = 0 if name in _LEAVES else key
         elif name == "S_BARRIER_WAIT" and "barrier-settles-scc" in self.rules:
             step.proves = UNORDERED[Counter.KM], key
         if name == "S_BARRIER" and "auto-waitcnt-before-barrier" in self.target.features:
@@ -363,5 +357,55 @@ class StepDecoder:
 
     def _is_arithmetic(self, op: Opcode) -> bool:
         if op.salu and not op.branch:
-            return op.name in ("S_GETREG_B32", "S_TRAP") or self._handler(op) is None
+            return op.name in ("S_GETREG_B32", "S_TRAP") or self.handlers[op] is None
         return op.valu and not (op.vmem or op.tensor_cnt or op.name in _INDEXED)
+
+
+def _drains_xcnt(op: Opcode, all_branches_drain: bool, control_drains: bool) -> bool:
+    """Whatever way it goes. A branch that drains only if it is taken does so on its edge."""
+    return all_branches_drain if op.branch else control_drains and op.name in _DRAIN_XCNT
+
+
+@cache
+def _handlers(all_branches_drain: bool, control_drains: bool) -> Mapping[Opcode, Handler | None]:
+    """The method that decodes each opcode. None for a plain one, which only reads and writes registers."""
+    return Memo(lambda op: _handler(op, _drains_xcnt(op, all_branches_drain, control_drains)))
+
+
+def _handler(op: Opcode, drains_xcnt: bool) -> Handler | None:
+    name = op.name
+    if name == waits.MARK:
+        return StepDecoder._mark
+    if name == waits.MARK_WAIT:
+        return StepDecoder._wait_for_mark
+    if does_nothing(op) or name == waits.LDS_DIRECT:
+        return StepDecoder._nothing
+    if is_wait(op):
+        return StepDecoder._wait
+    if op.ds:
+        return StepDecoder._ds
+    if op.smem:
+        return StepDecoder._scalar
+    if op.export or op.ldsdir or is_copy(op) or is_cache_operation(op):
+        return StepDecoder._other_memory
+    if op.vmem:
+        return StepDecoder._vector
+    if not op.known or ((op.may_load or op.may_store) and name not in _NO_ACCESS):
+        return StepDecoder._unknown
+    if op.vinterp:
+        return StepDecoder._interpolation
+    if op.call:
+        return StepDecoder._call
+    if op.returns:
+        return StepDecoder._return
+    if name in _HIDDEN_JUMPS:
+        return StepDecoder._hidden_jump
+    if name in _ASM:
+        return StepDecoder._asm
+    if name in _INDEXED:
+        return StepDecoder.indexed
+    if name in _BARRIERS or name in _MESSAGES or drains_xcnt:
+        return StepDecoder._controlling
+    if name in ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF") or name in modes.SWITCHES or op.branch:
+        return StepDecoder._ordinary
+    return None

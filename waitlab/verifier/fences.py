@@ -3,12 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
 from waitlab.errors import WaitlabError
 from waitlab.isa import Counter, Opcode, Target, waits
+from waitlab.memo import Memo
 from waitlab.program import Block, Function, Instruction
 from waitlab.program.per_function import PerFunction
 from waitlab.verifier import dependences
@@ -45,9 +45,7 @@ class _Mismatch(Exception):
     pass
 
 
-@cache
-def _is_anchor(op: Opcode) -> bool:
-    return not (op.name in waits.ALL or op.branch or does_nothing(op))
+_IS_ANCHOR: Memo[Opcode, bool] = Memo(lambda op: not (op.name in waits.ALL or op.branch or does_nothing(op)))
 
 
 def _demands(wait: Instruction, target: Target) -> tuple[Demand, ...]:
@@ -61,18 +59,21 @@ def _demands(wait: Instruction, target: Target) -> tuple[Demand, ...]:
 
 
 def _outline(block: Block, target: Target) -> _Outline:
-    outline = _Outline([], {})
+    anchors: list[Instruction] = []
+    fences: dict[int, tuple[Demand, ...]] = {}
     for instruction in block.instructions:
         op = instruction.opcode
-        if (op.name in waits.ALL or op.vinterp) and (demands := _demands(instruction, target)):
-            before = len(outline.anchors)
-            outline.fences[before] = outline.fences.get(before, ()) + demands
-        if _is_anchor(op):
-            if (op.atomic_return or op.atomic_no_return) and len(outline.anchors) in outline.fences:
-                before = len(outline.anchors)
-                outline.fences[before] = tuple(map(_before_atomic, outline.fences[before]))
-            outline.anchors.append(instruction)
-    return outline
+        is_anchor = _IS_ANCHOR[op]
+        if (op.vinterp if is_anchor else op.name in waits.ALL) and (demands := _demands(instruction, target)):
+            fences[len(anchors)] = fences.get(len(anchors), ()) + demands
+        if is_anchor:
+            anchors.append(instruction)
+    for before, demands in fences.items():
+        if any(
+            each.opcode.atomic_return or each.opcode.atomic_no_return for each in anchors[before : before + 1]
+        ):
+            fences[before] = tuple(map(_before_atomic, demands))
+    return _Outline(anchors, fences)
 
 
 def _before_atomic(demand: Demand) -> Demand:
@@ -101,7 +102,7 @@ def _align(block: Block, anchors: list[Instruction]) -> list[int | None]:
     positions: list[int | None] = [None] * len(anchors)
     unplaced = deque(range(len(anchors)))
     for position, instruction in enumerate(block.instructions):
-        if not _is_anchor(instruction.opcode):
+        if not _IS_ANCHOR[instruction.opcode]:
             continue
         # A fix-up may look like a later instruction of the input, so it is only ever taken for the next.
         may_be_added = instruction.inserted or instruction.opcode.name in _FIX_UPS
@@ -166,10 +167,14 @@ def _place(
     rewritten = False
     for position, block in enumerate(function.blocks):
         anchors, fences = outlines[origins[position]] if position in origins else _Outline([], {})
-        own = [at for at, each in enumerate(block.instructions) if _is_anchor(each.opcode)]
+        is_unchanged = [each for each in block.instructions if _IS_ANCHOR[each.opcode]] == anchors
+        if is_unchanged and not fences:
+            own = []  # no position is asked for
+        else:
+            own = [at for at, each in enumerate(block.instructions) if _IS_ANCHOR[each.opcode]]
         places: Sequence[int | None] = own
         in_order = True
-        if [block.instructions[at] for at in own] != anchors:
+        if not is_unchanged:
             places = align(block, anchors)
             kept = {at: anchor for at, anchor in zip(places, anchors, strict=True) if at is not None}
             pairs = {block.instructions[at]: anchor for at, anchor in kept.items()}

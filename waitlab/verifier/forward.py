@@ -148,7 +148,7 @@ class ForwardPass:
                     if step.proves and writes & sources:
                         _overwritten(state, writes, local)
             if step.issues:
-                for queue, (tokens, _) in step.issues.items():
+                for queue, tokens in step.issues.items():
                     slots = state.get(queue)
                     if not issuing:
                         if slots is None:

@@ -116,9 +116,7 @@ class Severity(Enum):
     UNCHECKED = "unchecked"
 
 
-class Operation(NamedTuple):
-    tokens: int
-    key: int = 0  # a later step that `proves` any of these bits shows that it is complete
+Issues = dict[CompletionQueue, int]  # the queues that a step joins, and the tokens that it holds in each
 
 
 class Demand(NamedTuple):
@@ -156,18 +154,19 @@ class WaveStep:
     instruction: Instruction | None  # None for the caller, and for a fence at the end of a block
     reads: int = 0
     writes: int = 0
-    issues: Mapping[CompletionQueue, Operation] | None = None
+    issues: Issues | None = None  # equal ones may be shared, so never change one
     leaves: Mapping[CompletionQueue, int] | None = None  # how many operations it leaves in flight, at most
     counts: Mapping[Counter, int] | None = None  # if it is a wait
     demands: tuple[Demand, ...] = ()
     follows: tuple[CompletionQueue, int] | None = None  # the queue and type of results that it may overwrite
-    proves: tuple[CompletionQueue, int] | None = None
+    proves: tuple[CompletionQueue, int] | None = None  # a queue, and the keys that it shows to be complete
     remark: Remark | None = None
     orders_memory: bool = False  # a barrier, an atomic or a cache operation
     awaits_valu: bool = False  # in expert mode, nothing but a wait holds it up for the VALU
     may_be_skipped: bool = False  # so what it issues cannot be counted on to age older operations
     is_mark: bool = False  # an async mark
     inline_opcode: Opcode | None = None  # of its statement, if the instruction is inline assembly
+    key: int = 0  # what it issues is complete once a later step `proves` any of these bits
 
     def completes(self, later: CompletionQueue) -> bool:
         """Whether what it takes off the queue of a later stage is known to be past the earlier ones.

@@ -3,7 +3,7 @@
 from waitlab.isa import Counter, Opcode, Target, registers
 from waitlab.program import Instruction
 from waitlab.verifier import model
-from waitlab.verifier.model import ANY, UNORDERED, WORK, CompletionQueue, Operation, WaveStep
+from waitlab.verifier.model import ANY, UNORDERED, WORK, CompletionQueue, Issues, WaveStep
 
 FLAT_SPACE, LDS_SPACE, PRIVATE_SPACE = 0, 3, 5  # AMDGPU address spaces
 
@@ -75,29 +75,26 @@ class Classifier:
         self._loads_overwrite = "vmem-write-vgpr-in-order" in features and "load-overwrite" in rules
         self._whole_registers = "d16-whole-register" in rules or "sramecc-support" in features
         self._releases_vgprs = target.generation >= 11
-        self._results: dict[tuple[CompletionQueue, int, int], dict[CompletionQueue, Operation]] = {}
+        self._results: dict[tuple[CompletionQueue, int, int], Issues] = {}
 
     def scalar(self, step: WaveStep) -> None:
         """A scalar memory instruction."""
         issues = self.message(step)
         if self._xcnt:
-            issues[model.SCALAR_TRANSLATIONS] = Operation(step.reads | ANY | model.AWAITED_BY_ATOMICS)
+            issues[model.SCALAR_TRANSLATIONS] = step.reads | ANY | model.AWAITED_BY_ATOMICS
             if "xcnt-switch" in self._rules:
                 step.leaves = {self.translations: 0}
 
-    def message(self, step: WaveStep, key: int = 0) -> dict[CompletionQueue, Operation]:
+    def message(self, step: WaveStep) -> Issues:
         """Anything on the scalar counter."""
         result = step.writes & _NOT_VECTOR | (_VCCZ if step.writes & registers.VCC else 0)
-        step.issues = issues = {UNORDERED[self._target.scalar_counter]: Operation(result | _BUSY, key)}
+        step.issues = issues = {UNORDERED[self._target.scalar_counter]: result | _BUSY}
         return issues
 
-    def ds(self, step: WaveStep, instruction: Instruction) -> None:
-        if is_gds(instruction):
-            step.issues = issues = dict(self._result(model.GDS, step.writes, 0))
-            if "gds-sources" in self._rules:
-                issues[model.GDS_SOURCES] = Operation(step.reads & registers.VECTOR | registers.EXEC | _BUSY)
-        else:
-            self.lds(step, model.LDS, instruction.opcode)
+    def gds(self, step: WaveStep) -> None:
+        step.issues = issues = dict(self._result(model.GDS, step.writes, 0))
+        if "gds-sources" in self._rules:
+            issues[model.GDS_SOURCES] = step.reads & registers.VECTOR | registers.EXEC | _BUSY
 
     def lds(self, step: WaveStep, queue: CompletionQueue, op: Opcode) -> None:
         step.issues = self._result(queue, step.writes, model.PLAIN_TYPE | (_lds_tokens(op) if op.ds else 0))
@@ -108,7 +105,7 @@ class Classifier:
         family = instruction.value("tgt")
         queue = model.POSITION_EXPORTS if family in _POSITIONS else model.COLOUR_EXPORTS
         queue = model.PARAMETER_EXPORTS if family in _PARAMETERS else queue
-        step.issues = {queue: Operation(step.reads & registers.VECTOR | registers.EXEC | _BUSY)}
+        step.issues = {queue: step.reads & registers.VECTOR | registers.EXEC | _BUSY}
 
     def cache(self, step: WaveStep, op: Opcode) -> None:
         queue = model.STORES if op.name in _WRITE_BACKS else model.LOADS
@@ -118,7 +115,7 @@ class Classifier:
                 return
             # gfx90a's write-back needs the same wait, but nothing says that it keeps order.
             ordered = ordered and "gfx940-insts" in self._target.features
-        step.issues = {queue if ordered else UNORDERED[queue.counter]: Operation(ANY)}
+        step.issues = {queue if ordered else UNORDERED[queue.counter]: ANY}
 
     def copy(self, step: WaveStep, instruction: Instruction, region: int) -> None:
         """`region` is the token of the part of LDS that it fills."""
@@ -127,7 +124,7 @@ class Classifier:
         marked = is_marked(instruction)
         inward = model.ASYNC_COPY_TO_LDS if marked else model.COPY_TO_LDS
         tokens = model.COPY_FROM_LDS if outward else inward | region
-        copy = Operation(_BUSY | tokens | (model.MARKED if marked else 0))
+        copy = _BUSY | tokens | (model.MARKED if marked else 0)
         if op.tensor_cnt:
             step.issues = {model.TENSORS: copy}
         elif op.async_cnt:
@@ -136,7 +133,7 @@ class Classifier:
             queue = model.LOADS if "cache-in-order" in self._rules else UNORDERED[Counter.LOAD]
             step.issues = issues = {queue: copy}
             if op.flat and "lds-dma-vmcnt-only" not in self._rules:
-                issues[model.LDS] = Operation(_BUSY)
+                issues[model.LDS] = _BUSY
 
     def vector(self, step: WaveStep, instruction: Instruction) -> None:
         """A buffer, image, global, scratch or FLAT access."""
@@ -191,21 +188,20 @@ class Classifier:
             return own, kind
         return model.LOADS if "samples-in-order" in self._rules else legacy, kind
 
-    def _translation(
-        self, step: WaveStep, op: Opcode, issues: dict[CompletionQueue, Operation]
-    ) -> dict[CompletionQueue, Operation]:
+    def _translation(self, step: WaveStep, op: Opcode, issues: Issues) -> Issues:
         if "xcnt-switch" in self._rules:
             step.leaves = _NO_SCALAR_TRANSLATIONS
         if "xcnt-overwrite" in self._rules and step.writes:
             step.proves = self.translations, step.writes
         in_run = (op.atomic_return or op.atomic_no_return) and "xcnt-atomic-runs" in self._rules
         tokens = step.reads | ANY | model.absent_from(issues) | (0 if in_run else model.AWAITED_BY_ATOMICS)
-        return {self.translations: Operation(tokens, step.reads)}
+        step.key = step.reads
+        return {self.translations: tokens}
 
-    def _result(self, queue: CompletionQueue, writes: int, marks: int) -> dict[CompletionQueue, Operation]:
-        """An operation that will write vector registers. Equal ones are shared, so never change one."""
+    def _result(self, queue: CompletionQueue, writes: int, marks: int) -> Issues:
+        """An operation that will write vector registers."""
         issues = self._results.get((queue, writes, marks))
         if issues is None:
             held = registers.whole(writes) if self._whole_registers else writes
-            issues = self._results[queue, writes, marks] = {queue: Operation(held | marks | _BUSY)}
+            issues = self._results[queue, writes, marks] = {queue: held | marks | _BUSY}
         return issues

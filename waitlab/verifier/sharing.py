@@ -42,8 +42,8 @@ def is_by_address(demand: Demand | None) -> bool:
 
 def _tokens(step: WaveStep) -> int:
     tokens = 0
-    for operation in (step.issues or {}).values():
-        tokens |= operation.tokens
+    for held in (step.issues or {}).values():
+        tokens |= held
     return tokens & LDS_ACCESSES
 
 

@@ -1,8 +1,10 @@
 """What a wait leaves in flight."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from waitlab.isa import Counter, Opcode, Target, waits
+from waitlab.memo import keep
 from waitlab.program import Instruction
 from waitlab.verifier.model import ALL_QUEUES, SCALAR_TRANSLATIONS, Remark, Severity, WaveStep
 
@@ -13,16 +15,18 @@ def is_wait(op: Opcode) -> bool:
     return op.name in waits.ALL or op.name == "S_WAIT_IDLE"
 
 
-class Waits:
+class WaitDecoder:
     def __init__(self, target: Target, rules: frozenset[str]) -> None:
         self._target, self._rules = target, rules
         self._by_text: dict[str, WaveStep] = {}
 
-    def decode(self, instruction: Instruction) -> tuple[WaveStep]:
+    def decode(self, instruction: Instruction) -> WaveStep:
         like = self._by_text.get(instruction.text)
         if like is None:
-            like = self._by_text[instruction.text] = self._decode(instruction)
-        return (WaveStep(instruction, 0, 0, None, like.leaves, like.counts, (), None, None, like.remark),)
+            like = keep(self._by_text, instruction.text, self._decode(instruction))
+        step = WaveStep(instruction)
+        step.leaves, step.counts, step.remark = like.leaves, like.counts, like.remark
+        return step
 
     def step(self, instruction: Instruction | None, counts: Mapping[Counter, int]) -> WaveStep:
         """A wait with these counts. One that its counter cannot exceed waits for nothing."""
@@ -53,3 +57,6 @@ class Waits:
             severity, fault = Severity.WARNING, f"fills the field of {spelt}, so it waits for nothing"
         remark = Remark("range", "count-range", severity, f"the count {count} {fault}", counter)
         return WaveStep(instruction, leaves={}, counts={}, remark=remark)
+
+
+wait_decoder = lru_cache(maxsize=128)(WaitDecoder)  # kernels have much the same waits, so they share one

@@ -103,7 +103,9 @@ class Walk:
         self._searched = searched
         self._queues: tuple[CompletionQueue, ...] = (hit.queue, *code.later_stages.get(hit.queue, ()))
         # A later VALU write to a register stands for all that earlier VALU instructions did to it.
-        self._taken_over = hit.queue.counter == Counter.VA_VDST and "valu-interlock" in code.rules
+        self._taken_over = (
+            hit.queue.counter == Counter.VA_VDST and "valu-interlock" in code.rules and wanted != model.ANY
+        )
         self._by_halves = code.meets_by_halves(hit)
         self._found: dict[WaveStep, InFlight] = {}
         self._seen: dict[int, list[_Cursor]] = {}  # at the end of each block
@@ -172,7 +174,9 @@ class Walk:
         settled = self._searched.starts[trail[0]] if self._searched else ()
         unread = bisect_left(settled, (end + 1, 0))
         fence = hit.demand is not None and hit.demand.fence is not None
-        for entry in range(end - 1, -2, -1):
+        bearing = range(end) if self._taken_over else self._code.bearing_on(trail[0], queue)
+        for at in range(bisect_left(bearing, end) - 1, -2, -1):
+            entry = bearing[at] if at >= 0 else -1  # -1 is the top of the block
             while unread and settled[unread - 1][0] > entry:
                 unread -= 1
                 wanted &= ~settled[unread][1]
@@ -189,15 +193,15 @@ class Walk:
                     if each in issues:
                         complete |= room[index] == 0
                         room[index] -= counted and each.ordered and 0 < room[index] < UNBOUNDED
-                if operation := issues.get(queue):
-                    if complete or operation.key & proved:
+                if (held := issues.get(queue)) is not None:
+                    if complete or step.key & proved:
                         if queue.ordered:
                             return None
                     elif fence and step.instruction in self._code.added:
                         pass  # the input's wait knew nothing of it
                     elif spared:
                         spared -= counted
-                    elif not marks and (tokens := self._conflict(step, operation.tokens, wanted)):
+                    elif not marks and (tokens := self._conflict(step, held, wanted)):
                         known = self._found.get(step)
                         if known is None or age < known.age:
                             self._found[step] = InFlight(
