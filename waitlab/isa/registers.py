@@ -81,6 +81,7 @@ def names(mask: int) -> list[str]:
     return found
 
 
+@lru_cache(maxsize=1 << 10)
 def describe(mask: int) -> str:
     """`mask` as assembly would spell it, such as "v[4:7], s2"."""
     runs: list[tuple[str, int, int]] = []

@@ -86,19 +86,27 @@ class Cfg:
         return {block: loop for loop in self.loops for block in loop.blocks}
 
     def _body(self, header: int) -> set[int]:
-        rank = self.rank
-        latches = [
-            block
-            for block in self.predecessors[header]
-            if rank.get(block, -1) >= rank[header] and self.dominates(header, block)
-        ]
-        body = {header} if latches else set()
-        while latches:
-            block = latches.pop()
-            if block not in body and block in rank:
-                body.add(block)
-                latches += self.predecessors[block]
+        """The blocks of the natural loop that `header` heads, if it heads one."""
+        body: set[int] = set()
+        for latch in self.predecessors[header]:
+            if self.rank.get(latch, -1) >= self.rank[header]:
+                body |= self._back_to(header, latch, body)
         return body
+
+    def _back_to(self, header: int, latch: int, known: set[int]) -> set[int]:
+        """The blocks from `header` to `latch`, apart from `known`. None of them if there is a way round it.
+
+        A search back from the latch gets to a block before the header in `order` only by such a way.
+        """
+        found, agenda = {header}, [latch]
+        while agenda:
+            block = agenda.pop()
+            if block not in found and block not in known and block in self.rank:
+                if self.rank[block] < self.rank[header]:
+                    return set()
+                found.add(block)
+                agenda += self.predecessors[block]
+        return found
 
     def _preheader(self, header: int, body: set[int]) -> int | None:
         outside = set(self.predecessors[header]) - body
@@ -144,7 +152,7 @@ def _depth_first(starts: Iterable[int], edges: Sequence[Sequence[int]]) -> list[
 
 
 def _immediate_dominators(edges: Iterable[tuple[int, int]], root: int) -> dict[int, int]:
-    import networkx as nx  # slow to import, and straight-line code and one-block loops do without it
+    import networkx as nx  # slow to import, and few kernels need dominators
 
     graph: nx.DiGraph[int] = nx.DiGraph()
     graph.add_node(root)

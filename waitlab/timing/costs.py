@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from waitlab.isa import Counter, Opcode, Target, waits
 from waitlab.program import Instruction
@@ -11,7 +12,7 @@ from waitlab.timing import wave
 from waitlab.timing.profile import ZERO_IF_ABSENT, Profile, load_profile, matches
 from waitlab.timing.sharing import LDS_UNIT, MATRIX_UNIT, SCALAR_UNIT, UNITS, VECTOR_UNIT, VMEM_UNIT
 from waitlab.timing.touches import Touch, Touches
-from waitlab.timing.wave import NO_SLOT, TICKS, Code, Multiply, Operation, Wait
+from waitlab.timing.wave import NO_SLOT, TICKS, Multiply, Operation, Stall, TimedCode
 
 BARRIERS = ("S_BARRIER", "S_BARRIER_WAIT")
 
@@ -26,12 +27,14 @@ _BITS = re.compile(r"_[BUIF](64|96|128|256|512)(?:_|$)")
 _TWO_ADDRESSES = re.compile(r"DS_[A-Z]+2")
 
 
-class Cost(NamedTuple):
+@dataclass(slots=True)
+class Cost:
     issue: int  # ticks until the next instruction can issue
-    steps: tuple[Operation | Wait, ...] = ()
+    steps: tuple[Operation | Stall, ...] = ()
     matrix: int = 0  # ticks in the matrix unit, where other instructions can issue meanwhile
     unit: int = SCALAR_UNIT  # the shared unit that it occupies
     busy: int = 0  # for how many ticks
+    has_first_touch: bool = False  # whether any of its steps has
 
 
 class Costs:
@@ -49,6 +52,8 @@ class Costs:
 
     def of(self, instruction: Instruction, touch: Touch = Touch.NEW, *, with_waits: bool = True) -> Cost:
         opcode = instruction.opcode
+        if with_waits and not opcode.vinterp and (counts := self._counts.get(instruction.text)):
+            return Cost(self._wait, (Stall(counts, instruction),))
         if opcode.smem:
             if (opcode, touch) not in self._scalar_loads:
                 self._scalar_loads[opcode, touch] = self._describe(opcode, touch)
@@ -60,30 +65,30 @@ class Costs:
 
     def compile(
         self, instructions: Iterable[Instruction], touches: Touches, *, with_waits: bool = True
-    ) -> Code:
-        steps: list[tuple[int, Operation | Wait | Multiply]] = []
+    ) -> TimedCode:
+        steps: list[tuple[int, Operation | Stall | Multiply]] = []
         known = self._by_opcode.get
-        gap, busy = 0, [0] * len(UNITS)
+        gap, busy, has_first_touch = 0, [0] * len(UNITS), False
         for instruction in instructions:
-            issue, effects, matrix, unit, ticks = known(instruction.opcode) or self.of(
+            cost = known(instruction.opcode) or self.of(
                 instruction, touches.get(instruction.id, Touch.NEW), with_waits=with_waits
             )
-            busy[unit] += ticks
-            if effects:
-                for effect in effects:
-                    steps.append((gap, effect))
+            busy[cost.unit] += cost.busy
+            if cost.steps:
+                for step in cost.steps:
+                    steps.append((gap, step))
                     gap = 0
-            elif matrix:
+                has_first_touch |= cost.has_first_touch
+            elif matrix := cost.matrix:
                 busy[MATRIX_UNIT] += matrix
                 if steps and type(run := steps[-1][1]) is Multiply:
                     gap = max(gap, run.busy)
-                    steps[-1] = steps[-1][0], Multiply(gap + matrix)
+                    run.busy = gap + matrix
                 else:
                     steps.append((gap, Multiply(matrix)))
                     gap = 0
-            gap += issue
-        has_first_touch = any(type(step) is Operation and step.first_touch for _, step in steps)
-        return Code(tuple(steps), gap, tuple(busy), has_first_touch)
+            gap += cost.issue
+        return TimedCode(tuple(steps), gap, tuple(busy), has_first_touch)
 
     def _of_operands(self, instruction: Instruction, with_waits: bool) -> Cost:
         opcode = instruction.opcode
@@ -103,19 +108,19 @@ class Costs:
             else:
                 counts = tuple((int(c), count) for c, count in instruction.counts(self._target).items())
             self._counts[instruction.text] = counts
-        return Cost(issue if opcode.vinterp else self._wait, (Wait(counts, instruction),))
+        return Cost(issue if opcode.vinterp else self._wait, (Stall(counts, instruction),))
 
     def _describe(self, opcode: Opcode, touch: Touch = Touch.NEW) -> Cost:
         name, issue = opcode.name, self._ticks("issue")
         if opcode.meta or name == "BUNDLE":
             return Cost(0)
         if name.startswith("S_ENDPGM"):
-            return Cost(issue, (Wait(self._everything, None),))
+            return Cost(issue, (Stall(self._everything, None),))
         if opcode.call:
             drained = tuple(pair for pair in self._everything if pair[0] != Counter.STORE)
-            return Cost(self._ticks("call"), (Wait(drained, None),))
+            return Cost(self._ticks("call"), (Stall(drained, None),))
         if name == "S_BARRIER" and "auto-waitcnt-before-barrier" in self._target.features:
-            return Cost(self._ticks("barrier"), (Wait(self._everything, None),))
+            return Cost(self._ticks("barrier"), (Stall(self._everything, None),))
         if name in BARRIERS:
             return Cost(self._ticks("barrier"))
         if opcode.branch or opcode.returns:
@@ -124,11 +129,12 @@ class Costs:
             return self._matrix(name)
         if raised := self._raised(opcode, touch):
             steps = tuple(step for step in raised if step.counter in self._target.limits)
+            unit, busy = SCALAR_UNIT, issue
             if opcode.vmem:
-                return Cost(issue, steps, unit=VMEM_UNIT, busy=self._ticks("vmem_busy", _width(name)))
-            if opcode.ds:
-                return Cost(issue, steps, unit=LDS_UNIT, busy=self._ticks("lds_busy", _lds_width(name)))
-            return Cost(issue, steps, busy=issue)
+                unit, busy = VMEM_UNIT, self._ticks("vmem_busy", _width(name))
+            elif opcode.ds:
+                unit, busy = LDS_UNIT, self._ticks("lds_busy", _lds_width(name))
+            return Cost(issue, steps, 0, unit, busy, any(step.first_touch for step in steps))
         if opcode.valu:
             return _vector(self._vector_issue(opcode))
         # Hints such as S_DELAY_ALU and S_CLAUSE write nothing, and never reach the scalar unit.
@@ -142,7 +148,7 @@ class Costs:
         patterns = (key for key in reversed(self._figures) if key.startswith("matrix."))
         ticks = self._ticks(next(key for key in patterns if matches(key.removeprefix("matrix."), name)))
         if self._figures["matrix_overlap"]:
-            return _vector(self._ticks("valu"))._replace(matrix=ticks)
+            return replace(_vector(self._ticks("valu")), matrix=ticks)
         return _vector(ticks)
 
     def _raised(self, opcode: Opcode, touch: Touch) -> list[Operation]:
@@ -159,9 +165,9 @@ class Costs:
         if opcode.smem:
             load = self._raise(scalar, "smem_latency", wave.SMEM_PIPE, "smem_interval", order=NO_SLOT)
             if opcode.may_load and touch in _FIRST_TOUCH:
-                load = load._replace(first_touch=self._ticks(_FIRST_TOUCH[touch]))
+                load = replace(load, first_touch=self._ticks(_FIRST_TOUCH[touch]))
             # A load of more than one dword counts twice. Its second count comes back with the first.
-            twin = [load._replace(interval=0)] if _width(name) else []
+            twin = [replace(load, interval=0)] if _width(name) else []
             return [*twin, load, self._raise(Counter.X, "scalar_translation", order=NO_SLOT)]
         if opcode.export:
             return [self._raise(Counter.EXP, "export_latency")]
@@ -191,7 +197,7 @@ class Costs:
             counter, latency = Counter.LOAD, "vmem_load_latency"
         raised = [self._raise(counter, latency, wave.VMEM_PIPE, "vmem_interval", width=_width(name))]
         if latency != "vmem_store_latency" and not opcode.flat_scratch:
-            raised[0] = raised[0]._replace(first_touch=self._ticks("vmem_first_touch"))
+            raised[0] = replace(raised[0], first_touch=self._ticks("vmem_first_touch"))
         if opcode.flat and not (opcode.flat_global or opcode.flat_scratch or opcode.async_cnt):
             raised.append(self._lds(Counter.DS, opcode))
         if not opcode.async_cnt:

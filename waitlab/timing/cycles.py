@@ -16,11 +16,11 @@ from waitlab.timing.touches import touches_of
 from waitlab.timing.wave import (
     TICKS,
     WHOLE,
-    Code,
     Pending,
+    Stall,
     Stalls,
     State,
-    Wait,
+    TimedCode,
     advance,
     later,
     merge,
@@ -30,7 +30,7 @@ from waitlab.words import counted
 
 _SETTLING_TRIPS = 64  # how far a loop is followed, whatever the trip count, in search of its steady state
 _VARIANTS_KEPT = 16  # of each block, on average, before compiled code is dropped
-_CODE: PerFunction[dict[tuple[Instruction, ...], Code]] = PerFunction()
+_CODE: PerFunction[dict[tuple[Instruction, ...], TimedCode]] = PerFunction()
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class Evaluation:
 
     def waits(self) -> list[Instruction]:
         steps = (step for code in self._code.values() for _, step in code.steps)
-        return [step.blamed for step in steps if type(step) is Wait and step.blamed is not None]
+        return [step.blamed for step in steps if type(step) is Stall and step.blamed is not None]
 
     def steady(self, loop: LoopPaths) -> LoopTiming:
         """Call after `total`, outer loops first, so that the state at the loop's entry is known."""
@@ -247,9 +247,9 @@ def _add(total: Stalls, part: Stalls, weight: float) -> None:
         total[wait] = total.get(wait, 0.0) + stall * weight
 
 
-def _compile(function: Function, profile: Profile, with_waits: bool) -> dict[int, Code]:
+def _compile(function: Function, profile: Profile, with_waits: bool) -> dict[int, TimedCode]:
     """The code of each reachable block. Variants of a kernel differ in a few blocks, and share the rest."""
-    costs = costs_of(function.target, profile)
+    costs, touches = costs_of(function.target, profile), touches_of(function)
     known = _CODE.get(function, (profile, with_waits), dict)
     if len(known) > _VARIANTS_KEPT * len(function.blocks):
         known.clear()
@@ -258,8 +258,6 @@ def _compile(function: Function, profile: Profile, with_waits: bool) -> dict[int
         instructions = function.blocks[block].instructions
         code = known.get(instructions)
         if code is None:
-            code = known[instructions] = costs.compile(
-                instructions, touches_of(function), with_waits=with_waits
-            )
+            code = known[instructions] = costs.compile(instructions, touches, with_waits=with_waits)
         compiled[block] = code
     return compiled

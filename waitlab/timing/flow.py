@@ -149,6 +149,8 @@ def _paths(
 
 
 def _shares(edges: Mapping[Edge, float]) -> Inputs:
+    if len(edges) == 1:
+        return ((next(iter(edges)), WHOLE),)
     total = sum(edges.values())
     shares = {edge: round(WHOLE * (weight / total)) for edge, weight in edges.items()}
     shares[max(shares, key=shares.__getitem__)] += WHOLE - sum(shares.values())

@@ -18,7 +18,7 @@ from waitlab.timing.profile import Profile
 from waitlab.timing.residency import SIMDS
 from waitlab.timing.sharing import LDS_UNIT, MATRIX_UNIT, SCALAR_UNIT, UNITS, VECTOR_UNIT, VMEM_UNIT
 from waitlab.timing.touches import Touch, Touches, touches_of
-from waitlab.timing.wave import TICKS, Code, Stalls, State, advance
+from waitlab.timing.wave import TICKS, Stalls, State, TimedCode, advance
 
 _TURN = 8  # the most instructions that a wave issues before another may have its turn
 _LAUNCH_GAP = 48  # clocks; a workgroup's waves start about 4 apart, and a CU's workgroups over 100
@@ -89,7 +89,7 @@ def _turns(path: Sequence[Instruction]) -> Iterator[tuple[Instruction, ...]]:
 
 class _Turn(NamedTuple):
     leader: Instruction
-    code: Code
+    code: TimedCode
     wait_issue: int  # ticks, if it begins with a wait
     is_barrier: bool
     reads_arguments: bool

@@ -30,21 +30,23 @@ def _touches(function: Function) -> Touches:
     touches: dict[int, Touch] = {}
     lines: dict[int, set[int]] = {}  # those read through each set of address registers since it was written
     written = addresses = 0
-    for block in function.cfg.order:
-        for instruction in function.blocks[block].instructions:
-            if instruction.opcode.smem and instruction.opcode.may_load and instruction.id:
-                line = (instruction.value("offset") or 0) // _LINE_BYTES
-                if line in lines.setdefault(instruction.uses, set()):
-                    touch = Touch.KNOWN
-                elif instruction.uses & written or not function.is_entry:
-                    touch = Touch.NEW
-                else:
-                    touch = Touch.MORE_ARGUMENTS if touches else Touch.ARGUMENTS
-                touches[instruction.id] = touch
-                lines[instruction.uses].add(line)
-                addresses |= instruction.uses
-            written |= instruction.defs
-            if instruction.defs & addresses:
-                lines = {base: read for base, read in lines.items() if not base & instruction.defs}
-                addresses &= ~instruction.defs
+    code = [each for block in function.cfg.order for each in function.blocks[block].instructions]
+    while code and not code[-1].opcode.smem:  # most kernels load their scalars first
+        code.pop()
+    for instruction in code:
+        if instruction.opcode.smem and instruction.opcode.may_load and instruction.id:
+            line = (instruction.value("offset") or 0) // _LINE_BYTES
+            if line in lines.setdefault(instruction.uses, set()):
+                touch = Touch.KNOWN
+            elif instruction.uses & written or not function.is_entry:
+                touch = Touch.NEW
+            else:
+                touch = Touch.MORE_ARGUMENTS if touches else Touch.ARGUMENTS
+            touches[instruction.id] = touch
+            lines[instruction.uses].add(line)
+            addresses |= instruction.uses
+        written |= instruction.defs
+        if instruction.defs & addresses:
+            lines = {base: read for base, read in lines.items() if not base & instruction.defs}
+            addresses &= ~instruction.defs
     return touches

@@ -10,6 +10,7 @@ never leads to a later one, which is why loosening a count cannot add cycles.
 
 from bisect import bisect_right
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from waitlab.isa import Counter
@@ -29,7 +30,8 @@ Pending = frozenset[tuple[int, tuple[int, ...]]]  # slots with times counted fro
 Stalls = dict[Instruction, float]  # in ticks
 
 
-class Operation(NamedTuple):
+@dataclass(slots=True)
+class Operation:
     """An operation joins a counter's queue."""
 
     counter: int
@@ -41,28 +43,32 @@ class Operation(NamedTuple):
     first_touch: int = 0  # added to the latency the first time that a wave runs the instruction
 
 
-class Wait(NamedTuple):
+@dataclass(slots=True)
+class Stall:
+    """A wait, or another instruction that stalls until counters have fallen."""
+
     counts: tuple[tuple[int, int], ...]  # (counter, count)
     blamed: Instruction | None  # None for what drains counters without being a wait, such as S_ENDPGM
 
 
-class Multiply(NamedTuple):
+@dataclass(slots=True)
+class Multiply:
     """A run of ALU instructions that starts with a matrix instruction, which needs the matrix unit free."""
 
     busy: int  # until the run's last matrix instruction leaves the unit
 
 
-class Code(NamedTuple):
+class TimedCode(NamedTuple):
     """Straight-line code, with each run of ALU instructions reduced to its issue time."""
 
-    steps: tuple[tuple[int, Operation | Wait | Multiply], ...]  # each with the issue time that precedes it
+    steps: tuple[tuple[int, Operation | Stall | Multiply], ...]  # each with the issue time that precedes it
     tail: int  # the issue time after the last step
     busy: tuple[int, ...]  # how long it keeps each of the units that waves share
     has_first_touch: bool
 
 
 def advance(
-    code: Code,
+    code: TimedCode,
     state: State,
     stalls: Stalls,
     weight: float,
@@ -83,10 +89,10 @@ def advance(
     for gap, step in steps:
         now += gap
         if type(step) is Operation:
-            counter, capacity, latency, pipe, interval, order, first_touch = step
+            counter, order, pipe = step.counter, step.order, step.pipe
             queue = get(counter, ())
             previous = queue if order == counter else get(order)
-            if len(queue) >= capacity:
+            if len(queue) >= step.capacity:
                 if queue[0] > now:
                     now = queue[0]
                 queue = queue[1:]
@@ -95,8 +101,8 @@ def advance(
                 free = get(pipe)
                 if free and free[0] > now:
                     start = free[0]
-                slots[pipe] = (start + interval,)
-            end = start + latency + first_touch if first else start + latency
+                slots[pipe] = (start + step.interval,)
+            end = start + step.latency + (step.first_touch if first else 0)
             if previous and previous[-1] > end:
                 end = previous[-1]
             if order != counter:
@@ -107,10 +113,9 @@ def advance(
                 slots[counter] = (*queue, end)
             if done is not None:
                 done.append(end)
-        elif type(step) is Wait:
-            counts, blamed = step
-            reached = now
-            for counter, count in counts:
+        elif type(step) is Stall:
+            reached, blamed = now, step.blamed
+            for counter, count in step.counts:
                 queue = get(counter, ())
                 if len(queue) > count:
                     if queue[~count] > now:

@@ -10,7 +10,7 @@ from waitlab.isa import Counter
 from waitlab.program import Function
 from waitlab.verifier import conditions
 from waitlab.verifier.addresses import Overlap
-from waitlab.verifier.code import Code, Hit
+from waitlab.verifier.code import NOTHING, Code, Hit
 from waitlab.verifier.describe import finding_at, finding_of, needed
 from waitlab.verifier.findings import Finding, Report
 from waitlab.verifier.forward import ForwardPass
@@ -18,8 +18,9 @@ from waitlab.verifier.model import ALL_QUEUES, ANY, CompletionQueue, Severity, W
 from waitlab.verifier.sharing import Sharing, is_by_address
 from waitlab.verifier.walk import InFlight, Searched, Walk
 
-Suspect = tuple[WaveStep, Counter, bool]  # the last says whether it comes by a back edge
-Place = tuple[int, int]  # the rank of a block, and an entry
+# By counter, operations and whether that is said only of those that come by a back edge.
+_Named = dict[Counter, dict[WaveStep, bool]]
+_Rank = tuple[int, int]  # of a block, and an entry
 
 _MOST_UNFOLDINGS = 6
 _EARLY_STAGES = (Counter.X, Counter.EXP, Counter.VM_VSRC)
@@ -129,12 +130,12 @@ class _Causes:
 
     def __init__(self, code: Code) -> None:
         self._code = code
-        self._blamed: set[Suspect] = set()
-        self._excused: set[Suspect] = set()
+        self._blamed: _Named = defaultdict(dict)
+        self._excused: _Named = defaultdict(dict)
         self._found: dict[tuple[int, Counter], list[tuple[Hit, InFlight]]] = defaultdict(list)  # by block
-        self._first_demand: dict[Counter, Place] = {}
-        self._latest: dict[Counter, Place] = {}
-        self._waits: dict[Counter, list[Place]] = {}
+        self._first_demand: dict[Counter, _Rank] = {}
+        self._latest: dict[Counter, _Rank] = {}
+        self._waits: dict[Counter, list[_Rank]] = {}
         self._searched: dict[tuple[CompletionQueue, str], Searched] = defaultdict(Searched)  # by purpose
 
     def judge(self, hits: dict[Hit, int]) -> None:
@@ -148,7 +149,7 @@ class _Causes:
             return
         hit, producer = min(fresh, key=lambda pair: needed(self._code, *pair))
         for _, each in fresh:
-            self._blame(each, hit.queue.counter, self._blamed)
+            self._blame(each, hit.queue.counter)
         self._sweep_up(hit, needed(self._code, hit, producer))
         self._found[hit.block, hit.queue.counter].append((hit, producer))
         if hit.demand:
@@ -157,7 +158,7 @@ class _Causes:
     def is_due_to_demand(self, hit: Hit, found: InFlight) -> bool:
         """Whether a fence or a mark, up to `hit`, is already reported for not completing `found`."""
         rank = self._code.rank
-        return (found.step, hit.queue.counter, found.loops) in self._blamed and (
+        return _is_among(found, self._blamed[hit.queue.counter]) and (
             self._first_demand.get(hit.queue.counter, (len(rank), 0)) <= (rank[hit.block], hit.entry)
         )
 
@@ -186,8 +187,10 @@ class _Causes:
         return False
 
     def _is_new(self, hit: Hit, found: InFlight) -> bool:
-        key = found.step, hit.queue.counter, found.loops
-        return key not in self._blamed and (key not in self._excused or self._waited_since(hit))
+        counter = hit.queue.counter
+        if _is_among(found, self._blamed[counter]):
+            return False
+        return not _is_among(found, self._excused[counter]) or self._waited_since(hit)
 
     def _waited_since(self, hit: Hit) -> bool:
         """Whether a wait on the counter lies between its latest finding and `hit`."""
@@ -209,17 +212,31 @@ class _Causes:
         self._latest[counter] = self._code.rank[hit.block], hit.entry
         joined = self._code.decoder.expert.valu_queues if counter == Counter.VA_VDST else ALL_QUEUES[counter]
         for queue in joined:
-            here = Hit(hit.block, hit.entry, hit.position, WaveStep(None), queue, None)
+            if not self._code.is_joined(queue):
+                continue
+            here = Hit(hit.block, hit.entry, hit.position, NOTHING, queue, None)
             walk = Walk(self._code, here, ANY, every=True, searched=self._searched[queue, "blame"])
             least = count if queue.ordered else 0
             for each in walk.run():
-                self._blame(each, counter, self._excused if each.age < least else self._blamed)
+                if each.age < least:
+                    _name(each, self._excused[counter])
+                else:
+                    self._blame(each, counter)
             walk.close(self._searched[queue, "registers"], least)
 
-    def _blame(self, found: InFlight, counter: Counter, among: set[Suspect]) -> None:
-        counters = [counter]
+    def _blame(self, found: InFlight, counter: Counter) -> None:
+        _name(found, self._blamed[counter])
         # Both halves of a FLAT access are one cause, and what completes an operation also translates it.
-        if among is self._blamed and counter not in _EARLY_STAGES:
-            counters += [queue.counter for queue in found.step.issues or () if queue.counter != Counter.EXP]
-        # A wait for the last trip's operation does nothing for this trip's.
-        among.update((found.step, each, loops) for each in counters for loops in (True, found.loops))
+        for queue in () if counter in _EARLY_STAGES else found.step.issues or ():
+            if queue.counter != counter and queue.counter != Counter.EXP:
+                _name(found, self._blamed[queue.counter])
+
+
+def _name(found: InFlight, among: dict[WaveStep, bool]) -> None:
+    among[found.step] = found.loops and among.get(found.step, True)
+
+
+def _is_among(found: InFlight, among: dict[WaveStep, bool]) -> bool:
+    """A wait for the last trip's operation does nothing for this trip's."""
+    only_by_back_edge = among.get(found.step)
+    return only_by_back_edge is not None and (found.loops or not only_by_back_edge)

@@ -1,5 +1,6 @@
 """A function as the verifier runs it: steps, with the plain instructions between them summed up."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import replace
@@ -17,7 +18,7 @@ from waitlab.verifier.model import UNORDERED, CompletionQueue, Demand, Remark, S
 Entry = tuple[int, int, int, int, WaveStep]
 
 UNBOUNDED = 1 << 30
-_NOTHING = WaveStep(None)
+NOTHING = WaveStep(None)
 _INDEXING = ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF")
 _DECODERS: PerFunction[StepDecoder] = PerFunction()
 
@@ -67,6 +68,8 @@ class Code:
         self.origins = list(paths.origins)
         self.blocks = [self.lowered[origin] for origin in self.origins]
         self._bearing: dict[tuple[int, CompletionQueue], list[int]] = {}
+        self._indexes: dict[int, dict[CompletionQueue | None, list[int]]] = {}
+        self._joined: set[CompletionQueue | None] | None = None
         self.first_split = len(self.blocks)  # the nodes from here on run what follows a branch in its block
         successors = list(paths.successors)
         for node in range(len(successors)) if self._branches_early else ():
@@ -131,16 +134,27 @@ class Code:
         """The entries of a node that wait, mark, or issue to `queue` or to one of its later stages."""
         found = self._bearing.get((node, queue))
         if found is None:
-            queues = {queue, *self.later_stages.get(queue, ())}
-            found = self._bearing[node, queue] = [
-                entry
-                for entry, (_, _, _, _, step) in enumerate(self.blocks[node])
-                if (step.issues and not queues.isdisjoint(step.issues))
-                or step.leaves is not None
-                or step.proves
-                or step.is_mark
-            ]
+            index = self._index(node)
+            parts = [index.get(each, ()) for each in (None, queue, *self.later_stages.get(queue, ()))]
+            found = self._bearing[node, queue] = sorted(set().union(*parts))
         return found
+
+    def _index(self, node: int) -> dict[CompletionQueue | None, list[int]]:
+        """The entries of a node that issue to each queue and, under None, those that wait or mark."""
+        if node not in self._indexes:
+            index = self._indexes[node] = defaultdict(list)
+            for entry, (_, _, _, _, step) in enumerate(self.blocks[node]):
+                for queue in step.issues or ():
+                    index[queue].append(entry)
+                if step.leaves is not None or step.proves or step.is_mark:
+                    index[None].append(entry)
+        return self._indexes[node]
+
+    def is_joined(self, queue: CompletionQueue) -> bool:
+        """Whether any step issues to `queue`."""
+        if self._joined is None:
+            self._joined = {each for node in self.order for each in self._index(node)}
+        return queue in self._joined
 
     def room_before(self, step: WaveStep, queue: CompletionQueue) -> int:
         """How many operations of `queue` can be in flight when `step` issues. It may need a place itself."""
@@ -220,7 +234,7 @@ class Code:
                 steps = self._in_mode(mode, indexing is not None, instruction)
             else:
                 steps = decoder.steps(instruction)
-            for step in steps or (_NOTHING,):
+            for step in steps or (NOTHING,):
                 entries.append((position, first, reads, writes, step))
                 first, reads, writes = position + 1, 0, 0
                 if step.remark:
@@ -228,7 +242,7 @@ class Code:
         if decoder.has_marks:
             _put_waits_before_marks(entries)
         if first < len(block.instructions):
-            entries.append((len(block.instructions), first, reads, writes, _NOTHING))
+            entries.append((len(block.instructions), first, reads, writes, NOTHING))
         if indexing:
             reason = "register indexing stays on beyond this block"
             self.remarks.append((block, indexing, unchecked("indexed-register", reason)))
@@ -248,7 +262,7 @@ def _put_waits_before_marks(entries: list[Entry]) -> None:
             for at in range(index, len(entries) - 1):
                 mark, following = entries[at : at + 2]
                 position, first, *_, step = following
-                is_silent = step is _NOTHING or step.is_mark or any(each.marks for each in step.demands)
+                is_silent = step is NOTHING or step.is_mark or any(each.marks for each in step.demands)
                 if first < position or not (is_silent or step.counts is not None):
                     break
                 # A mark that it is moved past is one more that may stay outstanding.
@@ -261,7 +275,7 @@ def _with_fences(entries: list[Entry], placed: dict[int, tuple[Demand, ...]], bl
     merged: list[Entry] = []
     waiting = sorted(placed, reverse=True)
     end = len(block.instructions)
-    for position, first, reads, writes, step in (*entries, (end, end, 0, 0, _NOTHING)):
+    for position, first, reads, writes, step in (*entries, (end, end, 0, 0, NOTHING)):
         own_wait = step.counts is not None
         while waiting and waiting[-1] < position + (not own_wait):
             at = waiting.pop()

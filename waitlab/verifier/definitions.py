@@ -92,17 +92,24 @@ class Definitions:
         """The definition at the top of each block. Once two have met there, it stays a join."""
         entering: dict[int, Place] = {}
         leaving: dict[int, Place] = {}
+        last = {
+            block: Place(block, self._writers(block, register)[-1])
+            for block in self._cfg.order
+            if self._written_in[block] & register
+        }
         changed = True
         while changed:
             changed = False
             for block in self._cfg.order:
-                join = Place(block, JOIN)
+                known = entering.get(block)
+                if known == (block, JOIN):
+                    continue
                 arriving = {leaving[each] for each in self._cfg.predecessors[block] if each in leaving}
-                arriving |= {Place(0, ENTRY)} if block == 0 else set()
-                top = join if len(arriving) > 1 or entering.get(block) == join else arriving.pop()
-                changed |= top != entering.get(block)
-                positions = self._writers(block, register)
-                entering[block], leaving[block] = top, Place(block, positions[-1]) if positions else top
+                if block == 0:
+                    arriving.add(Place(0, ENTRY))
+                top = Place(block, JOIN) if len(arriving) > 1 else arriving.pop()
+                changed |= top != known
+                entering[block], leaving[block] = top, last.get(block, top)
         return entering
 
     @cached_property

@@ -21,7 +21,7 @@ def needed(code: Code, hit: Hit, found: InFlight) -> int:
 
 
 def finding_at(code: Code, hit: Hit, found: InFlight, severity: Severity) -> Finding:
-    kind, rule, problem = _fault(hit, found, registers.describe(found.tokens & REGISTERS))
+    kind, rule, problem = _fault(hit, found)
     replays = code.function.attributes.get("xcnt-replay") != "false"
     if hit.queue.counter == Counter.X and severity is Severity.WARNING and (replays or hit.demand):
         rule, problem = "xcnt-outlives-branches", f"{problem}, unless a branch that falls through drains xcnt"
@@ -78,10 +78,10 @@ def _noun(producer: Instruction | None) -> str:
     return f"{next(noun for noun, fits in nouns.items() if fits)} at line {producer.line}"
 
 
-def _fault(hit: Hit, found: InFlight, register: str) -> tuple[str, str, str]:
+def _fault(hit: Hit, found: InFlight) -> tuple[str, str, str]:
     """The kind of a finding, its rule, and what is wrong."""
     producer, demand = found.step.instruction, hit.demand
-    operation = _noun(producer)
+    operation, register = _noun(producer), registers.describe(found.tokens & REGISTERS)
     if demand is None and hit.queue.source_rule:
         kind, need = ("xcnt", "be replayed") if hit.queue.counter == Counter.X else ("source", "read it")
         return kind, hit.queue.source_rule, f"{register} is overwritten while {operation} may still {need}"

@@ -140,13 +140,14 @@ class ForwardPass:
                         return
                     results = sources = 0
             reads, writes = step.reads, step.writes
-            unfiltered = step.demands or step.awaits_valu
-            if unfiltered or reads & results or writes & results or writes & sources:
+            suspect = step.demands or step.awaits_valu
+            if not suspect and (reads & results or writes & results or writes & sources):
                 results, sources = _held(state)
-                if unfiltered or reads & results or writes & results or writes & sources:
-                    yield from self._meet(block, entry, position, step, state)
-                    if step.proves and writes & sources:
-                        _overwritten(state, writes, local)
+                suspect = bool(reads & results or writes & results or writes & sources)
+            if suspect:
+                yield from self._meet(block, entry, position, step, state)
+                if step.proves and writes & sources:
+                    _overwritten(state, writes, local)
             if step.issues:
                 for queue, tokens in step.issues.items():
                     slots = state.get(queue)
@@ -155,7 +156,8 @@ class ForwardPass:
                             continue
                         tokens &= ABSENCES
                     if slots is None:
-                        state[queue] = [tokens]
+                        if tokens:
+                            state[queue] = [tokens]
                     elif queue.ordered and not step.may_be_skipped:
                         slots.append(tokens)
                         if len(slots) > depth[queue.counter]:
@@ -177,11 +179,12 @@ class ForwardPass:
     def _meet(
         self, block: int, entry: int, position: int, step: WaveStep, state: State
     ) -> Iterator[tuple[Hit, int]]:
+        capacity = self._code.capacity
         for queue, slots in state.items():
             if queue.counter is _VA_VDST and not step.awaits_valu:
                 continue
-            room = self._code.room_before(step, queue)
-            held = reduce(or_, slots[-room:] if len(slots) > room else slots, 0)
+            is_full = len(slots) >= capacity[queue.counter]
+            held = reduce(or_, slots[-self._code.room_before(step, queue) :] if is_full else slots, 0)
             if queue.source_rule:
                 needed = 0 if step.proves and step.proves[0] is queue else step.writes
             elif step.follows == (queue, held & TYPES):

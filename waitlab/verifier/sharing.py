@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from waitlab.program import Instruction
 from waitlab.verifier import addresses, regions
-from waitlab.verifier.addresses import Footprint, Overlap
-from waitlab.verifier.code import Code, Hit
+from waitlab.verifier.addresses import Overlap
+from waitlab.verifier.code import NOTHING, Code, Hit
 from waitlab.verifier.model import LDS_ACCESSES, LDS_STORE, LDS_WRITES, CompletionQueue, Demand, WaveStep
 from waitlab.verifier.values import workgroup_size
 from waitlab.verifier.walk import InFlight, Walk
@@ -47,8 +47,8 @@ def _tokens(step: WaveStep) -> int:
     return tokens & LDS_ACCESSES
 
 
-def _is_atomic(access: _Access) -> bool:
-    op = access.instruction.opcode
+def _is_atomic(access: Instruction) -> bool:
+    op = access.opcode
     return op.atomic_return or op.atomic_no_return
 
 
@@ -100,10 +100,12 @@ class Sharing:
         if not others:  # what follows is not shown, or is not to be looked at
             fresh = (each for each in in_flight if each.tokens & LDS_STORE and not reported.get(each.step))
             store = None if code.fences_known else next(fresh, None)
-            return store and Race(hit, store, Overlap.UNKNOWN, None)
+            return Race(hit, store, Overlap.UNKNOWN, None) if store else None
         race = None
         for found in in_flight:
             floor = max(reported.get(found.step, Overlap.NONE), race.overlap if race else Overlap.NONE)
+            if floor is Overlap.PROVED:
+                continue
             for overlap, other in self._overlaps(hit, found, others, floor):
                 race = Race(hit, found, overlap, other.instruction if at_barrier else None)
         return race
@@ -114,16 +116,16 @@ class Sharing:
         """Those of `others` that each overlap `found` more surely than `floor` and than the one before."""
         code, one_wave = self._code, not is_at_barrier(hit)
         instruction = found.step.instruction
-        if instruction is None or floor is Overlap.PROVED:
+        if instruction is None:
             return
-        first = _Access(
-            instruction, code.origins[found.trail[0]], bool(_tokens(found.step) & LDS_WRITES), True
-        )
-        ours: Footprint | None = None
-        for other in others:
-            if not (first.writes or other.writes) or (_is_atomic(first) and _is_atomic(other)):
-                continue
-            ours = ours or self._addresses.footprint(first.block, instruction)
+        writes, is_atomic = bool(_tokens(found.step) & LDS_WRITES), _is_atomic(instruction)
+        rivals = [
+            other
+            for other in others
+            if (writes or other.writes) and not (is_atomic and _is_atomic(other.instruction))
+        ]
+        ours = self._addresses.footprint(code.origins[found.trail[0]], instruction) if rivals else None
+        for other in rivals:
             theirs = ours and self._addresses.footprint(other.block, other.instruction)
             same_base = ours is not None and theirs is not None and ours.base == theirs.base
             if floor and not same_base:
@@ -171,7 +173,7 @@ class Sharing:
                 for block in code.order
                 if any(code.rank[each] <= code.rank[block] for each in code.successors[block])
             ]
-            ends = (Hit(each, len(code.blocks[each]), 0, WaveStep(None), queue, None) for each in latches)
+            ends = (Hit(each, len(code.blocks[each]), 0, NOTHING, queue, None) for each in latches)
             walks = (Walk(code, end, LDS_ACCESSES, every=True) for end in ends)
             self._carried[queue] = {each.step for walk in walks for each in walk.run()}
         return found.step in self._carried[queue]

@@ -7,7 +7,8 @@ N cuts it to N, each operation passed uses one up, and the search ends where non
 from bisect import bisect_left
 from collections import defaultdict, deque
 from collections.abc import Container, Iterator
-from operator import ge
+from dataclasses import dataclass
+from operator import attrgetter, ge
 from typing import NamedTuple
 
 from waitlab.isa import Counter, registers
@@ -18,11 +19,13 @@ from waitlab.verifier.model import CompletionQueue, WaveStep
 
 # Beyond so many different cursors in one block, a cursor forgets what it has proved, and the later stages.
 _MAX_CURSORS = 256
+_AGE = attrgetter("age")
 
 Trail = tuple[int, "Trail | None", bool]  # a block, those that follow it, and whether any edge leads back
 
 
-class InFlight(NamedTuple):
+@dataclass(slots=True)
+class InFlight:
     step: WaveStep
     entry: int  # in the first block of the trail
     tokens: int  # those wanted that it holds
@@ -114,7 +117,7 @@ class Walk:
         """What is in flight, the youngest first. No further block is searched once `enough` are found."""
         code, hit = self._code, self._hit
         leaves = hit.step.leaves or {}
-        widest = tuple(code.capacity[queue.counter] for queue in self._queues)
+        widest = [code.capacity[queue.counter] for queue in self._queues]
         room = (
             min(leaves.get(hit.queue, UNBOUNDED), code.room_before(hit.step, hit.queue)),
             *widest[1:],
@@ -141,7 +144,7 @@ class Walk:
                     agenda.append(((block, trail, loops), len(code.blocks[block]), cursor))
         if self._searched and not (spared or marks or self._by_halves):
             self._record(self._searched)
-        return sorted(self._found.values(), key=lambda found: found.age)
+        return sorted(self._found.values(), key=_AGE)
 
     def close(self, searched: Searched, age: int) -> None:
         """After a run that found every operation: rule out, for all tokens, those of at least `age`."""
@@ -201,7 +204,7 @@ class Walk:
                         pass  # the input's wait knew nothing of it
                     elif spared:
                         spared -= counted
-                    elif not marks and (tokens := self._conflict(step, held, wanted)):
+                    elif not marks and held & wanted and (tokens := self._conflict(step, held, wanted)):
                         known = self._found.get(step)
                         if known is None or age < known.age:
                             self._found[step] = InFlight(
