@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 
-from waitlab.report import tables
+from waitlab.report.tables import options
 
 HELD = re.compile(
     r"; (?P<count>[\d,]+) (?P<kind>typical |probe )?kernels?(?: \((?P<detail>[^)]*)\))?"
@@ -14,14 +14,14 @@ MODEL = re.compile(r"modelled \(profile (?P<profile>[^;]+); (?P<trips>[\d, ]+) t
 
 def record(set_attribute):
     """A list that gets the rows and the caption of each table that is exported for reading."""
-    exported, describe = [], tables.describe
+    exported, describe = [], options.describe
 
-    def recording(rows, *args, **options):
-        table = describe(rows, *args, **options)
+    def recording(rows, *args, **keywords):
+        table = describe(rows, *args, **keywords)
         exported.append((rows, table.caption))
         return table
 
-    set_attribute(tables, "describe", recording)
+    set_attribute(options, "describe", recording)
     return exported
 
 

@@ -1,10 +1,9 @@
 """waitlab compare"""
 
 import argparse
-from pathlib import Path
 
 from waitlab import report
-from waitlab.cli import BAD_INPUT, layout, note, options
+from waitlab.cli import layout, options
 from waitlab.policies import baseline_for
 from waitlab.study.conclusions.builds import compare_builds
 
@@ -15,12 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             name, type=options.input_path, help=f"the {name} build: a file, folder or library"
         )
     parser.add_argument(
-        "-o", dest="out", type=Path, help="where to write the table; standard output otherwise"
-    )
-    parser.add_argument(
         "--by", choices=("kernel", "total"), default="kernel", help="a row for each kernel or figure"
     )
-    options.add_table_format(parser)
     layout.add_options(parser)
     parser.add_argument("--mcpu", help="the target, such as gfx942; of a library, it selects")
     parser.add_argument("--mattr", help="target features, such as +wavefrontsize64")
@@ -30,8 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    table_format = options.table_format(args)
-    layout.check(args)
+    table_format = layout.checked_format(args)
     builds = compare_builds(
         args.old,
         args.new,
@@ -50,6 +44,4 @@ def run(args: argparse.Namespace) -> int:
         )
         text = "\n".join([text, *totals, *builds.notes]).rstrip("\n") + "\n"
     options.emit(text, args.out)
-    if builds.errors:
-        note(f"error: the table lacks what is in {len({error.file for error in builds.errors})} of the files")
-    return BAD_INPUT if builds.errors else 0
+    return options.exit_status(builds.errors, "table")

@@ -2,11 +2,14 @@
 
 import argparse
 import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from waitlab import formats
-from waitlab.errors import WaitlabError
+from waitlab.baselines import DEFAULT_LLVM, VERSIONS
+from waitlab.cli import BAD_INPUT, note
+from waitlab.errors import InputError, WaitlabError
 from waitlab.study.kernels.names import path_or_bundled
 
 if TYPE_CHECKING:
@@ -46,7 +49,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 
 
 def add_compiler(parser: argparse.ArgumentParser) -> None:
-    text = "your own llc, to compile LLVM IR with (default: LLVM 22's)"
+    text = f"your own llc, to compile LLVM IR with (default: LLVM {DEFAULT_LLVM}'s)"
     parser.add_argument("--llc", dest="compiler", metavar="PATH", help=text)
 
 
@@ -56,8 +59,9 @@ def read_options(args: argparse.Namespace, *, with_waits: bool = False) -> forma
 
 
 def add_baseline(parser: argparse.ArgumentParser) -> None:
-    text = "the version of LLVM whose waits are the baseline, such as 24 (default 22)"
-    parser.add_argument("--llvm", default="22", metavar="VERSION", help=text)
+    versions = " or ".join(map(str, sorted(VERSIONS)))
+    text = f"the version of LLVM whose waits are the baseline: {versions} (default {DEFAULT_LLVM})"
+    parser.add_argument("--llvm", default=str(DEFAULT_LLVM), metavar="VERSION", help=text)
 
 
 def add_policies(parser: argparse.ArgumentParser) -> None:
@@ -82,10 +86,21 @@ def pipelines(args: argparse.Namespace) -> tuple["Pipeline", "Pipeline"]:
     return choose_pipelines(args.without, args.base, [*args.policy, *args.set], llvm=args.llvm)
 
 
+def add_profile(parser: argparse._ActionsContainer) -> None:
+    from waitlab.timing import DEFAULT_PROFILE, PROFILES
+
+    text = f"latencies: {', '.join(PROFILES)}, or a TOML file (default {DEFAULT_PROFILE})"
+    parser.add_argument("--profile", help=text)
+
+
 def add_model(parser: argparse.ArgumentParser) -> None:
+    from waitlab.timing import DEFAULT_TRIPS
+
     group = parser.add_argument_group("the cycle model")
-    group.add_argument("--profile", help="latencies: low, typical (the default), high, or a TOML file")
-    group.add_argument("--trips", type=count, help="how many trips each loop makes (default 16)")
+    add_profile(group)
+    group.add_argument(
+        "--trips", type=count, help=f"how many trips each loop makes (default {DEFAULT_TRIPS})"
+    )
     group.add_argument("--waves", help="how many waves share a SIMD (default: each kernel's own occupancy)")
 
 
@@ -111,6 +126,12 @@ def add_workers(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--no-cache", action="store_true", help="neither read nor write the disk cache")
 
 
+def add_sweeping(parser: argparse.ArgumentParser) -> None:
+    """All that says how a study's kernels are read and run."""
+    for add in (add_reading, add_compiler, add_policies, add_shipped, add_model, add_workers):
+        add(parser)
+
+
 def add_verifying(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--against", type=Path, metavar="IN", help="the MIR before insertion, whose waits must hold"
@@ -125,31 +146,28 @@ def add_verifying(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=("text", "json"), default="text")
 
 
-def add_table_format(parser: argparse.ArgumentParser) -> None:
-    from waitlab.report import TABLE_FORMATS
-
-    parser.add_argument("--format", choices=TABLE_FORMATS, help="otherwise from the suffix of OUT, or text")
-
-
-def table_format(args: argparse.Namespace) -> str:
-    """The format of the table, once it is plain that it can be written: the work may take long."""
-    from waitlab.report import TABLE_FORMATS, format_of
-
-    chosen: str = args.format or (format_of(args.out) if args.out and str(args.out) != "-" else "text")
-    if chosen not in TABLE_FORMATS:
-        raise WaitlabError(f"a table cannot be written as {chosen}; use {', '.join(TABLE_FORMATS)}")
-    check_writable(args.out)
-    return chosen
-
-
 def check_writable(path: Path | None) -> None:
     if path and (path.is_dir() or not path.parent.is_dir()):
         raise WaitlabError(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'no such folder'}")
 
 
+def output_file(out: Path | None) -> Path | None:
+    """None for standard output."""
+    return None if str(out) == "-" else out
+
+
 def emit(text: str | bytes, out: Path | None) -> None:
     """Write a result to `out`, whole or not at all, or to standard output."""
-    if out is None or str(out) == "-":
-        sys.stdout.write(text) if isinstance(text, str) else sys.stdout.buffer.write(text)
+    if file := output_file(out):
+        formats.write_atomically(file, text)
+    elif isinstance(text, str):
+        sys.stdout.write(text)
     else:
-        formats.write_atomically(out, text)
+        sys.stdout.buffer.write(text)
+
+
+def exit_status(errors: Collection[InputError], result: str) -> int:
+    """For a command that went on without the files that it could not read."""
+    if errors:
+        note(f"error: the {result} lacks what is in {len({error.file for error in errors})} of the files")
+    return BAD_INPUT if errors else 0

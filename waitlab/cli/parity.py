@@ -47,7 +47,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_llc(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--llc", metavar="PATH", help="the llc to compare with (default: llc-22, or llc-24)")
+    parser.add_argument(
+        "--llc", metavar="PATH", help="the llc to compare with (default: llc-N, for --llvm N)"
+    )
     parser.add_argument(
         "--time-limit",
         type=options.count,

@@ -4,10 +4,11 @@ import argparse
 from pathlib import Path
 
 from waitlab import formats
-from waitlab.cli import BAD_INPUT, layout, note, options
+from waitlab.cli import layout, note, options
 from waitlab.errors import WaitlabError
 from waitlab.policies import DsRelax
 from waitlab.report import folder, standard
+from waitlab.report.tables import FORMATS
 from waitlab.report.tables.latex import check_width
 from waitlab.study.kernels.corpus import from_paths
 from waitlab.study.running.grid import make_grid
@@ -31,13 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CSV",
         help="rocprofv3's timings of the baseline, in a run of its own",
     )
+    parser.add_argument(
+        "--format",
+        action="append",
+        choices=list(FORMATS),
+        help=f"of the tables; may be repeated (default: {', '.join(folder.usual_formats())})",
+    )
     layout.add_paper_options(parser)
-    options.add_reading(parser)
-    options.add_compiler(parser)
-    options.add_policies(parser)
-    options.add_shipped(parser)
-    options.add_model(parser)
-    options.add_workers(parser)
+    options.add_sweeping(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -61,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
         note(f"done: {section.title.lower()}")
         sections.append(section)
     # Nothing is written until all is known, so a failure leaves an earlier report as it was.
-    files = folder.files(study, sections, args.tex_width, args.anonymous)
+    files = folder.files(study, sections, args.tex_width, args.anonymous, args.format)
     replaced = [name for name, content in files.items() if _holds_other_than(out / name, content)]
     for name, content in files.items():
         (out / name).parent.mkdir(parents=True, exist_ok=True)
@@ -75,9 +77,7 @@ def run(args: argparse.Namespace) -> int:
         note(f"warning: {len(others)} files in {out}, such as {others[0]}, are not part of this report")
     if study.points["unsafe"].any():
         note("warning: a kernel has a hazard that its baseline lacks")
-    if study.errors:
-        note(f"error: the report lacks what is in {len({error.file for error in study.errors})} of the files")
-    return BAD_INPUT if study.errors else 0
+    return options.exit_status(study.errors, "report")
 
 
 def _holds_other_than(path: Path, content: str | bytes) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from waitlab import formats, report
-from waitlab.cli import BAD_INPUT, layout, note, options
+from waitlab.cli import layout, note, options
 from waitlab.errors import WaitlabError
 from waitlab.study.kernels.corpus import from_paths
 from waitlab.study.running.grid import MAX_POINTS, make_grid
@@ -25,9 +25,6 @@ _DETAILS: dict[str, Detail] = {"loop": "loops", "wait": "waits"}
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_corpus(parser)
     parser.add_argument(
-        "-o", dest="out", type=Path, help="where to write the table; standard output otherwise"
-    )
-    parser.add_argument(
         "--vary",
         action="append",
         default=[],
@@ -41,7 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default="point",
         help="a row for each point, or for each kernel, loop or changed wait at each point",
     )
-    options.add_table_format(parser)
     layout.add_options(parser)
     parser.add_argument(
         "--filter",
@@ -54,21 +50,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--split", metavar="COLUMN", help="split each point's row by a manifest column, such as kind"
     )
     parser.add_argument("--save", type=Path, metavar="FILE", help="also save the study, for wl.open_study")
-    options.add_reading(parser)
-    options.add_compiler(parser)
-    options.add_policies(parser)
-    options.add_shipped(parser)
-    options.add_model(parser)
-    options.add_workers(parser)
+    options.add_sweeping(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    to_file = args.out is not None and str(args.out) != "-"
-    table_format = options.table_format(args)
+    table_format = layout.checked_format(args)
     if args.split and args.by != "point":
         raise WaitlabError(f"--split is for point rows, not for --by {args.by}")
     options.check_writable(args.save)
-    layout.check(args)
 
     axes = [(name, _values(name, text)) for name, text in (_assignment("--vary", each) for each in args.vary)]
     grid = make_grid(
@@ -87,8 +76,8 @@ def run(args: argparse.Namespace) -> int:
         pieces = _csv(
             study.pieces(_DETAILS.get(args.by, "kernels"), max(_CELLS_AT_ONCE // len(study.corpus), 1))
         )
-        if to_file:
-            formats.write_atomically(args.out, pieces)
+        if file := options.output_file(args.out):
+            formats.write_atomically(file, pieces)
         else:
             sys.stdout.writelines(pieces)
     else:
@@ -98,9 +87,7 @@ def run(args: argparse.Namespace) -> int:
         study.save(args.save)
     if unsafe := int(study.points["unsafe"].sum()):
         note(f"warning: at {unsafe:,} of {grid.size:,} points a kernel has a hazard that its baseline lacks")
-    if study.errors:
-        note(f"error: the table lacks what is in {len({error.file for error in study.errors})} of the files")
-    return BAD_INPUT if study.errors else 0
+    return options.exit_status(study.errors, "table")
 
 
 def _csv(pieces: Iterable[pd.DataFrame]) -> Iterator[str]:

@@ -23,7 +23,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="a ui_output_* folder, or its parent")
     add_reading(parser)
-    parser.add_argument("--profile", help="latencies: low, typical (the default), high, or a TOML file")
+    options.add_profile(parser)
     parser.add_argument(
         "--format",
         choices=("text", "json", "html"),

@@ -10,32 +10,25 @@ import ipywidgets
 import pandas as pd
 
 from waitlab.errors import WaitlabError
-from waitlab.report import FIGURE_FORMATS
+from waitlab.report import FIGURE_FORMATS, tables
 from waitlab.report.files import Saved
 from waitlab.report.tables.columns import heading
 from waitlab.widgets.parts import Host, OpenMenu, Widget, alert, button, caution, hint, on_change, reveal, row
 from waitlab.widgets.status import collected_warnings
-from waitlab.widgets.tabs import Tab
+from waitlab.widgets.tabs import CODE_FORMATS, Tab
 
 MACROS = "macros"
-_FORMATS = {
-    "tex": "LaTeX table",
-    "csv": "CSV, every column",
-    "md": "Markdown",
-    "json": "JSON, every column",
-    "html": "HTML",
-    "txt": "Plain text",
-    "pdf": "PDF figure",
-    "svg": "SVG figure",
-    "png": "PNG figure",
-    "mir": "MIR with its waits",
-    "s": "Assembly with its waits",
-    "o": "Object file with its waits",
-    "hsaco": "Code object with its waits",
-    "dis": "Disassembly with its waits",
-    MACROS: "LaTeX macros of the headline",
-}
 _LARGEST_DOWNLOAD = 4 << 20  # the link holds the file itself
+
+
+def _titles() -> dict[str, str]:
+    """The menu's words for each suffix."""
+    return {
+        **{suffix: each.title for suffix, each in tables.by_suffix().items()},
+        **{suffix: f"{suffix.upper()} figure" for suffix in FIGURE_FORMATS},
+        **{suffix: f"{each.title} with its waits" for suffix, each in CODE_FORMATS.items()},
+        MACROS: "LaTeX macros of the headline",
+    }
 
 
 class _Options:
@@ -67,7 +60,7 @@ class _Options:
         applies = {
             "columns": is_table,
             "rows": is_table,
-            "width": format in ("tex", *FIGURE_FORMATS),
+            "width": tables.by_suffix()[format].for_a_paper if is_table else format in FIGURE_FORMATS,
             "anonymous": is_table or format in (*FIGURE_FORMATS, MACROS),
         }
         self._applying = {name: getattr(self, name) for name in applies if applies[name]}
@@ -126,7 +119,7 @@ class Footer:
             self._stem = self.name.value = tab.stem
             self._options.clear()
         if self._things:
-            self.format.offer((_FORMATS[each], each) for each in (*self._things, MACROS))
+            self.format.offer((_titles()[each], each) for each in (*self._things, MACROS))
         self._fit()
         self.message.value = ""
         blocks = {"What is shown, without the panel:": code, "This panel again:": panel_code}
@@ -140,7 +133,7 @@ class Footer:
         self._more.disabled = not any_applies
         reveal(self._options.widget, any_applies and self._more.value)
         stem, _, suffix = self.name.value.strip().rpartition(".")
-        stem = (stem if stem and suffix.lower() in _FORMATS else self.name.value.strip()) or self._stem
+        stem = (stem if stem and suffix.lower() in _titles() else self.name.value.strip()) or self._stem
         ending = f"-{MACROS}.tex" if self.format.value == MACROS else f".{self.format.value}"
         self.name.value = stem.removesuffix(f"-{MACROS}") + (ending if self.format.value else "")
 

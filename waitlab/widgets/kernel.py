@@ -8,14 +8,14 @@ import ipywidgets
 
 from waitlab import analysis, timing
 from waitlab.analysis import Change, Comparison, Result
-from waitlab.report import FIGURE_FORMATS, Picture, figures, graphs, views
+from waitlab.report import FIGURE_FORMATS, Picture, figures, graphs, tables, views
 from waitlab.study import Study
 from waitlab.study.conclusions.inspection import explain
 from waitlab.widgets.pager import Pager
 from waitlab.widgets.parts import Host, OpenMenu, Place, Widget, hint, on_change, reveal, row
 from waitlab.widgets.state import State
 from waitlab.widgets.tables import line_note
-from waitlab.widgets.tabs import CODE_FORMATS, TABLE_SUFFIXES, Tab
+from waitlab.widgets.tabs import CODE_FORMATS, Tab
 from waitlab.words import counted
 
 LISTING, WAITS, CFG, LOADS, TIMELINE = "Listing", "Every wait", "Control flow", "Loads and uses", "Timeline"
@@ -94,9 +94,9 @@ class Kernel(Tab):
         """Whatever the view, the kernel can be written with the candidate's waits."""
         assert self.comparison is not None
         candidate = self.comparison.candidate
-        tables = dict.fromkeys(TABLE_SUFFIXES if self.view.value == WAITS else (), self.pager.rows)
-        code = {suffix: candidate for suffix, format in CODE_FORMATS.items() if format in candidate.formats}
-        return tables | self._exports | code
+        rows = dict.fromkeys(tables.by_suffix() if self.view.value == WAITS else (), self.pager.rows)
+        code = {suffix: candidate for suffix, each in CODE_FORMATS.items() if each.name in candidate.formats}
+        return rows | self._exports | code
 
     def code(self) -> list[str]:
         return [*self._code, *self.pager.code(), "shown"] if self.view.value == WAITS else self._code

@@ -79,7 +79,7 @@ def typed_path(box: Widget) -> str:
 
 def target_menu(unset: str) -> Widget:
     """Its value is a processor, or "" for the entry `unset`."""
-    options = [(unset, ""), *((name, name) for name in isa.processors())]
+    options = [(unset, ""), *((name, name) for name in isa.all_processors())]
     return ipywidgets.Dropdown(options=options, description="Target").add_class("wb-target")
 
 

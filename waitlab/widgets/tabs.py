@@ -1,21 +1,32 @@
 """What a tab is, and the strip that holds them. Only the open one is computed."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import ipywidgets
 import pandas as pd
 
 from waitlab.errors import WaitlabError
-from waitlab.report import FIGURE_FORMATS, Picture
+from waitlab.report import FIGURE_FORMATS, Picture, tables
 from waitlab.study import Study
 from waitlab.widgets.pager import Pager
 from waitlab.widgets.parts import Widget, on_change, reveal
 from waitlab.widgets.state import State
 from waitlab.words import suggest
 
-TABLE_SUFFIXES = ("tex", "csv", "md", "json", "html", "txt")
-CODE_FORMATS = {"mir": "mir", "s": "asm", "o": "obj", "hsaco": "hsaco", "dis": "listing"}  # by suffix
+
+class CodeFormat(NamedTuple):
+    name: str  # as `Result.save` takes it
+    title: str
+
+
+CODE_FORMATS = {  # by suffix
+    "mir": CodeFormat("mir", "MIR"),
+    "s": CodeFormat("asm", "Assembly"),
+    "o": CodeFormat("obj", "Object file"),
+    "hsaco": CodeFormat("hsaco", "Code object"),
+    "dis": CodeFormat("listing", "Disassembly"),
+}
 
 
 class Tab:
@@ -76,8 +87,8 @@ class TableTab(Tab):
         return self.pager.columns
 
     def exports(self) -> Mapping[str, object]:
-        tables = dict.fromkeys(TABLE_SUFFIXES if self.table is not None else (), self.pager.rows)
-        return tables | dict.fromkeys(FIGURE_FORMATS if self.picture else (), self.picture)
+        rows = dict.fromkeys(tables.by_suffix() if self.table is not None else (), self.pager.rows)
+        return rows | dict.fromkeys(FIGURE_FORMATS if self.picture else (), self.picture)
 
     def code(self) -> list[str]:
         drawn = ["display(picture)"] if self.picture else []

@@ -7,7 +7,7 @@ from waitlab.analysis import Comparison, Result
 from waitlab.errors import WaitlabError
 from waitlab.report import views
 from waitlab.report.answers.prose import Answer, bold, code, sentences
-from waitlab.report.files import Saved, keeping
+from waitlab.report.files import Saved, keeping_old
 from waitlab.study import Study
 from waitlab.study.conclusions.builds import compare_builds
 from waitlab.study.conclusions.inspection import Explanations
@@ -61,6 +61,4 @@ def save_for_timing(comparison: Comparison, before: str | Path, after: str | Pat
 
 
 def _save(result: Result, path: Path) -> Saved:
-    with keeping(path.expanduser()) as kept:
-        result.save(path)
-    return Saved(path, *kept)
+    return keeping_old(path.expanduser(), lambda: result.save(path))

@@ -2,7 +2,10 @@
 
 from html import escape
 
-from waitlab.report.markup import badge, note
+import pandas as pd
+
+from waitlab.report.markup import badge, note, page
+from waitlab.report.tables.options import ExportOptions
 from waitlab.report.tables.table import Column, Table, spans
 
 _WIDEST = 12  # columns that fit a notebook
@@ -10,6 +13,11 @@ _ROOM_FOR_FILES = 8  # columns
 _LONG = 40  # characters of a cell that stays on one line
 # Takes a column's place where a sanitiser has removed both its style and its neighbour's colspan.
 _FILLER = '<td style="display:none"></td>'
+
+
+def write(frame: pd.DataFrame, options: ExportOptions) -> str:
+    table = options.table_of(options.rows_of(frame))
+    return page(table.caption or "Table", to_html(table), options.anonymous)
 
 
 def to_html(table: Table, *, bare: bool = False, more: str = "") -> str:

@@ -57,11 +57,6 @@ def check_width(page: float) -> None:
         raise WaitlabError(f"a table's width is in points, from {_NARROWEST:g}; {page} is too little")
 
 
-def label_for(name: str) -> str:
-    """A label from a file's name. Different names give different labels."""
-    return "tab:" + re.sub(r"[^A-Za-z0-9._-]", lambda other: f"+{ord(other[0]):x}", name)
-
-
 def to_latex(table: Table, label: str | None, page: float, comments: Sequence[str] = ()) -> str:
     check_width(page)
     if label and not re.fullmatch(r"[A-Za-z0-9:._/+ -]+", label):

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from waitlab.report.tables.options import ExportOptions
 from waitlab.report.tables.table import DEFAULT, Table
 from waitlab.study.captions import MODEL_SETTINGS
 
@@ -13,6 +14,11 @@ _WIDEST = 10  # columns that a pull request shows without scrolling
 _NOISE = 1e-9  # a smaller share of the cycles is rounding, as it is in a study
 # An underscore between letters is no emphasis, and is left alone so that the source stays readable.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//)")
+
+
+def write(frame: pd.DataFrame, options: ExportOptions) -> str:
+    shown = options.rows_of(frame)
+    return to_markdown(options.table_of(shown), shown.rows)
 
 
 def escape(text: str) -> str:

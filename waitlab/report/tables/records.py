@@ -12,13 +12,31 @@ import pandas as pd
 
 from waitlab.errors import WaitlabError
 from waitlab.report.tables.columns import is_modelled
-from waitlab.report.tables.table import UNSAFE, columns_of, flat, provenance_of, unsafe_rows
+from waitlab.report.tables.options import ExportOptions
+from waitlab.report.tables.table import UNSAFE, chosen, columns_of, flat, provenance_of, unsafe_rows
 from waitlab.study.captions import targets_of
 
 _ROWS_AT_ONCE = 20_000
 _INFINITE = frozenset({math.inf, -math.inf})
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+
+def write_csv(frame: pd.DataFrame, options: ExportOptions) -> str:
+    return to_csv(_asked_for(frame, options))
+
+
+def write_json(frame: pd.DataFrame, options: ExportOptions) -> str:
+    return to_json(_asked_for(frame, options))
+
+
+def _asked_for(frame: pd.DataFrame, options: ExportOptions) -> pd.DataFrame:
+    """The column `unsafe` is never left out, since these formats have no other mark for it."""
+    rows, names = options.rows_of(frame).rows, options.column_names
+    if names is None:
+        return rows
+    some = chosen(rows, names)
+    return chosen(rows, [*names, UNSAFE]) if UNSAFE in rows else some
 
 
 def to_csv(frame: pd.DataFrame) -> str:

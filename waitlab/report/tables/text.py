@@ -3,10 +3,17 @@
 import textwrap
 from collections.abc import Sequence
 
+import pandas as pd
+
+from waitlab.report.tables.options import ExportOptions
 from waitlab.report.tables.table import Column, Table, spans
 
 _WIDTH = 110
 _GAP = "  "
+
+
+def write(frame: pd.DataFrame, options: ExportOptions) -> str:
+    return to_text(options.table_of(options.rows_of(frame)))
 
 
 def to_text(table: Table) -> str:
