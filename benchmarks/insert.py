@@ -1,9 +1,9 @@
 """Reading a file and inserting its waits takes at most half of llc's time: `python benchmarks/insert.py`.
 
 Times are CPU times, each side's best of runs taken in turn on one core. llc is given the file already
-decompressed, and waitlab is not. Nothing of a file is kept between runs, but the reader's tables of operand
-spellings are. So the slowest files are also timed in a process that has only done its imports and read one
-small kernel.
+decompressed, and waitlab is not. Nothing of a file is kept between runs, but the tables of operand
+spellings and of decoded opcodes are. So the slowest files are also timed in a process that has only done its
+imports and read one small kernel.
 """
 
 import gc

@@ -1,6 +1,6 @@
 """The cycle model costs no more than twice inserting: `python benchmarks/timing.py`.
 
-Times are CPU times, the best of a few runs. Each run starts from fresh copies, with nothing decoded yet.
+Times are CPU times, the best of a few runs. Each run starts from fresh copies, with no instruction decoded.
 """
 
 import gc

@@ -3,6 +3,7 @@ import pytest
 from waitlab import isa
 from waitlab.errors import WaitlabError
 from waitlab.isa import Counter, mnemonics
+from waitlab.isa.families import FAMILIES, GENERIC
 
 
 def test_flags_come_from_the_descriptor_and_not_from_the_name():
@@ -29,3 +30,15 @@ def test_an_older_name_means_the_same_opcode_only_where_that_exists():
 def test_every_processor_has_a_number_in_elf_headers():
     assert set(isa.processors()) <= {mnemonics.elf_processor(number) for number in range(256)}
     assert mnemonics.elf_processor(0x3F) == "gfx90a"
+
+
+def test_each_family_has_a_processor_and_each_generic_target_is_of_its_members_generation():
+    assert {isa.target(name).family.name for name in isa.all_processors()} == {each.name for each in FAMILIES}
+    for generic, members in GENERIC.items():
+        assert {isa.target(name).generation for name in members} == {isa.target(generic).generation}
+
+
+def test_a_version_with_no_table_has_the_opcodes_and_processors_of_the_one_before():
+    assert isa.processors(23) == isa.processors(22) != isa.processors(24) == isa.processors(25)
+    name = "S_PREFETCH_DATA"
+    assert isa.opcode(name, 23) is isa.opcode(name, 22) is not isa.opcode(name, 24) is isa.opcode(name, 25)

@@ -10,6 +10,7 @@ from waitlab.engine.rules import Rules
 from waitlab.engine.steps import INLINE_ASM, Step, selector
 from waitlab.errors import InputError
 from waitlab.isa import Counter, Opcode, registers, waits
+from waitlab.memo import Memo, keep
 from waitlab.program import Block, Function, Instruction
 from waitlab.program.per_function import PerFunction
 
@@ -19,6 +20,8 @@ _FOLDED = frozenset(
 _ASYNC_WAITS = (waits.SINGLE[Counter.ASYNC], waits.SINGLE[Counter.TENSOR])
 _TEXT, _WHERE = attrgetter("text"), attrgetter("space", "never_private")
 _DECODERS: PerFunction["Decoder"] = PerFunction()
+# Steps by their traits, for all the functions and rules under which they come out the same.
+_SHARED_STEPS: Memo[Hashable, dict[Hashable, Step]] = Memo(lambda _: {})
 
 
 class Decoded(NamedTuple):
@@ -38,6 +41,7 @@ class Decoder:
         self._arithmetic: dict[Opcode, Step] = {}  # steps that depend on the opcode alone
         self.opcodes: set[Opcode] = set()  # of every instruction that has a step
         self._by_traits: dict[Hashable, Step] = {}
+        self._shared = _SHARED_STEPS[events.context_of(function), rules.decoding]
         self._blocks: dict[tuple[Instruction, ...], Decoded] = {}
 
     @staticmethod
@@ -62,7 +66,8 @@ class Decoder:
         if step is None:
             if not op.known:
                 raise InputError(self._function.file, instruction.line, f"unknown opcode {op.name}")
-            step = self._by_traits[traits] = Step(instruction, self._function, self._rules)
+            step = self._shared.get(traits) or Step(instruction, self._function, self._rules)
+            self._by_traits[traits] = keep(self._shared, traits, step)
             self.opcodes.add(op)
             by_opcode = step.routine and not (halves or step.loads or step.stores)
             if by_opcode and _is_arithmetic(op) and (op.valu or not self._function.expert_scheduling):

@@ -1,6 +1,6 @@
 """What an instruction starts, as LLVM sees it: which counters it raises and which registers it holds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -71,6 +71,7 @@ _BARRIER_STATE = ("S_GET_BARRIER_STATE_IMM", "S_GET_BARRIER_STATE_M0")
 _NOT_SCC = registers.SCALAR | registers.VECTOR
 _NAMED = frozenset((*_SCC_WRITERS, *_MESSAGES, *_BARRIER_STATE))
 _DRAINING = ("S_BARRIER_SIGNAL", "S_BARRIER_WAIT", "S_SENDMSG", "S_SETREG", "S_TRAP")  # beginnings of names
+_NO_FLAT_SCRATCH = "amdgpu-no-flat-scratch-init"
 _LATER_DOUBLES = ("V_ADD_F64_pseudo", "V_MUL_F64_pseudo")
 
 
@@ -86,6 +87,11 @@ class Event:
     holds: Holds  # the units of an instruction that may not be touched until it completes
     places: int = 0  # and the places that are tracked like them
     is_async: bool = False  # whether the next ASYNCMARK covers it
+
+
+def context_of(function: Function) -> Hashable:
+    """All that an instruction's events, and so its step, may depend on in its function."""
+    return function.target, function.expert_scheduling, _NO_FLAT_SCRATCH in function.attributes
 
 
 def starts_nothing(op: Opcode) -> bool:
@@ -272,7 +278,7 @@ def _may_touch_scratch(instruction: Instruction, function: Function) -> bool:
     op = instruction.opcode
     if op.flat_scratch:
         return True
-    if op.flat_global or op.image or "amdgpu-no-flat-scratch-init" in function.attributes:
+    if op.flat_global or op.image or _NO_FLAT_SCRATCH in function.attributes:
         return False
     return not instruction.memory or any(
         access.space == PRIVATE or (access.space == FLAT and not access.never_private)

@@ -1,6 +1,7 @@
 """The switches of one run of the engine: those of its baseline, and those that policies set."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 from waitlab.baselines import Counting
@@ -18,6 +19,11 @@ class Rules(Counting):
     xcnt: Literal["none", "merged", "draft", "before"] = "none"  # how waits on KM or LOAD stand in for XCNT
     unflushed: frozenset[str] = frozenset()  # headers of the loops about which no flush hook is asked
     timelines: bool = False  # LDS results keep their ages while scalar loads share the counter
+
+    @staticmethod
+    @lru_cache(maxsize=16)  # each run asks, and a frozen class of this size is slow to build
+    def of(counting: Counting) -> "Rules":
+        return Rules(**vars(counting))
 
     @property
     def decoding(self) -> tuple[bool, ...]:

@@ -60,7 +60,7 @@ class Run:
 
     def __init__(self, function: Function, counting: Counting | None = None) -> None:
         self.function = function  # as it came in
-        self.rules = Rules(**vars(counting or Counting()))
+        self.rules = Rules.of(counting or Counting())
         self._policies: list[Active] = []
         self._set_by: dict[str, str] = {}
         self._decisions: dict[tuple[str, str], Decision] = {}
@@ -86,7 +86,7 @@ class Run:
                 raise PolicyError(
                     f"{other} and {self._current} conflict: they set the rule '{name}' differently"
                 )
-        self.rules = replace(self.rules, **rules)
+        self.rules = replace(self.rules, **rules) if rules else self.rules
 
     def trial(self, function: Function, *, keep: bool = True, **rules: Any) -> Solution:
         """Run the solver on `function`, with the pipeline's `flush` and `adjust` hooks and any other `rules`.

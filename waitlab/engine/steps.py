@@ -40,8 +40,7 @@ class Step:
         self.loads, self.stores = accesses(instruction, members)
         in_memory = self.loads or self.stores
         # Operands of an access beyond those declared only describe liveness.
-        declared = len(op.operand_names + op.implicit_defs + op.implicit_uses)
-        self.hinted = in_memory and instruction.operand_count > declared
+        self.hinted = in_memory and instruction.operand_count > op.operand_count
         self.valu = events.is_valu(op, rules)
         self.whole = events.halves_are_whole(function) and (op.valu or not rules.separate_halves)
         self.inexact = self.hinted or self.whole or op.tied_source_not_read  # `scan` has work to do

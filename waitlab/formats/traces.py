@@ -36,7 +36,7 @@ class TracedWave(NamedTuple):
     stalls: Counter[Instruction]  # clocks, over all the times that it ran each
 
 
-class Row(NamedTuple):
+class CodeRow(NamedTuple):
     """An instruction of code.json, or the name of a function."""
 
     text: str
@@ -51,7 +51,7 @@ class ThreadTrace:
 
     folder: str
     functions: tuple[Function, ...]  # that the waves ran: the kernel, then any that it calls
-    rows: tuple[Row, ...]
+    rows: tuple[CodeRow, ...]
     waves: tuple[TracedWave, ...]
     is_whole: bool  # false if instructions are missing, so that not every path through the code is known
 
@@ -72,7 +72,7 @@ def read_traces(
     dispatches = sorted(path.parent for path in folder.rglob(_CODE))
     if not dispatches:
         raise InputError(str(folder), 0, f"it holds no {_CODE}; give a ui_output_* folder, or its parent")
-    traces: dict[tuple[Row, ...], ThreadTrace] = {}
+    traces: dict[tuple[CodeRow, ...], ThreadTrace] = {}
     empty = []
     for dispatch in dispatches:
         files = _wave_files(dispatch, engines)
@@ -101,11 +101,11 @@ def _document(path: Path, options: ReadOptions) -> Any:
         raise InputError(str(path), getattr(error, "lineno", 0), cause) from None
 
 
-def _rows(path: Path, options: ReadOptions) -> tuple[Row, ...]:
+def _rows(path: Path, options: ReadOptions) -> tuple[CodeRow, ...]:
     document = _document(path, options)
     try:
         return tuple(
-            Row(" ".join(text.split()), int(number), str(code_object), int(address))
+            CodeRow(" ".join(text.split()), int(number), str(code_object), int(address))
             for text, _, number, _, code_object, address, *_ in document["code"] or ()
         )
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
@@ -113,7 +113,7 @@ def _rows(path: Path, options: ReadOptions) -> tuple[Row, ...]:
         raise InputError(str(path), 0, cause) from None
 
 
-def _without_waves(dispatch: Path, rows: tuple[Row, ...], options: ReadOptions) -> ThreadTrace:
+def _without_waves(dispatch: Path, rows: tuple[CodeRow, ...], options: ReadOptions) -> ThreadTrace:
     """Reads the code as llvm-objdump would have printed it, a line for each row."""
     labels = {_name(row): row.address for row in rows if _name(row)}
     lines, is_whole = [], True
@@ -136,11 +136,11 @@ def _without_waves(dispatch: Path, rows: tuple[Row, ...], options: ReadOptions) 
     return ThreadTrace(str(dispatch), tuple(functions), rows, (), is_whole)
 
 
-def _name(row: Row) -> str:
+def _name(row: CodeRow) -> str:
     return row.text[1:].strip() if row.text.startswith(";") else ""
 
 
-def _branch_distance(row: Row, labels: dict[str, int]) -> int | None:
+def _branch_distance(row: CodeRow, labels: dict[str, int]) -> int | None:
     """In words from the next instruction; 0 for what is no branch, and None if it cannot be told."""
     if not (branch := _BRANCH.match(row.text)):
         return 0

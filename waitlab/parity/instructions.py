@@ -7,7 +7,7 @@ from random import Random
 from waitlab import isa
 from waitlab.baselines import tables_of
 from waitlab.isa import Counter, waits
-from waitlab.parity.forms import FORMS, Form
+from waitlab.parity.forms import FORMS, Template
 
 # What memory operands may point to. Every random function has these parameters and starts with these values.
 PARAMETERS = "ptr addrspace(1) %g0, ptr addrspace(1) noalias %g1, ptr %p0, ptr addrspace(3) %l0, i32 %i"
@@ -119,7 +119,7 @@ class Instructions:
         self._makers.append(maker)
         self._weights.append(weight)
 
-    def _plain(self, form: Form) -> list[str]:
+    def _plain(self, form: Template) -> list[str]:
         text = self.spell(form.opcode, form.operands)
         opcode = isa.opcode(form.opcode)
         if "implicit_operands" in self._features and "implicit" in text and self._random.random() < 0.05:

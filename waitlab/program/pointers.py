@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
-from waitlab.program.values import UNKNOWN, Operand, Value, Values, interval, known_bits, signed
+from waitlab.program.values import UNKNOWN, IrOperand, Value, Values, interval, known_bits, signed
 
 _POINTER_DEPTH, _INDEX_DEPTH = 10, 6  # how many steps LLVM follows
 _GEP = "getelementptr"
@@ -63,7 +63,7 @@ class Pointers:
         """Whether the two accesses certainly overlap."""
         return self._compare(a, b, across_trips=False) in (_Answer.SAME, _Answer.OVERLAP)
 
-    def _value(self, name: Operand) -> Value:
+    def _value(self, name: IrOperand) -> Value:
         return self.values.get(str(name), UNKNOWN)
 
     def _compare(self, a: Access, b: Access, across_trips: bool) -> _Answer:

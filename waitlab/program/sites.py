@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from waitlab.isa import Counter
+from waitlab.isa.waits import ALL as ALL_WAITS
 from waitlab.program.function import Block, Function
 from waitlab.program.instruction import Instruction
 from waitlab.program.per_function import PerFunction
@@ -57,6 +58,8 @@ def displaced_ids(instructions: Iterable[Instruction]) -> set[int]:
 
 def moved(base: Function, candidate: Function) -> dict[str, int]:
     """By block, the fewest instructions that must move to get from the order of `base` to `candidate`'s."""
+    if list(map(_order, base.blocks)) == list(map(_order, candidate.blocks)):
+        return {}
     places = {
         each.id: (block.name, at) for block in base.blocks for at, each in enumerate(block.instructions)
     }
@@ -74,6 +77,12 @@ def moved(base: Function, candidate: Function) -> dict[str, int]:
         if count := len(known) - len(rising):
             counts[block.name] = count
     return counts
+
+
+def _order(block: Block) -> tuple[str, list[int]]:
+    return block.name, [
+        each.id for each in block.instructions if each.id and each.opcode.name not in ALL_WAITS
+    ]
 
 
 def loop_drains(function: Function) -> int:

@@ -7,14 +7,14 @@ from collections.abc import Mapping
 from functools import reduce
 from typing import NamedTuple
 
-Operand = str | int
+IrOperand = str | int
 
 _DEPTH = 6  # how far LLVM follows the operands of an integer
 
 
 class Value(NamedTuple):
     operation: str  # an IR opcode or intrinsic, or "global", "argument" or "poison"
-    operands: tuple[Operand, ...] = ()  # of a getelementptr: the base, then an index for each stride
+    operands: tuple[IrOperand, ...] = ()  # of a getelementptr: the base, then an index for each stride
     flags: frozenset[str] = frozenset()  # such as nuw, inbounds, disjoint and noalias
     bits: int = 32  # of an integer, or of a pointer's index
     strides: tuple[int, ...] = ()  # bytes
@@ -72,7 +72,7 @@ def interval(values: Values, name: str) -> tuple[int, int]:
     return max(least, low), min(most, high)
 
 
-def known_bits(values: Values, operand: Operand, width: int, depth: int = 0) -> Bits:
+def known_bits(values: Values, operand: IrOperand, width: int, depth: int = 0) -> Bits:
     full = (1 << width) - 1
     if isinstance(operand, int):
         return Bits(operand & full, operand & full)

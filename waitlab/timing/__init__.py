@@ -13,7 +13,7 @@ from waitlab.timing.settings import (
     Model,
     ModelChoice,
 )
-from waitlab.timing.tracing import Event, Trace, trace
+from waitlab.timing.tracing import Execution, Trace, trace
 
 __all__ = [
     "DEFAULT_PROFILE",
@@ -25,6 +25,7 @@ __all__ = [
     "PROFILES",
     "RELEASED",
     "Event",
+    "Execution",
     "LoopTiming",
     "Model",
     "ModelChoice",
@@ -39,3 +40,5 @@ __all__ = [
     "occupancy",
     "trace",
 ]
+
+Event = Execution  # its name in release 0.1.0

@@ -14,7 +14,7 @@ from waitlab.timing.touches import touches_of
 from waitlab.timing.wave import TICKS, Operation, State, advance
 
 
-class Event(NamedTuple):
+class Execution(NamedTuple):
     """One execution of an instruction. Times are modelled cycles since the wave began."""
 
     instruction: Instruction
@@ -27,7 +27,7 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Trace:
-    events: tuple[Event, ...]
+    events: tuple[Execution, ...]
     cycles: float  # of this path, up to its last event
     truncated: bool  # the path is longer than the limit
     profile: str
@@ -89,7 +89,9 @@ def trace(
         completions = tuple(
             (counter, max(end, issue) / TICKS) for counter, end in zip(counters, done, strict=True)
         )
-        events.append(Event(instruction, name, trip, issue / TICKS, (issue - reached) / TICKS, completions))
+        events.append(
+            Execution(instruction, name, trip, issue / TICKS, (issue - reached) / TICKS, completions)
+        )
     return Trace(tuple(events), state[0] / TICKS, next(path, None) is not None, profile.name, trips)
 
 

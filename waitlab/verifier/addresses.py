@@ -9,8 +9,8 @@ from typing import NamedTuple
 from waitlab.isa import registers
 from waitlab.program import Function, Instruction
 from waitlab.program.per_function import PerFunction
-from waitlab.verifier.definitions import Definitions, Place
-from waitlab.verifier.values import MOST_WORK_ITEMS, WORD, Value, Values, add
+from waitlab.verifier.definitions import Definitions, Point
+from waitlab.verifier.values import MOST_WORK_ITEMS, WORD, Evaluator, LaneValue, add
 
 _M0 = registers.units("m0")
 _WIDTH = re.compile(r"_[BFIU](8|16|32|64|96|128)(?:_|$)")
@@ -52,7 +52,7 @@ def of(function: Function) -> "Addresses":
 class Addresses:
     def __init__(self, function: Function, blocks: tuple[tuple[Instruction, ...], ...]) -> None:
         self._blocks = blocks
-        self._values = Values(function, Definitions(blocks, function.cfg))
+        self._values = Evaluator(function, Definitions(blocks, function.cfg))
         self._positions: dict[int, dict[Instruction, int]] = {}
         self._footprints: dict[tuple[int, Instruction], Footprint | None] = {}
         self._patterns: dict[tuple[tuple[int, ...], int], _Bytes | None] = {}
@@ -62,7 +62,7 @@ class Addresses:
         if (block, access) not in self._footprints:
             if block not in self._positions:
                 self._positions[block] = {each: position for position, each in enumerate(self._blocks[block])}
-            self._footprints[block, access] = self._find(Place(block, self._positions[block][access]), access)
+            self._footprints[block, access] = self._find(Point(block, self._positions[block][access]), access)
         return self._footprints[block, access]
 
     def overlap(
@@ -91,7 +91,7 @@ class Addresses:
         certain = a.all_lanes and b.all_lanes and _meet(a.touched, b.touched, one_wave, waves)
         return Overlap.PROVED if certain else Overlap.UNKNOWN
 
-    def _find(self, place: Place, access: Instruction) -> Footprint | None:
+    def _find(self, place: Point, access: Instruction) -> Footprint | None:
         values = self._values
         found = self._addressing(place, access)
         if found is None:
@@ -107,7 +107,7 @@ class Addresses:
         bounds = (least, most) if least >= 0 and most <= WORD else (0, WORD)
         return Footprint(address.terms, touched, *bounds, values.definitions.has_all_lanes(place))
 
-    def _addressing(self, place: Place, access: Instruction) -> tuple[Value, list[int], int] | None:
+    def _addressing(self, place: Point, access: Instruction) -> tuple[LaneValue, list[int], int] | None:
         """The address of each lane, the offsets from it that it touches, and how many bytes at each."""
         op, values = access.opcode, self._values
         name, width = op.name, _WIDTH.search(op.name)
@@ -122,7 +122,7 @@ class Addresses:
             offsets = [(each & 0xFFFF) * unit for each in offsets]
         if "ADDTID" in name or (op.lds_dma and not op.async_cnt):  # the lanes follow one another from M0
             stride, size = (16, 12) if "DWORDX3" in name else (16, 16) if "DWORDX4" in name else (4, 4)
-            lanes = Value(lanes=tuple(stride * lane for lane in values.lane))
+            lanes = LaneValue(lanes=tuple(stride * lane for lane in values.lane))
             return add(values.read(place, _M0), lanes), offsets, size
         pointer = access.named("addr") if op.ds else access.named("vdst") or access.named("vdata")
         if pointer is None or not pointer.units or not (op.ds or op.async_cnt):

@@ -23,7 +23,7 @@ _HIDDEN_WRITES = (
 )
 
 
-class Place(NamedTuple):
+class Point(NamedTuple):
     block: int
     position: int
 
@@ -51,33 +51,33 @@ class Definitions:
         self._writes = [list(map(_written, block)) for block in blocks]
         self._written_in = [reduce(or_, writes, 0) for writes in self._writes]
         self._positions: dict[tuple[int, int], list[int]] = {}  # by block and register
-        self._entering: dict[int, dict[int, Place]] = {}  # by register and block
+        self._entering: dict[int, dict[int, Point]] = {}  # by register and block
 
-    def reaching(self, place: Place, register: int) -> Place:
+    def reaching(self, place: Point, register: int) -> Point:
         """The definition of one register that the instruction at `place` sees."""
         positions = self._writers(place.block, register)
         if index := bisect_left(positions, place.position):
-            return Place(place.block, positions[index - 1])
+            return Point(place.block, positions[index - 1])
         if register not in self._entering:
             self._entering[register] = self._solve(register)
         return self._entering[register][place.block]
 
-    def joined(self, block: int, register: int) -> list[Place]:
+    def joined(self, block: int, register: int) -> list[Point]:
         """The definitions that meet at the top of a block."""
         ways_in = [each for each in self._cfg.predecessors[block] if each in self._cfg.rank]
-        found = [self.reaching(Place(each, len(self.blocks[each])), register) for each in ways_in]
-        return [*found, Place(0, ENTRY)] if block == 0 else found
+        found = [self.reaching(Point(each, len(self.blocks[each])), register) for each in ways_in]
+        return [*found, Point(0, ENTRY)] if block == 0 else found
 
-    def has_all_lanes(self, place: Place) -> bool:
+    def has_all_lanes(self, place: Point) -> bool:
         """Whether EXEC is as it was on entry."""
         return self.reaching(place, _EXEC_LO) in self._whole_execs
 
-    def covers(self, definition: Place, use: Place) -> bool:
+    def covers(self, definition: Point, use: Point) -> bool:
         """Whether a vector instruction wrote every lane that is on at `use`."""
         same = self.reaching(definition, _EXEC_LO) == self.reaching(use, _EXEC_LO)
         return same or self.has_all_lanes(definition)
 
-    def may_repeat(self, definition: Place) -> bool:
+    def may_repeat(self, definition: Point) -> bool:
         return definition.position != ENTRY and definition.block in self._in_cycles
 
     def _writers(self, block: int, register: int) -> list[int]:
@@ -88,12 +88,12 @@ class Definitions:
             self._positions[block, register] = found
         return self._positions[block, register]
 
-    def _solve(self, register: int) -> dict[int, Place]:
+    def _solve(self, register: int) -> dict[int, Point]:
         """The definition at the top of each block. Once two have met there, it stays a join."""
-        entering: dict[int, Place] = {}
-        leaving: dict[int, Place] = {}
+        entering: dict[int, Point] = {}
+        leaving: dict[int, Point] = {}
         last = {
-            block: Place(block, self._writers(block, register)[-1])
+            block: Point(block, self._writers(block, register)[-1])
             for block in self._cfg.order
             if self._written_in[block] & register
         }
@@ -106,22 +106,22 @@ class Definitions:
                     continue
                 arriving = {leaving[each] for each in self._cfg.predecessors[block] if each in leaving}
                 if block == 0:
-                    arriving.add(Place(0, ENTRY))
-                top = Place(block, JOIN) if len(arriving) > 1 else arriving.pop()
+                    arriving.add(Point(0, ENTRY))
+                top = Point(block, JOIN) if len(arriving) > 1 else arriving.pop()
                 changed |= top != known
                 entering[block], leaving[block] = top, last.get(block, top)
         return entering
 
     @cached_property
-    def _whole_execs(self) -> set[Place]:
+    def _whole_execs(self) -> set[Point]:
         """The definitions of EXEC that give it its value on entry: all that may, less those shown not to."""
-        sources: dict[tuple[Place, int], list[tuple[Place, int]] | None] = {}
+        sources: dict[tuple[Point, int], list[tuple[Point, int]] | None] = {}
         agenda = [
-            (self.reaching(Place(block, position + 1), _EXEC_LO), _EXEC_LO)
+            (self.reaching(Point(block, position + 1), _EXEC_LO), _EXEC_LO)
             for block in self._cfg.order
             for position in (-1, *self._writers(block, _EXEC_LO))
         ]
-        users: dict[tuple[Place, int], list[tuple[Place, int]]] = {}
+        users: dict[tuple[Point, int], list[tuple[Point, int]]] = {}
         while agenda:
             if (node := agenda.pop()) not in sources:
                 sources[node] = self._copied_from(*node)
@@ -134,7 +134,7 @@ class Definitions:
             agenda += users.pop(node, ())
         return {place for place, register in sources if register == _EXEC_LO}
 
-    def _copied_from(self, definition: Place, register: int) -> list[tuple[Place, int]] | None:
+    def _copied_from(self, definition: Point, register: int) -> list[tuple[Point, int]] | None:
         """The definitions whose lanes a mask has all of. None if it may lack some whatever they hold."""
         if definition.position == ENTRY:
             return [] if register == _EXEC_LO else None

@@ -15,7 +15,7 @@ from waitlab.verifier.decode import does_nothing
 from waitlab.verifier.model import Remark, Severity, unchecked
 from waitlab.verifier.operations import is_cache_operation, is_copy, is_generic
 
-Found = tuple[Block, Instruction, Remark]
+BrokenDependence = tuple[Block, Instruction, Remark]
 # The units that each instruction wrote last, on some path. None stands for the function's caller.
 _Writers = dict[Instruction | None, int]
 
@@ -28,7 +28,7 @@ def hazard(message: str) -> Remark:
     return Remark("dependence", "dependence", Severity.HAZARD, message)
 
 
-def other_control_flow(function: Function) -> Iterator[Found]:
+def other_control_flow(function: Function) -> Iterator[BrokenDependence]:
     for block in function.blocks:
         for instruction in block.instructions:
             yield block, instruction, unchecked("rewrite", "a rewrite has changed the control flow")
@@ -56,7 +56,7 @@ def broken(
     origins: Mapping[int, int],
     counterparts: Mapping[Instruction, Instruction],
     same: Callable[[Instruction, Instruction], bool],
-) -> Iterator[Found]:
+) -> Iterator[BrokenDependence]:
     """`origins` and `counterparts` lead from a block and an instruction to those of the input."""
     places = {each: (at, n) for at, block in enumerate(against.blocks) for n, each in enumerate(_real(block))}
     by_id = {each.id: each for each in places if each.id and function.source == against.source}
@@ -108,7 +108,7 @@ def _after_terminator(block: Block) -> Iterator[Instruction]:
 
 def _registers(
     function: Function, against: Function, origins: Mapping[int, int], own: Mapping[Instruction, Instruction]
-) -> Iterator[Found]:
+) -> Iterator[BrokenDependence]:
     """The first reader in each block that finds another value in a register."""
     before = {
         key: sources for key, _, _, sources in _sources(against, {at: at for at in origins.values()}, {})
@@ -193,7 +193,7 @@ def _written(writers: _Writers, instruction: Instruction, own: Mapping[Instructi
 
 def _changed_places(
     block: Block, stayed: list[tuple[int, Instruction]], function: Function
-) -> Iterator[Found]:
+) -> Iterator[BrokenDependence]:
     """`stayed` has the instructions that the block had in the input, each with its place there."""
     order = [place for place, _ in stayed]
     moved = [at for at, (place, due) in enumerate(zip(order, sorted(order), strict=True)) if place != due]

@@ -21,7 +21,7 @@ _IMPLY_XCNT = (Counter.LOAD, Counter.STORE, Counter.KM)
 # Where many blocks can be skipped, a wait may be for a load in any of them. To list all takes quadratic time.
 _MOST_PRODUCERS = 64
 
-Place = tuple[int, int]  # a node and an entry
+_At = tuple[int, int]  # a node and an entry
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ def explain_waits(
     states, sound = _survey(code)
     if not sound and (narrowed := judge(code).code) is not code:  # some paths cannot run
         code, (states, sound) = narrowed, _survey(narrowed)
-    places: dict[WaveStep, list[Place]] = {}
+    places: dict[WaveStep, list[_At]] = {}
     for block, entries in enumerate(code.blocks):
         for entry, (*_, step) in enumerate(entries):
             if step.counts is not None:
@@ -93,10 +93,10 @@ def explain_waits(
     return uses
 
 
-def _survey(code: Code) -> tuple[dict[Place, State], bool]:
+def _survey(code: Code) -> tuple[dict[_At, State], bool]:
     """What is in flight before each wait, and whether the waits are enough as they stand."""
     forward, sharing = ForwardPass(code), Sharing(code)
-    states: dict[Place, State] = {}
+    states: dict[_At, State] = {}
     forward.before_waits = states
     suspects = [(hit, tokens) for hit, tokens in forward.hits(code.start, 0, {}) if _binds(hit)]
     return states, not any(_faults(code, sharing, hit, tokens) for hit, tokens in suspects)
@@ -122,7 +122,7 @@ class _Trial:
     """One counter of one wait, tried at other counts. Where its block has several nodes, it has `copies`."""
 
     def __init__(
-        self, code: Code, sharing: Sharing, place: Place, copies: list[Place], counter: Counter, before: State
+        self, code: Code, sharing: Sharing, place: _At, copies: list[_At], counter: Counter, before: State
     ) -> None:
         self._code, self._sharing, self._counter, self._before = code, sharing, counter, before
         (self._block, self._entry), self._copies = place, copies

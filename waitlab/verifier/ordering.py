@@ -22,7 +22,7 @@ _ACCESS_COUNTERS = (Counter.LOAD, Counter.DS)
 
 # What may be in flight in a queue, as bits. From _STORE up there is one for each age of a store, an access
 # with a scope, a cache operation or a call, and the oldest stands for all beyond it.
-_COPY, _SCOPED, _SCALAR, _STORE = 1, 2, 4, 8
+_COPY, _SCALAR, _STORE = 1, 2, 4
 _KINDS, _OLDEST = _STORE - 1, _STORE << 63
 # No operation is in this queue. A state holds it from an LDS access until the next copy.
 _ACCESSED = CompletionQueue(Counter.ASYNC)
@@ -69,7 +69,9 @@ def ordering_in(code: Code, *, fences_known: bool) -> Ordering:
                         for following in next_issue(counter, count).after(block, entry)
                     ):
                         found.waits.add((instruction, counter))
-            elif step.orders_memory or (issued & _SCOPED and instruction.opcode.may_store):
+            elif step.orders_memory or (
+                issued and instruction.opcode.may_store and _is_scoped(instruction, final)
+            ):
                 busy = {queue.counter for queue in state}
                 found.idle[instruction] = [counter for counter in _ACCESS_COUNTERS if counter not in busy]
             elif issued & _COPY and _ACCESSED in state and all(q.counter != Counter.DS for q in state):
@@ -223,5 +225,10 @@ def _issued(instruction: Instruction | None, final: bool) -> int:
         return 0
     op = instruction.opcode
     stores = op.may_store or op.call or is_cache_operation(op)
-    scoped = not (final and (op.ds or op.valu)) and _has_scope(instruction, final)
-    return _STORE * (stores or scoped) | _COPY * is_copy(op) | _SCOPED * scoped | _SCALAR * op.smem
+    ordered = stores or _is_scoped(instruction, final)
+    return _STORE * ordered | _COPY * is_copy(op) | _SCALAR * op.smem
+
+
+def _is_scoped(instruction: Instruction, final: bool) -> bool:
+    op = instruction.opcode
+    return not (final and (op.ds or op.valu)) and _has_scope(instruction, final)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from waitlab.isa import Opcode, registers
 from waitlab.program import Function, Instruction, Operand
-from waitlab.verifier.definitions import ENTRY, JOIN, Definitions, Place, single_registers
+from waitlab.verifier.definitions import ENTRY, JOIN, Definitions, Point, single_registers
 
 WORD = 0xFFFFFFFF
 MOST_WORK_ITEMS = 1024
@@ -68,13 +68,13 @@ _MODIFIED = re.compile(r"\b(clamp|dpp8|row_|quad_perm)|\)\s*(,|$)|\|")
 
 
 class Symbol(NamedTuple):
-    definition: Place  # one that gives it
+    definition: Point  # one that gives it
     register: int
     bits: int  # those that may be set
     repeats: bool  # it may have another value on another trip of a loop
 
 
-class Value(NamedTuple):
+class LaneValue(NamedTuple):
     """A sum modulo 2**32."""
 
     constant: int = 0
@@ -89,21 +89,21 @@ def workgroup_size(function: Function) -> int:
     return size if 0 < size < MOST_WORK_ITEMS else MOST_WORK_ITEMS
 
 
-def add(a: Value, b: Value) -> Value:
+def add(a: LaneValue, b: LaneValue) -> LaneValue:
     factors = dict(a.terms)
     for symbol, factor in b.terms:
         factors[symbol] = factors.get(symbol, 0) + factor & WORD
     lanes = a.lanes or b.lanes
     if a.lanes and b.lanes:
         lanes = tuple([x + y & WORD for x, y in zip(a.lanes, b.lanes, strict=True)])
-    return Value(
+    return LaneValue(
         a.constant + b.constant & WORD, lanes, frozenset(each for each in factors.items() if each[1])
     )
 
 
-def _scale(value: Value, by: int) -> Value:
+def _scale(value: LaneValue, by: int) -> LaneValue:
     terms = frozenset((symbol, factor * by & WORD) for symbol, factor in value.terms if factor * by & WORD)
-    return Value(value.constant * by & WORD, tuple([each * by & WORD for each in value.lanes]), terms)
+    return LaneValue(value.constant * by & WORD, tuple([each * by & WORD for each in value.lanes]), terms)
 
 
 @cache
@@ -121,19 +121,19 @@ def _arity(formula: Formula) -> int:
     return formula + 1 if isinstance(formula, int) else max(_arity(formula[1]), _arity(formula[2]))
 
 
-class Values:
+class Evaluator:
     def __init__(self, function: Function, definitions: Definitions) -> None:
         self._function, self.definitions = function, definitions
         self.wave_size = 32 if function.target.wave32 else 64
         self.work_items = workgroup_size(function)
-        self._id = Value(lanes=tuple(range(self.work_items)))
+        self._id = LaneValue(lanes=tuple(range(self.work_items)))
         self.lane = tuple(each % self.wave_size for each in range(self.work_items))
         self.symbols: list[Symbol] = []
         self._numbers: dict[Hashable, int] = {}
-        self._values: dict[tuple[Place, int], Value] = {}
-        self._varying: dict[tuple[Place, int], bool] = {}
+        self._values: dict[tuple[Point, int], LaneValue] = {}
+        self._varying: dict[tuple[Point, int], bool] = {}
 
-    def read(self, place: Place, register: int, depth: int = 0) -> Value:
+    def read(self, place: Point, register: int, depth: int = 0) -> LaneValue:
         """What the instruction at `place` finds in a 32-bit register."""
         definition = self.definitions.reaching(place, register)
         is_vector = register & registers.VECTOR and definition.position >= 0
@@ -144,7 +144,7 @@ class Values:
             self._values[definition, register] = value or self._opaque(definition, register)
         return self._values[definition, register]
 
-    def bounds(self, value: Value) -> tuple[int, int]:
+    def bounds(self, value: LaneValue) -> tuple[int, int]:
         """The least and the greatest that it can be."""
         known = self._each(value) if value.lanes else [value.constant]
         most = max(known) + sum(self.symbols[symbol].bits * factor for symbol, factor in value.terms)
@@ -168,7 +168,7 @@ class Values:
             self._varying |= dict.fromkeys(seen, False)
         return self._varying[root]
 
-    def _inputs(self, definition: Place, register: int) -> list[tuple[Place, int]] | None:
+    def _inputs(self, definition: Point, register: int) -> list[tuple[Point, int]] | None:
         """The definitions from which one is computed. None if it differs between waves whatever they hold."""
         if definition.position == ENTRY:
             return None if self._varies_on_entry(register) else []
@@ -194,7 +194,7 @@ class Values:
         is_whole_kernel = any(each is not None for each in function.resources)
         return is_whole_kernel and register in _WORK_ITEM_IDS and "packed-tid" not in function.target.features
 
-    def _evaluate(self, definition: Place, register: int, depth: int) -> Value | None:
+    def _evaluate(self, definition: Point, register: int, depth: int) -> LaneValue | None:
         if definition.position < 0:
             is_id = definition.position == ENTRY and register == _WORK_ITEM_IDS[0] and self._function.is_entry
             return self._id if is_id else None
@@ -204,11 +204,13 @@ class Values:
             return None
         formula, operands = found
         sources = [
-            self.read(definition, each.units, depth + 1) if each.units else Value((each.value or 0) & WORD)
+            self.read(definition, each.units, depth + 1)
+            if each.units
+            else LaneValue((each.value or 0) & WORD)
             for each in operands
         ]
 
-        def compute(term: Formula) -> Value:
+        def compute(term: Formula) -> LaneValue:
             if isinstance(term, int):
                 return sources[term]
             a, b = compute(term[1]), compute(term[2])
@@ -242,17 +244,17 @@ class Values:
         clamped = any(each.value for each in operands[count:])
         return (formula, sources) if len(sources) == count and plain and not special and not clamped else None
 
-    def _apply(self, operation: str, a: Value, b: Value, place: Place) -> Value | None:
+    def _apply(self, operation: str, a: LaneValue, b: LaneValue, place: Point) -> LaneValue | None:
         if operation in ("+", "-"):
             return add(a, b if operation == "+" else _scale(b, WORD))
         if operation == "first":
             return self._first_lane(a, place)
         if not (a.terms or b.terms):
             if not (a.lanes or b.lanes):
-                return Value(_ARITHMETIC[operation](a.constant, b.constant) & WORD)
+                return LaneValue(_ARITHMETIC[operation](a.constant, b.constant) & WORD)
             lanes = tuple([each & WORD for each in map(_ARITHMETIC[operation], self._each(a), self._each(b))])
             # The bits above the first ID hold the other two, where a target packs them into one register.
-            return None if self._id in (a, b) and not any(lanes) else Value(lanes=lanes)
+            return None if self._id in (a, b) and not any(lanes) else LaneValue(lanes=lanes)
         if operation in ("|", "^") and not self._bits(a) & self._bits(b):
             return add(a, b)
         if operation == "*24" and (self._bits(a) | self._bits(b)) >> 24 == 0:
@@ -263,7 +265,7 @@ class Values:
             return _scale(a, b.constant if operation == "*" else 1 << (b.constant & 31))
         return None
 
-    def _first_lane(self, value: Value, place: Place) -> Value | None:
+    def _first_lane(self, value: LaneValue, place: Point) -> LaneValue | None:
         per_lane = [
             self.symbols[each] for each, _ in value.terms if self.symbols[each].register & registers.VECTOR
         ]
@@ -272,11 +274,11 @@ class Values:
         size = self.wave_size
         return value._replace(lanes=tuple(value.lanes[at - at % size] for at in range(len(value.lanes))))
 
-    def _each(self, value: Value) -> list[int]:
+    def _each(self, value: LaneValue) -> list[int]:
         """Its part that is not symbolic, for each work-item."""
         return [each + value.constant & WORD for each in value.lanes or (0,) * self.work_items]
 
-    def _bits(self, value: Value) -> int:
+    def _bits(self, value: LaneValue) -> int:
         """Those that may be set."""
         known = reduce(operator.or_, self._each(value)) if value.lanes else value.constant
         lowest = reduce(operator.or_, (self._least_step(*term) for term in value.terms), known)
@@ -288,7 +290,9 @@ class Values:
         bits = self.symbols[symbol].bits
         return (bits & -bits) * factor & WORD
 
-    def _unknown(self, operation: str, a: Value, b: Value, definition: Place, register: int) -> Value:
+    def _unknown(
+        self, operation: str, a: LaneValue, b: LaneValue, definition: Point, register: int
+    ) -> LaneValue:
         """A symbol that stands for the same operation on the same values wherever it is carried out."""
         bits, fixed = WORD, not (b.terms or b.lanes)
         if operation in ("&", "|", "^"):
@@ -301,12 +305,12 @@ class Values:
         key = (definition if operation == "first" else operation), a, b
         return self._symbol(key, Symbol(definition, register, bits, repeats))
 
-    def _opaque(self, definition: Place, register: int) -> Value:
+    def _opaque(self, definition: Point, register: int) -> LaneValue:
         repeats = self.definitions.may_repeat(definition)
         return self._symbol((definition, register), Symbol(definition, register, WORD, repeats))
 
-    def _symbol(self, key: Hashable, symbol: Symbol) -> Value:
+    def _symbol(self, key: Hashable, symbol: Symbol) -> LaneValue:
         number = self._numbers.setdefault(key, len(self.symbols))
         if number == len(self.symbols):
             self.symbols.append(symbol)
-        return Value(terms=frozenset({(number, 1)}))
+        return LaneValue(terms=frozenset({(number, 1)}))

@@ -21,7 +21,7 @@ from waitlab.isa.mnemonics import Form, Slot
 from waitlab.program import Instruction, Operand, register
 from waitlab.program.instruction import defs_and_uses
 
-Decoded = tuple[Opcode, tuple[Operand, ...], int, int]  # with the units written and read
+DecodedInstruction = tuple[Opcode, tuple[Operand, ...], int, int]  # with the units written and read
 Banks = tuple[int | None, ...]  # by field of s_set_vgpr_msb: which 256 VGPRs are meant; None if not known
 Signature = tuple[tuple[str, int], ...]  # the kind and width of each operand as written
 
@@ -61,7 +61,7 @@ class InstructionParser:
         self.target = target
         self.is_wary = is_wary
         self.names: dict[str, str] = {}  # the symbols in operands, each with an instruction that has it
-        self._seen: dict[str, Decoded] = {}
+        self._seen: dict[str, DecodedInstruction] = {}
         self._plans: dict[object, _Plan] = {}
         self._look_up = cache(partial(_look_up, target=target))
 
@@ -75,7 +75,7 @@ class InstructionParser:
         op, operands, defs, uses = decoded
         return Instruction(op, operands, (), text, line, defs, uses)
 
-    def decode(self, text: str, banks: Banks) -> Decoded:
+    def decode(self, text: str, banks: Banks) -> DecodedInstruction:
         written, rest = _mnemonic(text)
         mnemonic, first = self._look_up(written)
         if first is None:
@@ -141,7 +141,7 @@ def _look_up(written: str, target: Target) -> tuple[str, Opcode | None]:
     return mnemonic, opcode(forms[0].opcode) if forms else None
 
 
-def unknown(text: str, why: str = "") -> Decoded:
+def unknown(text: str, why: str = "") -> DecodedInstruction:
     """An instruction that cannot be judged. Its name is no opcode's, since those are in capitals."""
     return opcode(f"{(text.split(None, 1) or ['::'])[0].lower()} {why}".strip()), (), 0, 0
 
@@ -268,7 +268,9 @@ def _fit(form: Form, signature: Signature) -> Form | None:
     return None
 
 
-def _build(plan: _Plan, words: list[Word], modifiers: dict[str, str], banks: Banks) -> Decoded | None:
+def _build(
+    plan: _Plan, words: list[Word], modifiers: dict[str, str], banks: Banks
+) -> DecodedInstruction | None:
     op, form, blank, needs_values, data, half, _, _ = plan
     operands = list(blank)
     for (position, _, _, field), word in zip(form.slots, words, strict=False):

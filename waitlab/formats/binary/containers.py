@@ -15,7 +15,7 @@ from waitlab.formats.options import ReadOptions, too_large
 from waitlab.formats.target_ids import TargetId
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """Where a code object lies, so that it can be fetched again without searching."""
 
     inner_name: str  # what follows the name of the file in messages: "/lib/libk.a(k.o)" in a wheel, or ""
@@ -23,8 +23,8 @@ class Place(NamedTuple):
     extent: bundles.Extent | None  # None for a member that is text
 
 
-class Found(NamedTuple):
-    place: Place
+class Located(NamedTuple):
+    place: Location
     content: elf.CodeObject | bytes  # bytes for a member of a zip file that is no binary
 
 
@@ -63,7 +63,7 @@ class Container:
         except InputError as error:
             self.errors.append(error.with_traceback(None))
 
-    def search(self) -> Iterator[Found]:
+    def search(self) -> Iterator[Located]:
         """Each code object that the options select, one at a time."""
         is_empty = True
         with self.going_on_after(""):
@@ -75,7 +75,7 @@ class Container:
             if self._offered or (is_empty and not self.errors):
                 TargetId.select(self._offered, self.options.mcpu)
 
-    def fetch(self, place: Place) -> elf.CodeObject | bytes:
+    def fetch(self, place: Location) -> elf.CodeObject | bytes:
         stream, limit = self._member(place.member), self.options.max_bytes
         if place.extent is None:
             return _whole(stream, limit)
@@ -93,16 +93,16 @@ class Container:
             self._open_member = name, self._closing.enter_context(unpacked)
         return self._open_member[1]
 
-    def _members(self) -> Iterator[Found]:
+    def _members(self) -> Iterator[Located]:
         for name in self._archive().members():
             with self.going_on_after(f"/{name}"):
                 stream = self._member(name)
                 if _magic(stream, 0).startswith(storage.BINARY_MAGIC):
                     yield from self._in(name)
                 elif folders.suffix(name) not in (".so", ".a", ".o"):  # as text, a link or a linker script
-                    yield Found(Place(f"/{name}", name, None), _whole(stream, self.options.max_bytes))
+                    yield Located(Location(f"/{name}", name, None), _whole(stream, self.options.max_bytes))
 
-    def _in(self, member: str) -> Iterator[Found]:
+    def _in(self, member: str) -> Iterator[Located]:
         stream, inner_name = self._member(member), f"/{member}" if member else ""
         size, magic = stream.seek(0, io.SEEK_END), _magic(stream, 0)
         if magic.startswith(archives.THIN):
@@ -110,10 +110,10 @@ class Container:
         if magic.startswith(archives.ZIP):
             raise WaitlabError("it is a zip file within a zip file; unpack the outer one")
         if not magic.startswith(archives.STATIC):
-            yield from self._in_binary(Place(inner_name, member, None), 0, size)
+            yield from self._in_binary(Location(inner_name, member, None), 0, size)
             return
         for name, start, length in archives.static_members(stream, 0, size):
-            place = Place(f"{inner_name}({name})", member, None)
+            place = Location(f"{inner_name}({name})", member, None)
             with self.going_on_after(place.inner_name):
                 magic = _magic(stream, start)[:length]
                 if magic.startswith((elf.MAGIC, bundles.PLAIN, bundles.COMPRESSED)):
@@ -121,7 +121,7 @@ class Container:
                 elif magic.startswith(elf.BITCODE):
                     raise WaitlabError("it is LLVM bitcode, not machine code; give what is linked from it")
 
-    def _in_binary(self, place: Place, start: int, size: int) -> Iterator[Found]:
+    def _in_binary(self, place: Location, start: int, size: int) -> Iterator[Located]:
         stream = self._member(place.member)
         try:
             for bundle in self._bundles(stream, start, size):
@@ -130,7 +130,7 @@ class Container:
                 for entry in bundle:
                     if entry.target in chosen:
                         code = elf.code_object(entry.read(self.options.max_bytes))
-                        yield Found(place._replace(extent=entry.extent), code)
+                        yield Located(place._replace(extent=entry.extent), code)
         except elf.NoGpuCodeError:
             if not place.inner_name:
                 raise

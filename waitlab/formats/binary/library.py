@@ -19,7 +19,7 @@ from waitlab.errors import InputError, WaitlabError
 from waitlab.formats import files, texts
 from waitlab.formats.assembly.listing import PRELOAD_ENTRY
 from waitlab.formats.binary import reader
-from waitlab.formats.binary.containers import Container, Place
+from waitlab.formats.binary.containers import Container, Location
 from waitlab.formats.binary.elf import CodeObject
 from waitlab.formats.binary.stretches import Stretch, cut, stretches
 from waitlab.formats.options import ReadOptions
@@ -39,7 +39,7 @@ class Entry(NamedTuple):
     target: Target
     size: int  # bytes of code; an estimate where no symbol bounds it
     digest: str  # equal for two functions only if they differ in nothing but name and address
-    place: Place
+    place: Location
     stretch: Stretch  # for a member of a zip file that is text, only its digest counts
     position: int  # among the functions of its stretch
     final: bool = True  # false for MIR and IR in a zip file
@@ -104,7 +104,7 @@ class Library:
         content = files.load(path, self._options)
         stream = io.BytesIO(content) if isinstance(content, bytes) else content
         self._container = Container(stream, file or str(path), self._options)
-        self._last: tuple[Place, CodeObject | bytes, list[Stretch]] | None = None
+        self._last: tuple[Location, CodeObject | bytes, list[Stretch]] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -147,20 +147,20 @@ class Library:
                 found = self._excerpts(place, run[0].target, {entry.stretch for entry in run})
             yield from ((entry, found[entry.stretch]) for entry in run)
 
-    def _keep(self, place: Place, content: CodeObject | bytes) -> None:
+    def _keep(self, place: Location, content: CodeObject | bytes) -> None:
         if isinstance(content, bytes):
             self._last = place, content, [Stretch(0, 0, (), "", hashlib.sha256(content).digest())]
         else:
             self._last = place, content, list(stretches(content))
 
-    def _fetch(self, place: Place) -> tuple[CodeObject | bytes, list[Stretch]]:
+    def _fetch(self, place: Location) -> tuple[CodeObject | bytes, list[Stretch]]:
         if self._last is None or self._last[0] != place:
             self._last = None  # so that two large objects are not held at once
             self._keep(place, self._container.fetch(place))
         assert self._last is not None
         return self._last[1:]
 
-    def _entries_at(self, place: Place) -> list[Entry]:
+    def _entries_at(self, place: Location) -> list[Entry]:
         content, every = self._fetch(place)
         if isinstance(content, bytes):
             functions = texts.parse_bytes(
@@ -182,7 +182,7 @@ class Library:
             found += [_entry(name, target, size, place, stretch, at) for at, (name, size) in enumerate(sizes)]
         return found
 
-    def _excerpts(self, place: Place, target: Target, wanted: set[Stretch]) -> dict[Stretch, Excerpt]:
+    def _excerpts(self, place: Location, target: Target, wanted: set[Stretch]) -> dict[Stretch, Excerpt]:
         file, options = self._container.file + place.inner_name, self._options
         content, every = self._fetch(place)
         if not wanted.issubset(every):
@@ -199,7 +199,7 @@ class Library:
         return {stretch: Excerpt(file, text, options, target, tables) for stretch, text in pieces.items()}
 
 
-def _entry(name: str, target: Target, size: int, place: Place, stretch: Stretch, position: int) -> Entry:
+def _entry(name: str, target: Target, size: int, place: Location, stretch: Stretch, position: int) -> Entry:
     digest = hashlib.sha256(stretch.digest + f"{target.name} {target.mattr} {position}".encode())
     return Entry(name, target, size, digest.hexdigest()[:32], place, stretch, position)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from waitlab.formats.mir.ir import Module
 from waitlab.program.pointers import Pointers
-from waitlab.program.values import Operand, Value
+from waitlab.program.values import IrOperand, Value
 
 _NAME = r'(?:"[^"]*"|[-\w$.]+)'
 _LINE = re.compile(rf"\s*(?:({_NAME}):|%({_NAME}) = (.*))")
@@ -110,7 +110,7 @@ class PointerReader:
             value = Value("unknown")
         return value._replace(block=block, in_cycle=bool(block) and block in self._cycles)
 
-    def _operand(self, text: str) -> Operand:
+    def _operand(self, text: str) -> IrOperand:
         """An operand, given with its type."""
         rest = _typed(text)[1].removeprefix("noundef ")
         if re.fullmatch(r"-?\d+", rest):

@@ -12,7 +12,7 @@ from waitlab.formats.assembly.syntax import integer
 from waitlab.isa import Opcode
 from waitlab.program import Instruction
 
-Code = Sequence[Instruction]
+_Run = Sequence[Instruction]
 
 _LENGTH = 0x3F  # the bits of s_clause that count
 # The values of s_delay_alu's fields, in the order of their encodings.
@@ -38,7 +38,7 @@ def made(text: str, decoder: InstructionParser, instead_of: Instruction | None =
     return replace(instruction, id=instead_of.id) if instead_of else replace(instruction, inserted=True)
 
 
-def mend_clauses(old: Code, new: Code, decoder: InstructionParser) -> list[Instruction]:
+def mend_clauses(old: _Run, new: _Run, decoder: InstructionParser) -> list[Instruction]:
     """`new` with each clause cut where a wait or a stranger now stands among its members."""
     mended = list(new)
     for at, clause in enumerate(old):
@@ -67,7 +67,7 @@ class _Delay(NamedTuple):
     name: str
 
 
-def mend_delays(old: Code, new: Code, decoder: InstructionParser) -> list[Instruction]:
+def mend_delays(old: _Run, new: _Run, decoder: InstructionParser) -> list[Instruction]:
     """`new` with each delay holding up the instruction that it did, for the result that it did."""
     mended = list(new)
     was = {each.id: at for at, each in enumerate(old)}
@@ -91,7 +91,7 @@ def mend_delays(old: Code, new: Code, decoder: InstructionParser) -> list[Instru
     return mended
 
 
-def _delays(hint: Instruction, code: Code, at: int) -> list[_Delay]:
+def _delays(hint: Instruction, code: _Run, at: int) -> list[_Delay]:
     text = hint.operands[0].text.upper()
     if (value := integer(text)) is None:
         fields = dict(_FIELD.findall(text))
@@ -108,7 +108,7 @@ def _delays(hint: Instruction, code: Code, at: int) -> list[_Delay]:
     ]
 
 
-def _recounted(delay: _Delay, old: Code, was: int, new: Code) -> _Delay | None:
+def _recounted(delay: _Delay, old: _Run, was: int, new: _Run) -> _Delay | None:
     """`delay` for the order of `new`. None if its consumer is gone, or its producer out of reach."""
     now = next((at for at, each in enumerate(new) if each.id == delay.consumer), None)
     kind, _, count = delay.name.rpartition("_")
@@ -125,7 +125,7 @@ def _recounted(delay: _Delay, old: Code, was: int, new: Code) -> _Delay | None:
     return delay._replace(name=name) if (name := f"{kind}_{distance}") in _DELAYS else None
 
 
-def _hints(names: dict[int, list[str]], code: Code) -> list[tuple[int, str]]:
+def _hints(names: dict[int, list[str]], code: _Run) -> list[tuple[int, str]]:
     """Where to put hints for at most two delays, given by the place of their consumers."""
     delays = [(place, name) for place in sorted(names) for name in names[place]]
     if len(delays) == 2:
