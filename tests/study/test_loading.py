@@ -10,7 +10,7 @@ from waitlab import bundled, formats
 from waitlab.errors import InputError, WaitlabError
 from waitlab.study import Corpus, load, sweep
 from waitlab.study.kernels import files
-from waitlab.study.kernels.names import path_or_bundled
+from waitlab.study.kernels.bundled_names import path_or_bundled
 
 ASSEMBLY = '.amdgcn_target "amdgcn-amd-amdhsa--gfx1200"\nk:\n  s_endpgm\n'
 IR = """target triple = "amdgcn-amd-amdhsa"

@@ -13,7 +13,7 @@ from tests.widgets.screen import box, control, controls, markup, of_type, text
 from waitlab.policies import LLVM22, LLVM24, DsFlush, DsRelax, LlvmFixes, SoftWaits
 from waitlab.study import Corpus
 from waitlab.timing import Model
-from waitlab.widgets import tables
+from waitlab.widgets.table_tabs import LoopsTab
 
 
 def presets(bench):
@@ -197,9 +197,7 @@ def test_the_loops_tab_says_why_each_was_refused(bench):
 
 def test_only_the_open_tab_is_computed(bench, monkeypatch):
     asked = []
-    monkeypatch.setattr(
-        tables.Loops, "update", lambda self, study, state: asked.append(state.policy.min_gain)
-    )
+    monkeypatch.setattr(LoopsTab, "update", lambda self, study, state: asked.append(state.policy.min_gain))
     bench.set(min_gain=5)
     bench.set(min_gain=6, min_ds_loads=8)
     assert not asked

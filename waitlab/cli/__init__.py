@@ -27,7 +27,8 @@ COMMANDS = {
     "reduce": "shrink a function that differs from llc, or has a hazard, to a few lines",
 }
 BAD_INPUT, INTERRUPTED, CUT_SHORT = 2, 130, 141
-_VERDICTS = ("verify", "parity")  # their 0 says that all is well
+# Exit status 0 from these says that all is well, so a run that is cut short must not give it.
+_GIVE_VERDICTS = ("verify", "parity")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -59,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader has gone, as with `| head`. Keep Python from complaining again at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return CUT_SHORT if name in _VERDICTS else 0
+        return CUT_SHORT if name in _GIVE_VERDICTS else 0
     except (WaitlabError, OSError) as error:
         note(f"error: {error}")
         return BAD_INPUT

@@ -10,7 +10,7 @@ from waitlab import formats
 from waitlab.baselines import DEFAULT_LLVM, VERSIONS
 from waitlab.cli import BAD_INPUT, note
 from waitlab.errors import InputError, WaitlabError
-from waitlab.study.kernels.names import path_or_bundled
+from waitlab.study.kernels.bundled_names import path_or_bundled
 
 if TYPE_CHECKING:
     from waitlab.engine import Pipeline

@@ -24,7 +24,7 @@ _EXIT_CODES = {"unreadable": BAD_INPUT, "hazard": 1, "incomplete": 3}  # the fir
 _FILES_A_PROCESS = 40  # to repay starting it
 
 
-class _Outcome(NamedTuple):
+class _Printed(NamedTuple):
     """All that is printed of one function or bad file. It keeps no code alive, and can cross processes."""
 
     record: dict[str, Any]
@@ -53,8 +53,8 @@ def run(args: argparse.Namespace) -> int:
     files = formats.find(args.paths)
     tally: Counter[str] = Counter()
     records = []
-    outcomes = _all_outcomes(checker, files, args.jobs, args.scheduler)
-    for record, text in tqdm(outcomes, unit=" kernels", delay=1, disable=None, leave=False):
+    checked = _check_all(checker, files, args.jobs, args.scheduler)
+    for record, text in tqdm(checked, unit=" kernels", delay=1, disable=None, leave=False):
         tally["unreadable" if "error" in record else record["verdict"]] += 1
         if "error" in record:
             tqdm.write(f"waitlab: error: {text}", sys.stderr)
@@ -69,14 +69,14 @@ def run(args: argparse.Namespace) -> int:
     return next((status for outcome, status in _EXIT_CODES.items() if tally[outcome]), 0)
 
 
-def _all_outcomes(
+def _check_all(
     checker: Checker, files: list[Path], jobs: int | None, scheduler: str | None
-) -> Iterator[_Outcome]:
+) -> Iterator[_Printed]:
     """In the order of the files. One file stays in this process, so that a library streams."""
     worth = len(files) // _FILES_A_PROCESS
     jobs = min(jobs, len(files)) if jobs else min(worth, workers.cores()) if worth > 1 else 1
     if scheduler is None and jobs == 1:
-        yield from (outcome for file in files for outcome in _outcomes(checker, file))
+        yield from (each for file in files for each in _check_file(checker, file))
         return
     # Dask's workers read the files themselves, from a working folder of their own.
     against = checker.against and checker.against.absolute()
@@ -86,13 +86,13 @@ def _all_outcomes(
         yield from itertools.chain.from_iterable(workers.in_order(executor, calls))
 
 
-def _elsewhere(shared: tuple[Any, ...], given: Path, file: Path) -> list[_Outcome]:
+def _elsewhere(shared: tuple[Any, ...], given: Path, file: Path) -> list[_Printed]:
     def named(value: Any) -> Any:
         return value.replace(str(file), str(given)) if isinstance(value, str) else value
 
     return [
-        _Outcome({key: named(value) for key, value in record.items()}, named(text))
-        for record, text in _outcomes(_checker_of_run(*shared), file)
+        _Printed({key: named(value) for key, value in record.items()}, named(text))
+        for record, text in _check_file(_checker_of_run(*shared), file)
     ]
 
 
@@ -102,7 +102,7 @@ def _checker_of_run(run: uuid.UUID, *arguments: Any) -> Checker:
     return Checker(*arguments)
 
 
-def _outcomes(checker: Checker, file: Path) -> Iterator[_Outcome]:
+def _check_file(checker: Checker, file: Path) -> Iterator[_Printed]:
     for result in checker.check(file):
         if isinstance(result, InputError):
             blank: dict[str, Any] = {
@@ -112,6 +112,6 @@ def _outcomes(checker: Checker, file: Path) -> Iterator[_Outcome]:
                 "hazards": [],
                 "warnings": [],
             }
-            yield _Outcome({"file": str(file), **blank, "unchecked": [], "error": str(result)}, str(result))
+            yield _Printed({"file": str(file), **blank, "unchecked": [], "error": str(result)}, str(result))
         else:
-            yield _Outcome(result.to_dict(), str(result))
+            yield _Printed(result.to_dict(), str(result))

@@ -10,29 +10,29 @@ from waitlab.program import Block, Function, Instruction
 T = TypeVar("T")
 
 
-class Row(NamedTuple):
+class ListingRow(NamedTuple):
     block: str
     line: int
     cells: tuple[Instruction | None, ...]  # one for each side; none at all in the row of a block's label
 
 
-def rows_of(function: Function) -> Iterator[Row]:
+def rows_of(function: Function) -> Iterator[ListingRow]:
     for block in function.blocks:
-        yield Row(block.name, block.line, ())
-        yield from (Row(block.name, each.line, (each,)) for each in block.instructions)
+        yield ListingRow(block.name, block.line, ())
+        yield from (ListingRow(block.name, each.line, (each,)) for each in block.instructions)
 
 
-def paired_rows(left: Function, right: Function) -> Iterator[Row]:
+def paired_rows(left: Function, right: Function) -> Iterator[ListingRow]:
     """Instructions of the input share a row. So do the waits and pads that stand before one of them."""
     named = ([(block.name, block) for block in function.blocks] for function in (left, right))
     for blocks in _matched(*named):
         block = next(filter(None, blocks))
-        yield Row(block.name, block.line, ())
+        yield ListingRow(block.name, block.line, ())
         for old, new in _matched(_stretches(blocks[0]), _stretches(blocks[1])):
             old, new = old or [None], new or [None]
             for cells in (*zip_longest(old[:-1], new[:-1]), (old[-1], new[-1])):
                 if shown := cells[0] or cells[1]:
-                    yield Row(block.name, shown.line, cells)
+                    yield ListingRow(block.name, shown.line, cells)
 
 
 def _stretches(block: Block | None) -> list[tuple[int, list[Instruction | None]]]:
@@ -62,3 +62,6 @@ def _matched(
         else:
             yield from ((value, None) for value in old)
             yield from ((None, value) for value in new)
+
+
+Row = ListingRow  # its name in release 0.1.0

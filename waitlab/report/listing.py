@@ -18,7 +18,7 @@ from waitlab.analysis.result import loop_headers
 from waitlab.program import Function, Instruction
 from waitlab.program.per_function import PerFunction
 from waitlab.program.sites import PAD, waits_by_site
-from waitlab.report.alignment import Row, paired_rows, rows_of
+from waitlab.report.alignment import ListingRow, paired_rows, rows_of
 from waitlab.report.markup import badge, unseen
 from waitlab.report.spelling import brief, runs, span, waits_name
 from waitlab.report.subjects import fenced_input
@@ -105,7 +105,7 @@ def _is_pad(instruction: Instruction) -> bool:
 
 
 class _Listing:
-    def __init__(self, sides: Sequence[Side], rows: Sequence[Row]) -> None:
+    def __init__(self, sides: Sequence[Side], rows: Sequence[ListingRow]) -> None:
         self._sides, self._rows = sides, rows
         function = sides[-1].function
         identity = repr([(side.title, side.function, side.function.file) for side in sides])
@@ -177,7 +177,7 @@ class _Listing:
             f'<div class="wl-row wl-head"><i>  Line </i>{titles}</div>{"".join(parts)}</code></pre>'
         )
 
-    def _is_marked(self, row: Row) -> bool:
+    def _is_marked(self, row: ListingRow) -> bool:
         return any(cell in side.marks for side, cell in zip(self._sides, row.cells, strict=False))
 
     def _shown(self, centres: Sequence[bool], context: int | None, is_focused: bool) -> list[bool]:
@@ -211,7 +211,7 @@ class _Listing:
             for row, visible in zip(self._rows, shown, strict=True)
         ]
 
-    def _row(self, row: Row, focused: bool, with_source: bool) -> str:
+    def _row(self, row: ListingRow, focused: bool, with_source: bool) -> str:
         classes = "wl-row" + " wl-loop" * (row.block in self._loops) + " wl-focus" * focused
         if not row.cells:
             header = self._loops.get(row.block)

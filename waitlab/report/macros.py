@@ -12,6 +12,7 @@ from waitlab.report.tables.columns import format_cells, heading
 from waitlab.report.tables.table import UNSAFE, columns_of, model_note, one_line
 from waitlab.report.tables.tex_text import escape, number
 from waitlab.study import captions
+from waitlab.study.running.grid import MODEL_AXES
 
 if TYPE_CHECKING:
     from waitlab.study import Study
@@ -24,8 +25,8 @@ class Macros(str):
 
     def anonymous(self) -> "Macros":
         """Without the comments and the macros that name the tool, a hash or a path."""
-        telling = re.compile(r"% (?!UNSAFE)|\\newcommand\{\\\w*(Version|CorpusHash|NotRead)\}")
-        return Macros("".join(line for line in self.splitlines(True) if not telling.match(line)))
+        identifying = re.compile(r"% (?!UNSAFE)|\\newcommand\{\\\w*(Version|CorpusHash|NotRead)\}")
+        return Macros("".join(line for line in self.splitlines(True) if not identifying.match(line)))
 
 
 def headline_macros(study: "Study", prefix: str = "waitlab") -> Macros:
@@ -57,9 +58,7 @@ def headline_macros(study: "Study", prefix: str = "waitlab") -> Macros:
 def _figures(row: pd.DataFrame) -> dict[str, str]:
     found = {
         _camel(name.rpartition(".")[2]): number(format_cells(values, heading(name).digits)[0])
-        for name, values in columns_of(
-            row.drop(columns=["kind", *captions.MODEL_SETTINGS, UNSAFE], errors="ignore")
-        )
+        for name, values in columns_of(row.drop(columns=["kind", *MODEL_AXES, UNSAFE], errors="ignore"))
     }
     unchecked = "incomplete" if row["kernels_incomplete"].any() else "no new hazard"
     return found | {"Verdict": UNSAFE if row[UNSAFE].any() else unchecked}

@@ -23,7 +23,7 @@ _GRAPH_PIXELS_AN_INCH = 96
 _NARROWEST, _WIDEST = 100, 2000  # points
 
 
-class Look(NamedTuple):
+class Appearance(NamedTuple):
     """How a picture is to be drawn."""
 
     inches: float | None = None  # across; None for a paper's column
@@ -38,10 +38,10 @@ class Look(NamedTuple):
 @dataclass(frozen=True, repr=False)
 class Picture:
     title: str
-    _draw: Callable[[str, Look], bytes]
+    _draw: Callable[[str, Appearance], bytes]
     _inches: float | None = None  # its width; a graph is as wide as its layout
-    _figure: Callable[[Look], "Figure"] | None = None
-    _look: Look = Look()  # noqa: RUF009
+    _figure: Callable[[Appearance], "Figure"] | None = None
+    _appearance: Appearance = Appearance()  # noqa: RUF009
     _drawn: dict[str, bytes] = field(default_factory=dict, init=False, compare=False)
 
     def data(self, format: str) -> bytes:
@@ -49,7 +49,7 @@ class Picture:
         if format not in FIGURE_FORMATS:
             raise WaitlabError(f"a picture cannot be written as '{format}'; use {', '.join(FIGURE_FORMATS)}")
         if format not in self._drawn:
-            self._drawn[format] = self._draw(format, self._look)
+            self._drawn[format] = self._draw(format, self._appearance)
         return self._drawn[format]
 
     def styled(
@@ -64,18 +64,18 @@ class Picture:
             raise WaitlabError(f"a picture's width is in points, from {_NARROWEST} to {_WIDEST}, not {width}")
         if style:
             self._require_matplotlib()
-        look = Look(
-            self._look.inches if width is None else width / POINTS_AN_INCH,
-            self._look.anonymous if anonymous is None else anonymous,
-            {**self._look.style, **(style or {})},
+        appearance = Appearance(
+            self._appearance.inches if width is None else width / POINTS_AN_INCH,
+            self._appearance.anonymous if anonymous is None else anonymous,
+            {**self._appearance.style, **(style or {})},
         )
-        return self if look == self._look else replace(self, _look=look)
+        return self if appearance == self._appearance else replace(self, _appearance=appearance)
 
     def figure(self) -> "Figure":
         """A new matplotlib figure of this picture, to change at will and then give to `wl.export`."""
-        return self._require_matplotlib()(self._look)
+        return self._require_matplotlib()(self._appearance)
 
-    def _require_matplotlib(self) -> Callable[[Look], "Figure"]:
+    def _require_matplotlib(self) -> Callable[[Appearance], "Figure"]:
         if self._figure is None:
             raise WaitlabError(
                 "this picture is drawn by Graphviz, not matplotlib; save it as .svg to edit it"
@@ -88,7 +88,7 @@ class Picture:
         image = f'alt="{escape(self.title)}" src="{source}"'
         if self._inches is None:
             return fragment(f'<div class="wl-graph"><img class="wl-picture" {image}></div>')
-        pixels = (self._look.inches or self._inches) * _PIXELS_AN_INCH
+        pixels = (self._appearance.inches or self._inches) * _PIXELS_AN_INCH
         return fragment(f'<img class="wl-picture" width="{pixels:.0f}" {image}>')
 
     def _repr_html_(self) -> str:
@@ -113,11 +113,11 @@ class Picture:
 def of_figure(figure: "Figure", title: str, provenance: Mapping[str, str] | None = None) -> Picture:
     """A matplotlib figure that is already drawn."""
 
-    def draw(format: str, look: Look) -> bytes:
+    def draw(format: str, appearance: Appearance) -> bytes:
         size = figure.get_figwidth(), figure.get_figheight()
-        figure.set_figwidth(look.inches or size[0])
+        figure.set_figwidth(appearance.inches or size[0])
         try:
-            return figure_data(figure, format, title, look.note(provenance or {}))
+            return figure_data(figure, format, title, appearance.note(provenance or {}))
         finally:
             figure.set_size_inches(size)
 

@@ -21,6 +21,7 @@ from waitlab.study.conclusions.measured import join_measured
 from waitlab.study.conclusions.sensitivity import sensitivity, spans
 from waitlab.study.conclusions.statistics import across_profiles, funnel, kernels_across_profiles, summary
 from waitlab.study.conclusions.tuning import tune
+from waitlab.study.kernels.manifests import PROBE, probes_last
 from waitlab.words import counted
 
 _TRIPS = (1, 2, 4, 8, 16, 32, 64)
@@ -66,7 +67,7 @@ def sections(
 
 def _by_kind(study: Study) -> dict[str, Study]:
     """A study for each kind of kernel, probes last. If there is only one kind, it goes unnamed."""
-    kinds = sorted(set(study.corpus.column("kind")), key=lambda kind: (kind == "probe", str(kind)))
+    kinds = probes_last(study.corpus.column("kind"))
     if len(kinds) == 1:
         return {"": study}
     return {kind: study.filter(kind=kind) for kind in kinds}
@@ -78,7 +79,7 @@ def _apart(kinds: Mapping[str, Study]) -> str | None:
 
 def _result(study: Study, kinds: Mapping[str, Study]) -> Section:
     lead = "What the candidate changes, and what that is worth in the cycle model."
-    if "probe" in kinds:
+    if PROBE in kinds:
         lead += " Probe kernels were written to sit near a threshold, so they are reported apart."
     changes = study.points_by("kind")
     counts = ["kind", "kernels", "kernels_changed", "loops_changed", "loop_drains_removed"]

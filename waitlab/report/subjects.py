@@ -50,7 +50,7 @@ def flushes(result: Result) -> list[PlacedWait]:
 
 
 def subject_of(thing: Drawable) -> Subject:
-    """MIR that has not had its waits yet is given those of LLVM 22."""
+    """MIR that has not had its waits yet is given those of the default baseline."""
     if isinstance(thing, Comparison):
         return subject_of(thing.candidate)._replace(comparison=thing)
     if isinstance(thing, Result):

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from waitlab.analysis import Comparison, Result, awaits_insertion, modelled
@@ -19,8 +18,9 @@ from waitlab.report.spelling import pipeline_name, runs, span, waits_name
 from waitlab.report.tables.columns import format_cells, heading, is_secondary
 from waitlab.report.tables.excerpts import first_rows
 from waitlab.report.tables.hypertext import to_html
-from waitlab.report.tables.table import UNSAFE, describe, flat, model_note, too_loose
+from waitlab.report.tables.table import UNSAFE, describe, flat, model_note, racing_first
 from waitlab.study import captions
+from waitlab.study.kernels.manifests import PROBE
 from waitlab.timing import ModelChoice
 from waitlab.verifier import Report, check
 from waitlab.words import counted
@@ -132,13 +132,13 @@ def verification_html(verification: "Verification") -> Html:
         return fragment(_report(reports[0]), errors)
     tally = Counter(report.verdict for report in reports)
     summary = " ".join(f"{badge(verdict)} {count:,}" for verdict, count in sorted(tally.items()))
-    telling = [each for each in reports if each.verdict != "safe" or each.warnings]
-    telling.sort(key=lambda report: report.verdict)  # hazard, incomplete, safe
-    more = len(telling) - _MOST_REPORTS
+    with_findings = [each for each in reports if each.verdict != "safe" or each.warnings]
+    with_findings.sort(key=lambda report: report.verdict)  # hazard, incomplete, safe
+    more = len(with_findings) - _MOST_REPORTS
     return fragment(
         f'<div class="wl-title"><b>{counted(len(reports), "function")} checked:</b> {summary}</div>',
         errors,
-        *map(_report, telling[:_MOST_REPORTS]),
+        *map(_report, with_findings[:_MOST_REPORTS]),
         note(f"{counted(more, 'more function')} with findings: see .table.") if more > 0 else "",
     )
 
@@ -156,8 +156,7 @@ def explanations_html(explanations: "Explanations", max_rows: int | None = 25) -
     if "address" in table and table["address"].notna().any():
         shown.insert(len(where) + 1, "address", table["address"])
     shown.attrs["provenance"] = captions.current(table).provenance
-    racing_first = np.argsort(np.logical_not(too_loose(shown)), kind="stable")
-    return table_html(shown.iloc[racing_first], max_rows=max_rows)
+    return table_html(racing_first(shown), max_rows=max_rows)
 
 
 def corpus_html(corpus: "Corpus") -> Html:
@@ -183,7 +182,7 @@ def study_html(study: "Study") -> Html:
         f"against <code>{escape(study.provenance['baseline'])}</code></div>"
     )
     kinds = set(study.corpus.column("kind"))
-    apart = study.points_by("kind") if captions.PROBE in kinds and len(kinds) > 1 else points
+    apart = study.points_by("kind") if PROBE in kinds and len(kinds) > 1 else points
     body = headline_html(study) if len(points) == 1 else table_html(essentials(apart), max_rows=20)
     return fragment(title, errors_html(study.errors), body)
 
@@ -192,7 +191,7 @@ def headline_html(study: "Study") -> Html:
     """The figures of a study of one point. Kinds of kernel, such as typical and probe, are shown apart."""
     table = study.points_by("kind")
     rows: list[Any] = table.to_dict("records")
-    rows.sort(key=lambda row: row["kind"] == "probe")
+    rows.sort(key=lambda row: row["kind"] == PROBE)
     parts = [
         (
             f'<div class="wl-caption"><b>{escape(str(row["kind"]).capitalize())} kernels</b></div>'

@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from waitlab.study.kernels.manifests import PROBE, TYPICAL, probes_last
+from waitlab.study.running.grid import MODEL_AXES
 from waitlab.timing import OWN_OCCUPANCY
 from waitlab.words import counted
 
-MODEL_SETTINGS = ("profile", "trips", "waves")
-PROBE = "probe"
-_NAMED_KINDS = ("typical", PROBE)
+_NAMED_KINDS = (TYPICAL, PROBE)
 _IDENTITIES = (["kernel"], ["kernel", "target"], ["kernel", "target", "file"])
 _DESCRIBING = ("kind", "target", "kernel")
 _LONGEST_NAME = 60  # characters of a lone kernel's name that a caption can take
@@ -96,7 +96,7 @@ def current(table: pd.DataFrame) -> Caption:
     elif about and "corpus" not in about and len(table) and {"kernel", "target"} <= set(table):
         about["corpus"] = kernels_words(table)
     model = model_words(about)
-    for name in MODEL_SETTINGS:
+    for name in MODEL_AXES:
         if name in table and name in about and len(table):
             _, varying, figures = about[name].partition(", varying ")
             about[name] = ", ".join(map(str, table[name].unique())) + varying + figures
@@ -116,7 +116,7 @@ def targets_of(table: pd.DataFrame) -> list[str]:
 
 def model_words(about: Mapping[str, Any], separator: str = "; ") -> str:
     """The model of a provenance, such as "profile typical; 16 trips a loop; 2 waves a SIMD"."""
-    profile, trips, waves = (str(about.get(name) or "") for name in MODEL_SETTINGS)
+    profile, trips, waves = (str(about.get(name) or "") for name in MODEL_AXES)
     counts = ", ".join(each for each in waves.split(", ") if each != OWN_OCCUPANCY)
     residents = [f"{counts} wave{'s' * (counts != '1')} a SIMD"] * bool(counts)
     residents += ["each kernel's own occupancy"] * (counts != waves)
@@ -199,8 +199,7 @@ def _words(tally: Tally, name: Any = "") -> str:
     kinds: Counter[str] = Counter()
     for (kind, _), size in tally.items():
         kinds[kind] += size
-    in_order = sorted(kinds, key=lambda kind: (kind == PROBE, kind))
-    detail = ", ".join(f"{kinds[kind]:,} {kind}" for kind in in_order) if len(kinds) > 1 else ""
+    detail = ", ".join(f"{kinds[kind]:,} {kind}" for kind in probes_last(kinds)) if len(kinds) > 1 else ""
     detail = name if 0 < len(name) <= _LONGEST_NAME else detail
     targets = _targets(tally)
     return _size(tally) + (f" ({detail})" if detail else "") + (f" on {listed(targets)}" if targets else "")

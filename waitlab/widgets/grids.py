@@ -10,6 +10,7 @@ from waitlab.report import Picture, figures
 from waitlab.report.tables.columns import heading
 from waitlab.report.views import essentials
 from waitlab.study import Study
+from waitlab.study.kernels.manifests import probes_last
 from waitlab.widgets.controls import axis_values
 from waitlab.widgets.pager import Action, Pager
 from waitlab.widgets.parts import Host, OpenMenu, Widget, on_change, reveal, row
@@ -138,12 +139,11 @@ class HeatMap(_Grid):
 
     def draw(self, grid: Study, current: dict[str, object]) -> tuple[Picture, str]:
         options = {"metric": self.metric.value, "current": current}
-        kinds = sorted(set(grid.corpus.column("kind")), key=lambda kind: (kind == "probe", kind))
+        kinds = probes_last(grid.corpus.column("kind"))
         self._kind.offer((kind, kind) for kind in kinds)
         reveal(self._kind, len(kinds) > 1)
         if len(kinds) == 1:
             return figures.heat_map(grid, **options), call("heat_map", "grid", **options)
         part = call("grid.filter", kind=self._kind.value)
-        return figures.heat_map(grid.filter(kind=self._kind.value), **options), call(
-            "heat_map", part, **options
-        )
+        picture = figures.heat_map(grid.filter(kind=self._kind.value), **options)
+        return picture, call("heat_map", part, **options)

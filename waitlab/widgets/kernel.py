@@ -9,39 +9,33 @@ import ipywidgets
 from waitlab import analysis, timing
 from waitlab.analysis import Change, Comparison, Result
 from waitlab.report import FIGURE_FORMATS, Picture, figures, graphs, tables, views
+from waitlab.report.tables.table import racing_first
 from waitlab.study import Study
 from waitlab.study.conclusions.inspection import explain
+from waitlab.study.kernels.manifests import PROBE, USER
 from waitlab.widgets.pager import Pager
-from waitlab.widgets.parts import Host, OpenMenu, Place, Widget, hint, on_change, reveal, row
+from waitlab.widgets.parts import Host, Location, OpenMenu, Widget, hint, on_change, reveal, row
 from waitlab.widgets.state import State
-from waitlab.widgets.tables import line_note
+from waitlab.widgets.table_tabs import line_note
 from waitlab.widgets.tabs import CODE_FORMATS, Tab
 from waitlab.words import counted
 
 LISTING, WAITS, CFG, LOADS, TIMELINE = "Listing", "Every wait", "Control flow", "Loads and uses", "Timeline"
 _ALL = ""
-_RACING_FIRST = "shown = shown.iloc[(~shown.loosest.lt(shown['count']).fillna(False)).argsort(kind='stable')]"
 # Whose waits to explain, each as code.
 _CANDIDATE, _BASE, _SHIPPED = "comparison.candidate", "comparison.base", "comparison.base.original"
 _WAIT_COLUMNS = (
-    "line",
-    "address",
-    "loop",
-    "counter",
-    "count",
-    "loosest",
-    "modelled_stall",
-    "advice",
-    "register",
+    *("line", "address", "loop", "counter", "count", "loosest"),
+    *("modelled_stall", "advice", "register", "producer_lines"),
 )
 
 
-class Kernel(Tab):
+class ListingTab(Tab):
     title = "Listing"
 
     def __init__(self, host: Host) -> None:
         self.comparison: Comparison | None = None
-        self._wanted: Place | None = None
+        self._wanted: Location | None = None
         self._drawn: str | None = None  # the kernel that the menus of waits and loops are for
         self._changes: dict[str, Change] = {}
         self._exports: dict[str, object] = {}
@@ -66,18 +60,18 @@ class Kernel(Tab):
     def columns(self) -> list[str]:
         return self.pager.columns
 
-    def aim(self, place: Place) -> None:
-        """Have the next update show this place."""
-        self._wanted = place
+    def aim(self, location: Location) -> None:
+        """Have the next update show this location."""
+        self._wanted = location
 
     def update(self, study: Study, state: State) -> None:
-        place, self._wanted = self._wanted, None
-        position = self._list_kernels(study, place)
+        location, self._wanted = self._wanted, None
+        position = self._list_kernels(study, location)
         comparison = self.comparison = study.comparison(position)
-        if place is not None:
+        if location is not None:
             self.view.value = LISTING
-        self._list_places(
-            comparison, place or (None if self._drawn == self.kernel.value else Place(position))
+        self._list_loops_and_waits(
+            comparison, location or (None if self._drawn == self.kernel.value else Location(position))
         )
         self._drawn = self.kernel.value
         rows = study.kernels
@@ -104,30 +98,30 @@ class Kernel(Tab):
     def snapshot(self) -> str:
         return str(self._body.value) + (self.pager.snapshot() if self.view.value == WAITS else "")
 
-    def _list_kernels(self, study: Study, place: Place | None) -> int:
+    def _list_kernels(self, study: Study, location: Location | None) -> int:
         """The position of the kernel to show. The menu holds names, which outlast a change of corpus."""
         rows, seen = study.kernels, Counter[str]()
         options = []
         for each in rows.to_dict("records"):
             name = f"{each['kernel']} on {each['target']}"
-            name += f" in {each['file']}" if each["kind"] == "user" else ""
+            name += f" in {each['file']}" if each["kind"] == USER else ""
             seen[name] += 1
             name += f" #{seen[name]}" if seen[name] > 1 else ""
             remarks = [*(["changed"] if each["changed"] else []), *({each["verdict"]} - {"safe"})]
             options.append((name + "".join(f" ({remark})" for remark in remarks), name))
         names = [name for _, name in options]
-        order = list(zip(~rows["changed"], rows["kind"] == "probe", strict=True))
+        order = list(zip(~rows["changed"], rows["kind"] == PROBE, strict=True))
         self.kernel.offer(options[at] for at in sorted(range(len(options)), key=order.__getitem__))
-        if place is not None:
-            self.kernel.value = names[place.position]
+        if location is not None:
+            self.kernel.value = names[location.position]
         return names.index(self.kernel.value)
 
-    def _list_places(self, comparison: Comparison, place: Place | None) -> None:
-        """The menus of loops and of changed waits. Without a `place` they stay where they are."""
+    def _list_loops_and_waits(self, comparison: Comparison, location: Location | None) -> None:
+        """The menus of loops and of changed waits. Without a `location` they stay where they are."""
         loops = [(f"{each.header}{' (changed)' * each.changed}", each.header) for each in comparison.loops]
         self.loop.offer([("any", _ALL), *loops])
-        if place is not None:
-            self.loop.value = place.loop
+        if location is not None:
+            self.loop.value = location.loop
         self._changes = {
             f"{each.block} {each.line} {each.counter}": each
             for each in comparison.changes
@@ -135,11 +129,11 @@ class Kernel(Tab):
         }
         waits = [(_describe(each, comparison), key) for key, each in self._changes.items()]
         self.wait.offer([("all that changed", _ALL), *waits])
-        if place is not None:
+        if location is not None:
             matches = (
                 key
                 for key, each in self._changes.items()
-                if each.line == place.line and place.counter in (None, each.counter)
+                if each.line == location.line and location.counter in (None, each.counter)
             )
             self.wait.value = next(matches, _ALL)
         reveal(self.loop, bool(loops) and self.view.value == LISTING)
@@ -176,15 +170,13 @@ class Kernel(Tab):
         table = explain(result, profile=state.model).table
         self._code += [
             f"shown = wl.explain({self.side.value}, profile={state.model_code}).table",
-            _RACING_FIRST,
+            "shown = racing_first(shown)",
         ]
         if addresses := base.original.addresses:
             table["address"] = table["line"].map(addresses).astype("Int64")
             self._code += [f"shown['address'] = shown['line'].map({_SHIPPED}.addresses).astype('Int64')"]
         self.table = table
-        # The waits that race come first, whatever they cost.
-        table = table.iloc[(~table["loosest"].lt(table["count"]).fillna(False)).argsort(kind="stable")]
-        self.pager.show(table, [*_WAIT_COLUMNS, "producer_lines"], "This kernel has no wait.")
+        self.pager.show(racing_first(table), _WAIT_COLUMNS, "This kernel has no wait.")
         return views.report_html(result.report)
 
     def _picture(self, comparison: Comparison, state: State) -> tuple[Picture, str]:
@@ -220,3 +212,6 @@ def _why(comparison: Comparison, change: Change, model: timing.Model) -> str:
         f"The verifier says: {why.advice}. Modelled stall: {why.stall:,.0f} cycles."
     )
     return f'<div class="wb-why">{escape(text)}</div>'
+
+
+Kernel = ListingTab  # its name in release 0.1.0

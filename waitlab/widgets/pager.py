@@ -12,6 +12,7 @@ from waitlab.report.search import rows_with
 from waitlab.report.tables.columns import heading
 from waitlab.report.tables.table import DEFAULT, HAZARD, UNSAFE, marks_of
 from waitlab.report.views import table_html
+from waitlab.study.kernels.manifests import USER
 from waitlab.widgets.parts import Host, OpenMenu, Widget, button, hint, on_change, reveal, row
 from waitlab.widgets.recipes import call
 
@@ -155,7 +156,7 @@ class Pager:
 def _narrowed(page: pd.DataFrame, alike: Collection[str]) -> pd.DataFrame:
     """Without the columns that are blank here or in `alike`, and with only the end of a long path."""
     if "file" in page:
-        own = page["kind"] == "user" if "kind" in page else True
+        own = page["kind"] == USER if "kind" in page else True
         ends = page["file"].map(
             lambda path: path if len(path) <= _PATH_SHOWN else f"…{path[1 - _PATH_SHOWN :]}"
         )

@@ -17,20 +17,21 @@ from waitlab.report.macros import headline_macros
 from waitlab.report.markup import fragment, paragraph
 from waitlab.study import Corpus, Study
 from waitlab.study.conclusions.shipped import shipped_verdicts
-from waitlab.widgets import grids, tables
+from waitlab.widgets import grids
 from waitlab.widgets.added import Added
 from waitlab.widgets.context import Context
 from waitlab.widgets.controls import is_number
 from waitlab.widgets.exporting import export_tab
-from waitlab.widgets.files import Builds, FileTab, Trace
+from waitlab.widgets.file_tabs import BuildsTab, FileTab, TraceTab
 from waitlab.widgets.footer import MACROS, Footer
-from waitlab.widgets.kernel import Kernel
-from waitlab.widgets.parts import Host, Place, hint, reveal
+from waitlab.widgets.kernel import ListingTab
+from waitlab.widgets.parts import Host, Location, hint, reveal
 from waitlab.widgets.policy_form import PolicyForm, Preset
 from waitlab.widgets.recipes import call, corpus_code
 from waitlab.widgets.restoring import Restorer, set_inputs
 from waitlab.widgets.state import State
 from waitlab.widgets.status import INTERRUPTED, Status, collected_warnings
+from waitlab.widgets.table_tabs import KernelsTab, LoopsTab, SensitivityTab, WaitsTab
 from waitlab.widgets.tabs import Tab, TabStrip
 from waitlab.widgets.uploads import Uploads
 from waitlab.words import counted
@@ -66,18 +67,18 @@ class Panel:
         numbers = list(filter(is_number, policy.parameters().values()))
         self.form = PolicyForm(policy, host, self._on_preset)
         self.context = Context(corpus, self._refresh, self.together)
-        self.kernel, self.uploads = Kernel(host), Uploads(host, self._show_added)
+        self.kernel, self.uploads = ListingTab(host), Uploads(host, self._show_added)
         tabs: list[Tab] = [
-            tables.Waits(host),
-            tables.Kernels(host),
-            tables.Loops(host),
+            WaitsTab(host),
+            KernelsTab(host),
+            LoopsTab(host),
             self.kernel,
-            *([tables.Sensitivity(host)] if any(each.span for each in numbers) else []),
+            *([SensitivityTab(host)] if any(each.span for each in numbers) else []),
             *([grids.Curve(host, numbers)] if numbers else []),
             *([grids.HeatMap(host, numbers)] if len(numbers) > 1 else []),
             self.uploads,
-            Builds(host),
-            Trace(host),
+            BuildsTab(host),
+            TraceTab(host),
         ]
         self._strip = TabStrip(tabs, self._refresh)
         self._restorer = Restorer(settings, policy.name, host, self.together)
@@ -162,9 +163,9 @@ class Panel:
             set_inputs(tab.inputs, controls, f"the tab {tab.title}")
             self._strip.titles.value = tab.title
 
-    def open_kernel(self, place: Place) -> None:
+    def open_kernel(self, location: Location) -> None:
         with self.together():
-            self.kernel.aim(place)
+            self.kernel.aim(location)
             self.show(self.kernel.title)
 
     def show_warnings(self) -> None:
@@ -253,10 +254,10 @@ class Panel:
         if not positions or (unless_racing and set(positions) & set(self._swept.racing_as_shipped)):
             return
         if len(positions) == 1:
-            self.open_kernel(Place(positions[0]))
+            self.open_kernel(Location(positions[0]))
         else:
             self.show(
-                tables.Kernels.title,
+                KernelsTab.title,
                 unchanged=True,
                 find="" if len(positions) == len(corpus) else added.words,
             )

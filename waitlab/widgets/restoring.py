@@ -10,8 +10,8 @@ from traitlets import TraitError
 from waitlab.errors import WaitlabError
 from waitlab.report.markup import unseen
 from waitlab.widgets.context import Together
-from waitlab.widgets.memory import Memory, Settings, running_cell
 from waitlab.widgets.parts import Host, Widget, button, hint, put, reveal, row
+from waitlab.widgets.settings_file import Settings, SettingsFile, running_cell
 from waitlab.widgets.status import collected_warnings
 from waitlab.words import suggest
 
@@ -29,9 +29,9 @@ _WHILE_NOT_RUNNING = (
 class Restorer:
     def __init__(self, settings: str | Path | bool, policy: str, host: Host, together: Together) -> None:
         if isinstance(settings, bool):
-            self._memory = Memory.of_this_cell() if settings else None
+            self._file = SettingsFile.of_this_cell() if settings else None
         else:
-            self._memory = Memory(Path(settings), policy)
+            self._file = SettingsFile(Path(settings), policy)
         self._together, self._is_asked_for = together, not isinstance(settings, bool)
         # A panel that a cell only computes with must give the same results each time that the cell runs.
         self._is_on_screen = False
@@ -49,29 +49,29 @@ class Restorer:
         """`inputs` are as the cell gives them, and in the order in which to set them."""
         self._inputs = inputs
         self._given = self._values()
-        if self._memory is None:
+        if self._file is None:
             return
         with collected_warnings() as warned:
-            left = self._memory.recall(self._given)
+            left = self._file.recall(self._given)
         self.warnings = warned
         for name, value in (self._given | left if left else {}).items():
             try:
-                set_inputs(inputs, {name: value}, self._memory.path.name)
+                set_inputs(inputs, {name: value}, self._file.path.name)
             except WaitlabError as error:
                 self.warnings.append(f"Not restored: {error}")
         if left:
-            self._notice.value = hint(f"As you left it, from {self._memory.path.name}.")
+            self._notice.value = hint(f"As you left it, from {self._file.path.name}.")
             reveal(self.widget, True)
 
     def appear(self) -> None:
         """Called as the panel is put on the screen."""
         self._is_on_screen = True
-        if self._memory and running_cell():
+        if self._file and running_cell():
             display({"text/html": _WHILE_NOT_RUNNING}, raw=True)  # type: ignore[no-untyped-call]
 
     def keep(self) -> None:
-        if self._memory and (self._is_on_screen or self._is_asked_for):
-            self._memory.keep(self._given, self._values())
+        if self._file and (self._is_on_screen or self._is_asked_for):
+            self._file.keep(self._given, self._values())
 
     def moved(self, inputs: Mapping[str, Widget]) -> Settings:
         """The values of those of `inputs` that are no longer as the cell gives them."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from waitlab import timing
+from waitlab import policies, timing
 from waitlab.engine import Pipeline, Policy
 from waitlab.engine.policy import changed_values
 from waitlab.errors import WaitlabError
@@ -22,6 +22,7 @@ _IMPORTS = {
     "graphs.": "from waitlab.report import graphs",
     "views.": "from waitlab.report import views",
     "rows_with(": "from waitlab.report.search import rows_with",
+    "racing_first(": "from waitlab.report.tables.table import racing_first",
     "Corpus.": "from waitlab.study import Corpus",
     "final_code(": "from waitlab.study.conclusions.shipped import final_code",
     "waits_with_addresses(": "from waitlab.study.conclusions.shipped import waits_with_addresses",
@@ -119,13 +120,13 @@ class State:
     def _baseline_code(self) -> str:
         dropped, added = _against_llvm(self.baseline)
         without = f".without({', '.join(type(each).__name__ for each in dropped)})" if dropped else ""
-        return " + ".join([f"LLVM{self.baseline.llvm}{without}", *map(_constructor, added)])
+        return " + ".join([_release_code(self.baseline) + without, *map(_constructor, added)])
 
     def _program(self, *lines: str) -> str:
         dropped, added = _against_llvm(self.baseline)
         classes = {type(each) for each in (self.policy, *dropped, *added)}
         imported = [
-            f"LLVM{self.baseline.llvm}",
+            _release_code(self.baseline).partition("(")[0],
             *sorted(each.__name__ for each in classes if each.is_builtin()),
         ]
         own = sorted(each.__name__ for each in classes if not each.is_builtin())
@@ -142,6 +143,12 @@ class State:
 def _imports_for(lines: Iterable[str]) -> list[str]:
     text = "\n".join(lines)
     return [statement for name, statement in _IMPORTS.items() if name in text]
+
+
+def _release_code(baseline: Pipeline) -> str:
+    """Its version of LLVM, by name if it has one."""
+    name = f"LLVM{baseline.llvm}"
+    return name if hasattr(policies, name) else f"baseline_for({baseline.llvm})"
 
 
 def _constructor(policy: Policy) -> str:

@@ -11,6 +11,7 @@ from IPython import get_ipython
 from IPython.display import display
 
 from waitlab.errors import WaitlabError
+from waitlab.study.kernels.corpus import LeftOutWarning
 from waitlab.widgets.parts import alert, caution, for_the_panel, reveal, row
 from waitlab.words import counted
 
@@ -25,7 +26,7 @@ def collected_warnings() -> Iterator[list[str]]:
     messages: list[str] = []
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        warnings.filterwarnings("ignore", "left out: ")  # a corpus keeps these itself, as its errors
+        warnings.simplefilter("ignore", LeftOutWarning)  # a corpus keeps these itself, as its errors
         try:
             yield messages
         finally:

@@ -12,6 +12,7 @@ import ipywidgets
 
 from waitlab import formats
 from waitlab.errors import WaitlabError
+from waitlab.formats import folders
 from waitlab.report import views
 from waitlab.report.markup import badge, fragment
 from waitlab.study import Study
@@ -149,9 +150,9 @@ class Uploads(Tab):
         options = formats.ReadOptions(self.target.value or None)
         with warnings.catch_warnings(action="ignore"):  # they come again when its file is read
             source = formats.parse(self.text.value, "the pasted text", options)
-        suffix = {"mir": "mir", "ir": "ll"}.get(source.format, "s")
+        suffix = {"mir": folders.MIR, "ir": folders.IR}.get(source.format, folders.ASSEMBLY)[0]
         name = f"pasted: {', '.join(each.name for each in source.functions)}"
-        self._add_all([(name, str(keep_upload(f"pasted.{suffix}", self.text.value.encode())))])
+        self._add_all([(name, str(keep_upload(f"pasted{suffix}", self.text.value.encode())))])
 
     def _on_files(self, control: Widget) -> None:
         files = [(PureWindowsPath(each["name"]).name, bytes(each["content"])) for each in control.value]

@@ -10,7 +10,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from waitlab.errors import WaitlabError
-from waitlab.report.picture import Look, Picture, figure_data
+from waitlab.report.picture import Appearance, Picture, figure_data
 from waitlab.report.tables.table import model_note, one_line
 
 WIDTH = 3.15  # inches, which fits the narrowest of the usual columns
@@ -56,8 +56,8 @@ def picture(
 ) -> Picture:
     """`fill` draws on a new figure for each format, since a layout that is solved twice moves a little."""
 
-    def figure(look: Look) -> Figure:
-        inches = look.inches or WIDTH
+    def figure(appearance: Appearance) -> Figure:
+        inches = appearance.inches or WIDTH
         lines = textwrap.wrap(one_line(note), int(_NOTE_COLUMNS * inches / WIDTH))
         made = Figure((inches, height + _NOTE_LINE * len(lines)), layout="constrained")
         fill(made)
@@ -65,23 +65,23 @@ def picture(
             made.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=6, color="#444444")
         return made
 
-    def draw(format: str, look: Look) -> bytes:
-        with _styled(look):
-            return figure_data(figure(look), format, title, look.note(provenance))
+    def draw(format: str, appearance: Appearance) -> bytes:
+        with _styled(appearance):
+            return figure_data(figure(appearance), format, title, appearance.note(provenance))
 
-    def to_change(look: Look) -> Figure:
-        with _styled(look):
-            made = figure(look)
+    def to_change(appearance: Appearance) -> Figure:
+        with _styled(appearance):
+            made = figure(appearance)
             made.draw_without_rendering()  # ticks take their style when they are first drawn
         return made
 
     return Picture(one_line(title), draw, WIDTH, to_change)
 
 
-def _styled(look: Look) -> AbstractContextManager[None]:
-    if unknown := [name for name in look.style if name not in matplotlib.rcParams]:
+def _styled(appearance: Appearance) -> AbstractContextManager[None]:
+    if unknown := [name for name in appearance.style if name not in matplotlib.rcParams]:
         raise WaitlabError(f"matplotlib has no setting '{unknown[0]}'; see matplotlib.rcParams")
-    return matplotlib.style.context({**_STYLE, **look.style}, after_reset=True)
+    return matplotlib.style.context({**_STYLE, **appearance.style}, after_reset=True)
 
 
 def footnote(provenance: Mapping[str, str], modelled: bool, *more: str) -> str:

@@ -11,6 +11,7 @@ from waitlab.report.picture import Picture
 from waitlab.report.spelling import shortened
 from waitlab.report.tables.table import one_line
 from waitlab.study import captions
+from waitlab.study.kernels.manifests import TYPICAL
 from waitlab.words import counted
 
 _MOST_NAMED = 30
@@ -39,7 +40,7 @@ def speedups(source: object) -> Picture:
     def fill(figure: Figure) -> None:
         axes = figure.subplots()
         gains, places = moved["speedup"].to_numpy(float) - 1, np.arange(1, len(moved) + 1)
-        in_order = sorted(set(kinds), key=lambda kind: (kind != "typical", kind))
+        in_order = sorted(set(kinds), key=lambda kind: (kind != TYPICAL, kind))
         for number, kind in enumerate(in_order):
             own, hatch = kinds == kind, _HATCHES[number % len(_HATCHES)]
             bars = (

@@ -20,6 +20,7 @@ from waitlab.report.picture import Picture
 from waitlab.report.tables.columns import format_cells, heading, is_modelled, is_number
 from waitlab.study import Study, captions
 from waitlab.study.conclusions.alternatives import declared, title_of
+from waitlab.study.kernels.manifests import TYPICAL
 from waitlab.study.running.grid import is_model_axis, shown
 from waitlab.timing import DEFAULT_PROFILE, DEFAULT_TRIPS, OWN_OCCUPANCY
 from waitlab.words import suggest
@@ -70,7 +71,7 @@ def curve(
     def fill(figure: Figure) -> None:
         axes = figure.subplots()
         groups = list(table.groupby(by, sort=False)) if by else [("", table)]
-        groups.sort(key=lambda group: group[0] != "typical")  # so that it has one colour in every figure
+        groups.sort(key=lambda group: group[0] != TYPICAL)  # so that it has one colour in every figure
         for (name, rows), (colour, dashes, marker) in zip(groups, cycle(SERIES)):
             rows = rows.assign(x=[places[value] for value in rows[along.name]]).sort_values("x")
             marker = marker if len(rows) <= _MOST_MARKERS else ""

@@ -11,7 +11,7 @@ from html import escape
 import graphviz
 
 from waitlab.errors import WaitlabError
-from waitlab.report.picture import PNG_DPI, Look, Picture
+from waitlab.report.picture import PNG_DPI, Appearance, Picture
 from waitlab.report.subjects import Subject
 from waitlab.report.tables.table import one_line
 
@@ -59,8 +59,8 @@ def literal(*lines: str) -> str:
 def picture(graph: graphviz.Digraph, title: str, subject: Subject) -> Picture:
     """A PDF shrinks towards a paper's column, but grows beyond it sooner than become unreadable."""
 
-    def draw(format: str, look: Look) -> bytes:
-        sizes = (look.inches or _COLUMN_INCHES, _PAGE_INCHES, _LEAST_SCALE, PNG_DPI)
+    def draw(format: str, appearance: Appearance) -> bytes:
+        sizes = (appearance.inches or _COLUMN_INCHES, _PAGE_INCHES, _LEAST_SCALE, PNG_DPI)
         run: subprocess.CompletedProcess[bytes] = subprocess.run(
             [sys.executable, "-P", "-c", _DRAW, format, *map(str, sizes)],
             input=graph.source.encode(errors="replace"),
@@ -71,7 +71,7 @@ def picture(graph: graphviz.Digraph, title: str, subject: Subject) -> Picture:
             cause = run.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise WaitlabError(f"Graphviz could not draw {subject.name}: {cause}")
         if format == "svg":
-            described = f"<desc>{escape(look.note(subject.provenance))}</desc>\n<g id="
+            described = f"<desc>{escape(appearance.note(subject.provenance))}</desc>\n<g id="
             return run.stdout.replace(b"<g id=", described.encode(), 1)
         # An old Cairo dates a PDF regardless. Blanks keep the file's offsets right.
         return re.sub(rb"/CreationDate \(D:[^)]*\)", lambda date: b" " * len(date[0]), run.stdout)

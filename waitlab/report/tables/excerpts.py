@@ -10,7 +10,7 @@ from waitlab.report.tables.table import HAZARD, UNSAFE, marks_of, too_loose, uns
 
 class ShownRows(NamedTuple):
     rows: pd.DataFrame
-    rest: str = ""  # says which rows these are, and what hides among the others
+    rest: str = ""  # says which rows these are, and how many of the others have a hazard
 
 
 def first_rows(frame: pd.DataFrame, count: int | None) -> ShownRows:
@@ -23,7 +23,10 @@ def first_rows(frame: pd.DataFrame, count: int | None) -> ShownRows:
 
 
 def top_rows(frame: pd.DataFrame, count: int) -> ShownRows:
-    """Of kernels as a sweep lists them or by speed-up, those that move most. Of other rows, the first."""
+    """The `count` kernels whose speed-up is furthest from 1, and any that are unsafe before those.
+
+    Rows that are not kernels, or that the user has put in some other order, are taken from the top.
+    """
     if len(frame) <= count or not {"kernel", "speedup"} <= set(frame):
         return first_rows(frame, count)
     speedups = frame["speedup"].dropna()
@@ -43,7 +46,6 @@ def _excerpt(frame: pd.DataFrame, shown: np.ndarray, which: str) -> ShownRows:
     hidden = [mark for marks in marks_of(frame[~shown]) for mark in marks]
     unsafe, hazards = hidden.count(UNSAFE), hidden.count(HAZARD)
     facts = [f"{unsafe:,} {'is' if unsafe == 1 else 'are'} unsafe"] * bool(unsafe)
-    facts += [f"{hazards:,}{' more' * bool(unsafe)} {'has' if hazards == 1 else 'have'} a hazard"] * bool(
-        hazards
-    )
+    if hazards:
+        facts.append(f"{hazards:,}{' more' * bool(unsafe)} {'has' if hazards == 1 else 'have'} a hazard")
     return ShownRows(frame[shown], which + (f" Of the others, {' and '.join(facts)}." if facts else ""))

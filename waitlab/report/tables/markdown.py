@@ -8,10 +8,10 @@ import pandas as pd
 
 from waitlab.report.tables.options import ExportOptions
 from waitlab.report.tables.table import DEFAULT, Table
-from waitlab.study.captions import MODEL_SETTINGS
+from waitlab.study.running.grid import MODEL_AXES
+from waitlab.study.running.tables import NOISE
 
 _WIDEST = 10  # columns that a pull request shows without scrolling
-_NOISE = 1e-9  # a smaller share of the cycles is rounding, as it is in a study
 # An underscore between letters is no emphasis, and is left alone so that the source stays readable.
 _MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|:(?=//)")
 
@@ -48,7 +48,7 @@ def _row(cells: Iterable[str]) -> str:
 def _totals(table: Table, frame: pd.DataFrame) -> str:
     """For one point, given as its own row or as a row for each kernel."""
     names = set(frame.columns)
-    settings = [*frame.attrs.get("axes", ()), *MODEL_SETTINGS, *(c.name for c in table.columns if c.is_axis)]
+    settings = [*frame.attrs.get("axes", ()), *MODEL_AXES, *(c.name for c in table.columns if c.is_axis)]
     if not names >= {"cycles_base", "cycles"} or any(frame[n].nunique() > 1 for n in settings if n in names):
         return ""
     if len(frame) == 1 and names >= {"helped", "hurt"}:
@@ -69,7 +69,7 @@ def _totals(table: Table, frame: pd.DataFrame) -> str:
 
 def _of_kernels(rows: pd.DataFrame) -> list[str]:
     gain = (rows["cycles_base"] - rows["cycles"]) / rows["cycles_base"]
-    return _shader_db(rows, (gain > _NOISE).sum(), (gain < -_NOISE).sum())
+    return _shader_db(rows, (gain > NOISE).sum(), (gain < -NOISE).sum())
 
 
 def _shader_db(rows: pd.DataFrame, helped: int, hurt: int) -> list[str]:

@@ -23,10 +23,12 @@ _WANTED = (
     *("loop", "speedup_probe", "changed_probe", "removed", "tightened", "pads", "loops_changed"),
     _OTHERS,
 )
+# Never chosen unasked.
 _SPARE = {
     *("family", "block", "changed", "depth", "policy", "families_changed", "as_shipped", "occupancy"),
     *("relaxed_in_loops", "tightened_in_loops", "added_in_loops", "removed_in_loops", "wait", "consumer"),
 }
+# Each goes wherever its partner does.
 _PAIRS = {"before": "after", "speedup_low": "speedup_high"}
 
 

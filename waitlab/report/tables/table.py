@@ -19,6 +19,7 @@ from waitlab.report.tables.columns import (
     is_secondary,
 )
 from waitlab.study import captions
+from waitlab.study.running.grid import MODEL_AXES
 from waitlab.words import suggest
 
 UNSAFE, HAZARD, INCOMPLETE, DEFAULT = "unsafe", "hazard", "incomplete", "default"
@@ -29,7 +30,7 @@ _MEANINGS = {
     DEFAULT: "the policy's own setting",
 }
 FILES = ("file_base", "file")
-_TELLING = (UNSAFE, DEFAULT, "verdict", "verdict_base", "kernels_unsafe", "kernels_unsafe_base")
+_MARK_COLUMNS = (UNSAFE, DEFAULT, "verdict", "verdict_base", "kernels_unsafe", "kernels_unsafe_base")
 # Columns that say which row this is, beside the axes.
 _KEYS = (
     "threshold",
@@ -60,7 +61,7 @@ _HEADLINE = (
     "status",
     *("counter", "count", "loosest", "before", "after", "change"),
 )
-# How a caption gives these facts, after which the note need not.
+# How a caption words these facts of the provenance. The note under the table omits those that it has.
 _CAPTIONED = {"corpus": " {}", "baseline": " {}", "candidate": ": {},"}
 _MEANS = ("speedup", "speedup_typical", "speedup_changed")  # in a table without a row for each kernel
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
@@ -158,7 +159,7 @@ class Table:
             key for key, form in _CAPTIONED.items() if form.format(self.provenance.get(key)) in self.caption
         }
         if _names_the_model(self.caption, self.provenance):
-            said.update(captions.MODEL_SETTINGS)
+            said.update(MODEL_AXES)
         unsaid = {key: value for key, value in self.provenance.items() if key not in said}
         return [*self.remarks, *notes, *filter(None, [provenance_note(unsaid)])]
 
@@ -178,7 +179,7 @@ def describe(
     shown = []
     for name, values in data:
         settled = name not in axes and len(set(values)) == 1 and len(data) > 1
-        if settled and (name in captions.MODEL_SETTINGS or str(values[0]) == provenance.get(name)):
+        if settled and (name in MODEL_AXES or str(values[0]) == provenance.get(name)):
             provenance.setdefault(name, str(values[0]))
         elif name not in (UNSAFE, DEFAULT) or not _is_flag(values) or len(data) == 1:
             shown.append(_column(name, _heading_in(frame, name, names), values, name in axes))
@@ -187,7 +188,7 @@ def describe(
     text = own if caption is None else caption
     # A trace's table holds measured cycles too, and its headers say which are which.
     if any(each.heading.modelled for each in shown) and "stall_measured" not in names:
-        settings = (each for each in shown if each.name in captions.MODEL_SETTINGS)
+        settings = (each for each in shown if each.name in MODEL_AXES)
         varied = {each.name: ", ".join(dict.fromkeys(each.cells)) for each in settings}
         text = with_model_note(text, varied | provenance)
     shown = _with_equal_decimals(shown, dict(data))
@@ -244,7 +245,7 @@ def _heading_in(frame: pd.DataFrame, name: str, among: set[str]) -> Heading:
 def _column(name: str, named: Heading, values: list[Any], is_axis: bool) -> Column:
     cells = format_cells(values, "exact" if is_axis else named.digits, "unlimited" if is_axis else MISSING)
     numeric = any(map(is_number, values)) or all(value is None for value in values)
-    is_key = is_axis or name in (*_KEYS, *captions.MODEL_SETTINGS)
+    is_key = is_axis or name in (*_KEYS, *MODEL_AXES)
     return Column(name, named, tuple(map(one_line, cells)), numeric, is_key, is_axis)
 
 
@@ -312,7 +313,7 @@ def marks_of(frame: pd.DataFrame) -> tuple[tuple[str, ...], ...]:
         }
         return tuple(mark for mark, present in found.items() if present)
 
-    return tuple(map(marks, _telling(frame), unsafe_rows(frame), too_loose(frame)))
+    return tuple(map(marks, _mark_cells(frame), unsafe_rows(frame), too_loose(frame)))
 
 
 def unsafe_rows(frame: pd.DataFrame) -> list[bool | None]:
@@ -332,7 +333,7 @@ def unsafe_rows(frame: pd.DataFrame) -> list[bool | None]:
             return None if has_baseline else True
         return False
 
-    return list(map(unsafe, _telling(frame)))
+    return list(map(unsafe, _mark_cells(frame)))
 
 
 def too_loose(frame: pd.DataFrame) -> list[bool]:
@@ -344,8 +345,13 @@ def too_loose(frame: pd.DataFrame) -> list[bool]:
     return [is_number(count) and is_number(loosest) and loosest < count for count, loosest in pairs]
 
 
-def _telling(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    data = dict(columns_of(frame.loc[:, frame.columns.isin(_TELLING)]))
+def racing_first(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.iloc[np.argsort(np.logical_not(too_loose(frame)), kind="stable")]
+
+
+def _mark_cells(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """Of each row, the cells that decide its marks."""
+    data = dict(columns_of(frame.loc[:, frame.columns.isin(_MARK_COLUMNS)]))
     return [{name: values[row] for name, values in data.items()} for row in range(len(frame))]
 
 
@@ -364,7 +370,7 @@ def provenance_note(provenance: Mapping[str, str]) -> str:
 
 def anonymised(provenance: Mapping[str, str]) -> dict[str, str]:
     """Without what would lead a referee to the authors: the tool, its version, hashes and paths."""
-    kept = ("corpus", "kernel", "baseline", "candidate", "policies", *captions.MODEL_SETTINGS)
+    kept = ("corpus", "kernel", "baseline", "candidate", "policies", *MODEL_AXES)
     about = {key: value for key, value in provenance.items() if key in kept}
     return about | ({"not_read": "some of the input"} if provenance.get("not_read") else {})
 

@@ -10,11 +10,14 @@ from waitlab.engine import Parameter, Pipeline, Policy
 from waitlab.engine.policy import unlimited
 from waitlab.errors import WaitlabError
 from waitlab.policies import AlwaysFlush
+from waitlab.study.kernels.manifests import PROBE, TYPICAL
 from waitlab.study.running.grid import is_model_axis, shown
 from waitlab.study.running.results import Study
 
 NO_THRESHOLDS, ALWAYS_FLUSH = "no thresholds", "always flush"
-_KINDS = ("typical", "probe")
+_KINDS = (TYPICAL, PROBE)
+# The columns of `figures` that hold a speed-up, each with its kind of kernel. None is all kernels.
+SPEEDUP_KINDS = {"speedup": None, **{f"speedup_{kind}": kind for kind in _KINDS}}
 
 
 def parameter_axes(study: Study) -> dict[str, tuple[Any, ...]]:
@@ -103,3 +106,6 @@ def in_order(values: Iterable[Any]) -> list[Any]:
     if any(isinstance(value, str) for value in distinct):
         return distinct
     return sorted(distinct, key=lambda value: np.inf if value is None else value)
+
+
+yardsticks = simple_alternatives  # its name in release 0.1.0

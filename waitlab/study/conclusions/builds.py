@@ -24,6 +24,7 @@ from waitlab.study.running.results import Study, sweep
 from waitlab.study.running.tables import speedups
 
 _NOTES_SHOWN = 20
+_ONLY_OLD, _ONLY_NEW = "only in old", "only in new"
 _UNNAMED = {"baseline": "the old build", "candidate": "the new build"}
 _FIGURES = ("instructions", "occupancy", "waits", "loop_drains", "verdict", "cycles")
 _TOTALS = {
@@ -43,11 +44,11 @@ class Builds:
 
     @property
     def only_old(self) -> list[str]:
-        return list(self.table["kernel"][self.table["status"] == "only in old"])
+        return list(self.table["kernel"][self.table["status"] == _ONLY_OLD])
 
     @property
     def only_new(self) -> list[str]:
-        return list(self.table["kernel"][self.table["status"] == "only in new"])
+        return list(self.table["kernel"][self.table["status"] == _ONLY_NEW])
 
     @property
     def totals(self) -> pd.DataFrame:
@@ -60,17 +61,8 @@ class Builds:
             old, new = (counted_in[column].astype(float) for column in (f"{name}_base", name))
             gain = counted_in["speedup"] - 1 if name == "cycles" else old - new
             change = new.sum() / old.sum() - 1 if old.sum() else np.nan
-            rows.append(
-                (
-                    words,
-                    len(old),
-                    round(old.sum()),
-                    round(new.sum()),
-                    change,
-                    (gain > 0).sum(),
-                    (gain < 0).sum(),
-                )
-            )
+            helped, hurt = (gain > 0).sum(), (gain < 0).sum()
+            rows.append((words, len(old), round(old.sum()), round(new.sum()), change, helped, hurt))
         totals = pd.DataFrame(
             rows, columns=["figure", "kernels", "old", "new", "relative_change", "helped", "hurt"]
         )
@@ -86,7 +78,7 @@ class Builds:
         lines = [
             f"{r.kernel} on {r.target}: was {r.verdict_base}, is {r.verdict}" for r in changed.itertuples()
         ]
-        lone = table[table["status"].str.startswith("only")]
+        lone = table[table["status"].isin([_ONLY_OLD, _ONLY_NEW])]
         lines += [f"{r.kernel} on {r.target}: {r.status}" for r in lone.itertuples()]
         return lines + [f"not read: {error}" for error in self.errors]
 
@@ -212,8 +204,8 @@ def _is_unnamed(rows: pd.DataFrame) -> bool:
 
 def _status(table: pd.DataFrame) -> Any:
     cases = {
-        "only in old": table["verdict"].isna(),
-        "only in new": table["verdict_base"].isna(),
+        _ONLY_OLD: table["verdict"].isna(),
+        _ONLY_NEW: table["verdict_base"].isna(),
         "not safe in both": table["speedup"].isna(),
         "helped": table["speedup"] > 1,
         "hurt": table["speedup"] < 1,

@@ -64,9 +64,9 @@ def compare_heuristics(
     floor = _floor(base)
     kinds = base.corpus.column("kind").to_numpy()
     last = {"heuristic": FLOOR, "unsafe": True}
-    for column in (name for name in table if str(name).startswith("speedup")):
-        kind = str(column).partition("_")[2]
-        last[str(column)] = np.exp(pd.Series(floor[kinds == kind] if kind else floor).mean())
+    for column, kind in alternatives.SPEEDUP_KINDS.items():
+        if column in table:
+            last[column] = np.exp(pd.Series(floor[kinds == kind] if kind else floor).mean())
     whole = {name: "Int64" for name, dtype in table.dtypes.items() if dtype.kind == "i"}
     table = pd.concat([table, pd.DataFrame([last])], ignore_index=True).astype(whole)
     shares = np.append(gains, pd.Series(floor).mean()) / gains[-1] if gains[-1] > 0 else np.nan

@@ -11,7 +11,7 @@ import pandas as pd
 from waitlab.errors import InputError, WaitlabError
 from waitlab.formats.symbols import demangled
 from waitlab.study.conclusions import alternatives
-from waitlab.study.conclusions.timings import TIMES, is_from_rocprof, read_rocprof, read_timings
+from waitlab.study.conclusions.timings import TIMES, read_timings
 from waitlab.study.running.grid import shown
 from waitlab.study.running.results import Study
 
@@ -53,10 +53,10 @@ def join_measured(
     if decimal not in (None, ".", ","):
         raise WaitlabError(f"decimal must be '.' or ',', not {decimal!r}")
     study = alternatives.require_one_model(study, "joining measured times")
-    if base is None and not is_from_rocprof(path):
-        timings = read_timings(path, decimal)
-    else:
-        timings = _profiled(path, base, decimal, set(study.kernels["kernel"]))
+    timings = read_timings(path, decimal) if base is None else _of_rocprof(path, decimal)
+    if is_from_rocprof := "time_base" not in timings:
+        before = timings[:0] if base is None else _of_rocprof(base, decimal)
+        timings = _paired(timings, before, set(study.kernels["kernel"]))
     axes = {name: values for name, values in study.axes.items() if name in timings or len(values) > 1}
     if absent := [name for name in axes if name not in timings]:
         raise InputError(str(path), 0, f"it needs a column {absent[0]}, or fix that axis with .at(...)")
@@ -70,7 +70,7 @@ def join_measured(
         found = [int(at) for at in rows_of.get(key if len(key) > 1 else key[0], ())]
         if len(found) > 1:
             column = "target" if kernels["target"].iloc[found].nunique() > 1 else "file"
-            mend = "sweep only the one that was run" if is_from_rocprof(path) else f"add a column {column}"
+            mend = "sweep only the one that was run" if is_from_rocprof else f"add a column {column}"
             cause = f"several kernels are called {row['kernel']}; {mend}"
             raise InputError(str(path), line, cause)
         if not found:
@@ -104,12 +104,15 @@ def join_measured(
     return Measured(study.labelled(table.reset_index(drop=True), subject), correlation, tuple(unmatched))
 
 
-def _profiled(
-    path: str | Path, base: str | Path | None, decimal: str | None, names: Collection[str]
-) -> pd.DataFrame:
-    """rocprofv3's times as `read_timings` would give them. It demangles names, so they are turned back."""
-    timings = read_rocprof(path, decimal)
-    before = timings[:0] if base is None else read_rocprof(base, decimal)
+def _of_rocprof(path: str | Path, decimal: str | None) -> pd.DataFrame:
+    timings = read_timings(path, decimal)
+    if "time_base" in timings:
+        raise InputError(str(path), 0, "it is neither a kernel_trace.csv nor a kernel_stats.csv of rocprofv3")
+    return timings
+
+
+def _paired(timings: pd.DataFrame, before: pd.DataFrame, names: Collection[str]) -> pd.DataFrame:
+    """rocprofv3's two runs as one table. It demangles the kernels' `names`, so they are turned back."""
     mangled = {}
     if any("(" in name for each in (timings, before) for name in each["kernel"]):
         mangled = {plain.replace(" ", ""): name for name, plain in demangled(names).items()}

@@ -41,7 +41,7 @@ def loops_with_nearest(study: Study, policy: str) -> pd.DataFrame:
         for at in loops.index[~loops["taken"] & (loops["policy"] != "")]:
             if widest["taken"][at]:
                 function = study.corpus[positions[at]]
-                moves = _Search(function, loops["loop"][at], study.candidate, chosen).nearest()
+                moves = _ThresholdSearch(function, loops["loop"][at], study.candidate, chosen).nearest()
                 nearest[at] = ", ".join(f"{name}={value:g}" for name, value in moves.items())
                 outlook[at] = f"not yet: {loops['reason'][at]}"
             else:
@@ -56,7 +56,7 @@ def kernel_positions(study: Study, table: pd.DataFrame) -> dict[Any, int]:
     return {label: known[tuple(key)] for label, *key in table[list(naming)].itertuples()}
 
 
-class _Search:
+class _ThresholdSearch:
     """Loosens the threshold that refuses a loop just enough to change the run, until the loop is taken."""
 
     def __init__(self, function: Function, header: str, pipeline: Pipeline, policy: Policy) -> None:

@@ -5,14 +5,14 @@ from typing import Any
 import pandas as pd
 
 from waitlab.study.conclusions.nearest import kernel_positions
-from waitlab.study.kernels.corpus import Corpus, Kernel
+from waitlab.study.kernels.corpus import Corpus
 from waitlab.study.running.grid import SHIPPED
 from waitlab.study.running.results import Study, sweep
 
 
 def final_code(corpus: Corpus) -> Corpus:
     """The kernels that were read from assembly or a binary."""
-    return corpus.subset(filter(_is_final, corpus.kernels))
+    return corpus.subset(kernel for kernel in corpus.kernels if kernel.is_final)
 
 
 def shipped_verdicts(study: Study, **options: Any) -> dict[int, str]:
@@ -21,7 +21,7 @@ def shipped_verdicts(study: Study, **options: Any) -> dict[int, str]:
     A sweep inserts the waits again, which would hide a hazard in the file. `options` are for `sweep`.
     """
     kernels, rows = study.corpus.kernels, study.kernels
-    verdicts = {at: str(rows["verdict_base"][at]) for at, kernel in enumerate(kernels) if _is_final(kernel)}
+    verdicts = {at: str(rows["verdict_base"][at]) for at, kernel in enumerate(kernels) if kernel.is_final}
     if others := [at for at in verdicts if not rows["as_shipped"][at]]:
         corpus = study.corpus.subset(kernels[at] for at in others)
         own = sweep(corpus, study.baseline, baseline=SHIPPED, profile=study.model, **options)
@@ -40,7 +40,3 @@ def waits_with_addresses(study: Study) -> pd.DataFrame:
     by_kernel = {at: function.addresses for at, function in zip(in_binaries, functions, strict=True)}
     found = (by_kernel.get(positions[label], {}).get(line) for label, line in waits["line"].items())
     return waits.assign(address=pd.array(list(found), "Int64"))
-
-
-def _is_final(kernel: Kernel) -> bool:
-    return kernel.file.listed()[kernel.position].final

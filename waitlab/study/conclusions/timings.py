@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 
 from waitlab.errors import InputError
-from waitlab.formats import storage
 from waitlab.study.kernels.csv_rows import read_rows
 
 TIMES = ("time_base", "time")
@@ -20,38 +19,27 @@ _DECIMAL_COMMA = re.compile(r"(\d+|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?") 
 
 
 def read_timings(path: str | Path, decimal: str | None = None) -> pd.DataFrame:
-    """The rows under the header, as text but for the two times, indexed by line number."""
-    return _with_times(_table(path, _REQUIRED), TIMES, str(path), decimal)
+    """The rows under the header, as text but for the times, indexed by line number.
+
+    A file of rocprofv3 gives `kernel` and `time` in ns, and has no `time_base`.
+    """
+    file, rows = str(path), read_rows(Path(path).expanduser(), _REQUIRED, or_else=(_STATS, _DISPATCHES))
+    if not rows:
+        raise InputError(file, 0, "there is no row under the header")
+    table = pd.DataFrame.from_dict(rows, orient="index")
+    if set(_REQUIRED) <= set(table):
+        return _with_times(table, TIMES, file, decimal)
+    if set(_STATS) <= set(table):
+        return _medians(table["name"], _with_times(table, ["averagens"], file, decimal)["averagens"].tolist())
+    spans = table[["start_timestamp", "end_timestamp"]].itertuples()
+    return _medians(table["kernel_name"], [_duration(start, end, file, line) for line, start, end in spans])
 
 
-def is_from_rocprof(path: str | Path) -> bool:
-    return _rocprof_columns(path) is not None
-
-
-def read_rocprof(path: str | Path, decimal: str | None = None) -> pd.DataFrame:
-    """`kernel` and `time` in ns, indexed by the kernel's first line. Dispatches give their median."""
-    file, columns = str(path), _rocprof_columns(path)
-    if columns is None:
-        raise InputError(file, 0, "it is neither a kernel_trace.csv nor a kernel_stats.csv of rocprofv3")
-    table = _table(path, columns)
-    if columns == _STATS:
-        times = _with_times(table, ["averagens"], file, decimal)["averagens"].tolist()
-    else:
-        times = [
-            _duration(start, end, file, line) for line, start, end in table[list(columns[1:])].itertuples()
-        ]
-    names = table[columns[0]].str.replace(r"( \[clone \.kd\]| \(\.kd\)|\.kd)$", "", regex=True)
-    runs = pd.DataFrame({"kernel": names, "time": times, "line": table.index}).groupby("kernel", sort=False)
+def _medians(symbols: "pd.Series[str]", times: Sequence[float]) -> pd.DataFrame:
+    """A row for each kernel, at the line of its first dispatch."""
+    names = symbols.str.replace(r"( \[clone \.kd\]| \(\.kd\)|\.kd)$", "", regex=True)
+    runs = pd.DataFrame({"kernel": names, "time": times, "line": names.index}).groupby("kernel", sort=False)
     return runs.agg({"time": "median", "line": "first"}).reset_index().set_index("line")
-
-
-def _rocprof_columns(path: str | Path) -> tuple[str, ...] | None:
-    path = Path(path).expanduser()
-    with storage.reading(path), path.open("rb") as stream:
-        words = set(re.findall(r"\w+", stream.read(4096).decode(errors="replace").lower()))
-    return next(
-        (each for each in (_STATS, _DISPATCHES) if words.issuperset(each) and TIMES[0] not in words), None
-    )
 
 
 def _duration(start: str, end: str, file: str, line: int) -> int:
@@ -61,13 +49,6 @@ def _duration(start: str, end: str, file: str, line: int) -> int:
         )
         raise InputError(file, line, cause)
     return int(end) - int(start)
-
-
-def _table(path: str | Path, required: Sequence[str]) -> pd.DataFrame:
-    rows = read_rows(Path(path).expanduser(), required)
-    if not rows:
-        raise InputError(str(path), 0, "there is no row under the header")
-    return pd.DataFrame.from_dict(rows, orient="index")
 
 
 def _with_times(table: pd.DataFrame, columns: Sequence[str], file: str, decimal: str | None) -> pd.DataFrame:

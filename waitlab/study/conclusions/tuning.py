@@ -99,7 +99,9 @@ def tune(
         "defaults": at_defaults,
         **alternatives.simple_alternatives(at_defaults),
     }
-    standing = _standing(best, scores["speedup"][at], at_defaults, chosen_on, int(on_plateau.sum()))
+    standing = _best_against_defaults(
+        best, scores["speedup"][at], at_defaults, chosen_on, int(on_plateau.sum())
+    )
     plateau = study.grid.join(scores)[on_plateau].reset_index(drop=True)
     both = _on_both_sets(settings, chosen_on)
     manifest = study.corpus.manifest.assign(kernel_set=np.where(chosen_on, CHOSEN_ON, HELD_OUT))
@@ -111,7 +113,7 @@ def tune(
     thresholds = labelled(
         pd.DataFrame(rows), f"{subject}, on the families it was chosen on", manifest[chosen_on]
     )
-    # This table flatters the choice, so it never goes out without the test of it.
+    # These are the kernels that the point was chosen on, so the table must also say how it does on others.
     thresholds.attrs["remarks"] = [_held_out_note(both)]
     labelled(both, "The choice on the families it was made on, and on those held out", manifest)
     both.attrs["remarks"] = [f"Tuned: {_spelt(best)}."] * bool(best)
@@ -190,7 +192,7 @@ def _threshold_row(
     speedups: "pd.Series[float]",
     kernels: Mask,
 ) -> dict[str, Any]:
-    """The other axes are at their best for its plateau, and at their defaults for what it blocks."""
+    """The other axes are at their best, except for `gain_blocked`, where they are at default."""
     parameter = alternatives.declared(at_defaults, name)
     runs = (list(run) for inside, run in groupby(alternatives.in_order(values), good.__contains__) if inside)
     blocked = np.nan
@@ -229,9 +231,10 @@ def _edge_note(study: Study, name: str, values: tuple[Any, ...], good: list[Any]
     return [f"The optimum of {name} lies on the grid's edge, at {edge}; try beyond it." for edge in spelt]
 
 
-def _standing(
+def _best_against_defaults(
     best: Mapping[str, Any], speedup: float, at_defaults: Study, kernels: Mask, size: int
 ) -> list[str]:
+    """Two sentences: on the best point, and on how the defaults do on the same kernels."""
     defaults = _scores(at_defaults, kernels).iloc[0]
     tuned, untuned = alternatives.ratios(speedup, defaults["speedup"])
     fault = ", and leave a kernel not proved safe" if _breaks_any(at_defaults)[0] else ""

@@ -23,13 +23,24 @@ from waitlab.study.kernels.files import KernelFile, Listed, Origin
 from waitlab.words import counted, suggest
 
 
+class LeftOutWarning(UserWarning):
+    """A file or a kernel could not be read or run, and the others go on."""
+
+
 class Kernel(NamedTuple):
     file: KernelFile
     position: int  # among the file's functions
     row: Mapping[str, Any]  # of the manifest
 
+    @property
+    def is_final(self) -> bool:
+        """Whether it was read from assembly or a binary, and so has its waits."""
+        return self.file.listed()[self.position].final
+
 
 class Part(NamedTuple):
+    """The kernels that a corpus takes from one file."""
+
     file: KernelFile
     positions: tuple[int, ...] | None = None  # None for all that it holds
 
@@ -95,8 +106,7 @@ class Corpus:
 
     @property
     def has_final_code(self) -> bool:
-        """Whether any kernel was read from assembly or a binary."""
-        return any(kernel.file.listed()[kernel.position].final for kernel in self.kernels)
+        return any(kernel.is_final for kernel in self.kernels)
 
     @cached_property
     def _manifest(self) -> pd.DataFrame:
@@ -139,7 +149,7 @@ class Corpus:
     @property
     def provenance(self) -> dict[str, str]:
         kinds = {kernel.row["kind"] for kernel in self.kernels}
-        kind = f"{kinds.pop()} " if kinds in ({"typical"}, {"probe"}) else ""
+        kind = f"{kinds.pop()} " if kinds in ({manifests.TYPICAL}, {manifests.PROBE}) else ""
         size = counted(len(self), f"{kind}kernel")
         described = {"corpus": size, "corpus_hash": self.sha256[:12]}
         if errors := self.errors:
@@ -251,7 +261,7 @@ def warn_of(errors: Iterable[InputError]) -> None:
     for error in errors:
         if not vars(error).get("reported"):
             vars(error)["reported"] = True
-            warnings.warn(f"left out: {error}", stacklevel=3)
+            warnings.warn(f"left out: {error}", LeftOutWarning, stacklevel=3)
 
 
 def _file(path: Path, options: formats.ReadOptions, labels: manifests.Labels | None) -> KernelFile:
@@ -275,7 +285,7 @@ def _bundled(options: formats.ReadOptions) -> Corpus:
 def _row(file: KernelFile, listed: Listed) -> dict[str, Any]:
     name = file.name + listed.member
     innermost = listed.member.removesuffix(")").rpartition("(")[2] or file.name
-    defaults = {"family": listed.family or Path(plain_name(innermost)).stem, "kind": "user"}
+    defaults = {"family": listed.family or Path(plain_name(innermost)).stem, "kind": manifests.USER}
     defaults |= {"package": Path(file.name).name} if listed.final else {}
     labels = {**file.labels.get("", {}), **file.labels.get(listed.kernel, {})}
     own = {

@@ -16,10 +16,17 @@ def plain_header(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.lower())
 
 
-def read_rows(path: Path, required: Sequence[str], spell: Callable[[str], str] = plain_header) -> Rows:
-    """The rows below the header, which is the first row to name the `required` columns.
+def read_rows(
+    path: Path,
+    required: Sequence[str],
+    spell: Callable[[str], str] = plain_header,
+    *,
+    or_else: Sequence[Sequence[str]] = (),
+) -> Rows:
+    """The rows below the header, less blank rows, comments and repeats of the header.
 
-    Blank rows, comments and repeats of the header are left out.
+    The header is the first row to name the `required` columns, or one of the sets in `or_else`. The delimiter
+    is whichever finds it: Excel writes semicolons where the decimal mark is a comma.
     """
     file = str(path)
     try:
@@ -35,7 +42,7 @@ def read_rows(path: Path, required: Sequence[str], spell: Callable[[str], str] =
             raise InputError(file, reader.line_num, str(error)) from None
         for at, (line, row) in enumerate(rows):
             header = list(map(spell, row))
-            if set(required) <= set(header):
+            if any(set(names) <= set(header) for names in (required, *or_else)):
                 body = [each for each in rows[at + 1 :] if any(each[1]) and each[1] != row]
                 return _under(header, line, body, file)
     raise InputError(file, 0, f"no row names the column{'s' * (len(required) > 1)} {', '.join(required)}")

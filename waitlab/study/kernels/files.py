@@ -4,7 +4,7 @@ import hashlib
 import re
 import warnings
 import weakref
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -28,10 +28,12 @@ if TYPE_CHECKING:
 _INSTRUCTIONS_KEPT = 250_000  # of parsed files; the bundled corpus fits
 _INSTRUCTIONS_READ_AT_ONCE = 30_000  # of a binary
 _INCLUDE = re.compile(rb"\.inc(?:lude|bin)\b", re.IGNORECASE)
-_BYTES_AN_INSTRUCTION = {True: 25, False: 400}  # of a file that is compressed, and of one that is not
+_BYTES_AN_INSTRUCTION, _COMPRESSED_BYTES_AN_INSTRUCTION = 400, 25
 
 
 class Listed(NamedTuple):
+    """What is known of a kernel without parsing it again."""
+
     kernel: str
     target: str
     instructions: int | None  # None for a kernel of a binary until it is read
@@ -100,6 +102,7 @@ class Origin:
             raise InputError(self.name, 0, "the file has changed since it was loaded; load it again")
 
     def _as_given(self, path: Path) -> Path:
+        """The path as the user typed it, for messages, unless the working folder has changed since."""
         return Path(self.name) if Path(self.name).absolute() == path else path
 
 
@@ -171,8 +174,11 @@ class KernelFile:
             return sum(each.instructions or 0 for each in self.listing)
         path = self._origin.path
         if path is None:
-            return len(self._origin.text or "") // _BYTES_AN_INSTRUCTION[False]
-        return path.stat().st_size // _BYTES_AN_INSTRUCTION[storage.plain_name(path) != path.name]
+            return len(self._origin.text or "") // _BYTES_AN_INSTRUCTION
+        is_compressed = storage.plain_name(path) != path.name
+        return path.stat().st_size // (
+            _COMPRESSED_BYTES_AN_INSTRUCTION if is_compressed else _BYTES_AN_INSTRUCTION
+        )
 
     @cached_property
     def is_binary(self) -> bool:
@@ -233,7 +239,7 @@ class KernelFile:
         if not self.is_binary:
             yield from map(self.functions(keep=keep).__getitem__, positions)
             return
-        for some in self._few_at_a_time(positions):
+        for some in self.few_at_a_time(positions):
             parsed = _parsed.get(self, _NONE_PARSED).functions
             unread = self.batch(at for at in some if at not in parsed).read()
             new: dict[int, Function] = {}
@@ -246,7 +252,8 @@ class KernelFile:
                     self._keep(new)
                 yield function
 
-    def _few_at_a_time(self, positions: Iterable[int]) -> Iterator[list[int]]:
+    def few_at_a_time(self, positions: Iterable[int]) -> Iterator[list[int]]:
+        """The positions in groups that are read together. A file of text is parsed whole, so it is one."""
         some: list[int] = []
         size = 0
         for position in positions:
@@ -254,7 +261,7 @@ class KernelFile:
                 yield some
                 some, size = [], 0
             some.append(position)
-            size += self.entries[position].estimated_instructions
+            size += self.entries[position].estimated_instructions if self.is_binary else 0
         yield some
 
     def _keep(self, functions: dict[int, Function]) -> None:
@@ -283,7 +290,8 @@ class KernelFile:
     def sizes(self, positions: Sequence[int]) -> list[int]:
         """How many instructions these kernels have. Those of a binary are read if no sweep has read them."""
         if unread := [at for at in positions if self.listed()[at].instructions is None]:
-            deque(self.kernels_at(unread, keep=False), maxlen=0)
+            for _ in self.kernels_at(unread, keep=False):
+                pass  # reading a kernel notes its size
         return [self.listed()[at].instructions or 0 for at in positions]
 
     def drop_stray_labels(self) -> None:

@@ -10,8 +10,15 @@ from waitlab.study.kernels.csv_rows import read_rows
 
 NAME = "manifest.csv"
 COLUMNS = ("file", "kernel", "target", "family", "kind")
+# Kinds of kernel. A probe is written to sit on a threshold, so it would skew any total that it is part of.
+TYPICAL, PROBE, USER = "typical", "probe", "user"
 
 Labels = dict[str, dict[str, str]]  # columns by kernel; those under "" hold for every kernel of the file
+
+
+def probes_last(kinds: Iterable[str]) -> list[str]:
+    """Each kind once, in the order in which they are shown."""
+    return sorted(set(kinds), key=lambda kind: (kind == PROBE, kind))
 
 
 def read(path: Path) -> dict[str, Labels]:

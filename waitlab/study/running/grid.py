@@ -109,6 +109,14 @@ class Grid:
     def size(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def profile(self) -> timing.Profile:
+        return self.model.profile
+
+    @property
+    def trips(self) -> int:
+        return self.model.trips
+
     @cached_property
     def places(self) -> dict[str, NDArray[np.intp]]:
         """For each axis, the position of each point's value on it."""

@@ -18,17 +18,10 @@ from waitlab.study.running.grid import Plan, Region, Setting
 from waitlab.verifier import Finding
 
 VERDICTS = ("safe", "hazard", "incomplete")
+CYCLE_COLUMNS, VERDICT_COLUMNS = ("cycles_base", "cycles"), ("verdict_base", "verdict")
 NUMBERS = (
-    *(*COUNTS, "changed", "cycles_base", "cycles", "verdict_base", "verdict", "unsafe", "changes_crc32"),
-    *(
-        "as_shipped",
-        "occupancy",
-        "waits_base",
-        "waits",
-        "loop_drains_base",
-        "loop_drains",
-        "more_at_barriers",
-    ),
+    *(*COUNTS, "changed", *CYCLE_COLUMNS, *VERDICT_COLUMNS, "unsafe", "changes_crc32", "as_shipped"),
+    *("occupancy", "waits_base", "waits", "loop_drains_base", "loop_drains", "more_at_barriers"),
 )
 LOOP_COUNTS = (*CHANGE_KINDS, "pads", "loop_drains_removed")
 LOOP_TIMES = ("cycles_per_trip_base", "cycles_per_trip", "stall_per_trip_base", "stall_per_trip")
@@ -41,7 +34,7 @@ Rows = Sequence[Sequence[Any]]
 class Outcome(NamedTuple):
     region: Region
     numbers: Sequence[float]  # as in NUMBERS; a verdict is its position in VERDICTS
-    # These two are None until a table needs them. A kernel whose waits did not change has them at once.
+    # These two are None until a table asks for them, except where no wait changed and they cost nothing.
     loops: Rows | None  # LOOP_FIELDS, then the decisions on the loop with blanks for thresholds
     waits: Rows | None  # the fields of `analysis.Change`
 
@@ -50,6 +43,7 @@ Known = dict[int, dict[Region, Outcome]]  # of one file in one setting, by the k
 
 
 def learn(known: dict[Region, Outcome], outcomes: Iterable[Outcome]) -> None:
+    """Add `outcomes` to `known`. Loop and wait rows that only the old outcome of a region has are kept."""
     for new in outcomes:
         old = known.get(new.region, new)
         loops = old.loops if new.loops is None else new.loops
@@ -149,4 +143,5 @@ def _fact(value: object) -> float | str:
 
 
 def _cause(hazard: Finding) -> tuple[Any, ...]:
+    """What makes a hazard the same one in the baseline's code and in the candidate's."""
     return hazard.kind, hazard.line, hazard.producer_line, hazard.counter, hazard.register

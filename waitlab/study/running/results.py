@@ -15,8 +15,8 @@ from waitlab.analysis.shipped import idle_policies
 from waitlab.engine import Pipeline, Policy
 from waitlab.errors import InputError, WaitlabError
 from waitlab.policies import LLVM22, baseline_for, describe
-from waitlab.study import captions
 from waitlab.study.kernels.corpus import Corpus, Kernels
+from waitlab.study.kernels.manifests import PROBE
 from waitlab.study.running import identity, tables
 from waitlab.study.running.grid import (
     MODEL_AXES,
@@ -76,6 +76,7 @@ def sweep(
     candidate = whole or base
     for each in policies:
         candidate += each
+    # `waves` is the model's, unless a policy of the user's has a parameter of that name.
     if waves is not None and full_name("waves", candidate, base) != "waves":
         axes, waves = axes | {"waves": waves}, None
     named = [*(vary or {}).items(), *axes.items()]
@@ -99,7 +100,7 @@ class Study:
         self.corpus, self.baseline, self.candidate = corpus, grid.baseline, grid.candidate
         self.version = __version__  # of the waitlab that gave the numbers
         self._grid, self._numbers, self._index, self._options = grid, numbers, index, run_options
-        self._outcomes: list[Outcome] = []  # one for each row of `_numbers`; none if opened from format 1
+        self._outcomes: list[Outcome] = []  # one for each row of `_numbers`
         self._unrecorded: frozenset[str] = frozenset()  # the numbers that the file it was opened from lacks
 
     @classmethod
@@ -124,11 +125,11 @@ class Study:
 
     @property
     def profile(self) -> Profile | tuple[Profile, ...]:
-        return self._grid.axes.get("profile", self._grid.model.profile)
+        return self._grid.axes.get("profile", self._grid.profile)
 
     @property
     def trips(self) -> int | tuple[int, ...]:
-        return self._grid.axes.get("trips", self._grid.model.trips)
+        return self._grid.axes.get("trips", self._grid.trips)
 
     @property
     def waves(self) -> int | str | tuple[int | str, ...]:
@@ -246,10 +247,7 @@ class Study:
             for name, axis in self._grid.axes.items()
         ]
         index = self._index.reshape(-1, *self._grid.shape)[:, *places].reshape(len(self._index), -1)
-        study = Study(self.corpus, grid, self._numbers, index, self._options)
-        study.version, study._columns, study._outcomes = self.version, self._columns, self._outcomes
-        study._unrecorded = self._unrecorded
-        return study
+        return self._part(self.corpus, grid, index)
 
     def filter(self, /, **wanted: Any) -> "Study":
         """This study on the kernels that `Corpus.filter` keeps. Nothing is run again."""
@@ -258,14 +256,18 @@ class Study:
             raise WaitlabError("no kernel of the study matches the filter")
         kept = {(id(each.file), each.position) for each in corpus.kernels}
         rows = [(id(each.file), each.position) in kept for each in self.corpus.kernels]
-        study = Study(corpus, self._grid, self._numbers, self._index[rows], self._options)
+        return self._part(corpus, self._grid, self._index[rows])
+
+    def _part(self, corpus: Corpus, grid: Grid, index: tables.Index) -> "Study":
+        """Some of the kernels or some of the points, which share this study's outcomes."""
+        study = Study(corpus, grid, self._numbers, index, self._options)
         study.version, study._columns, study._outcomes = self.version, self._columns, self._outcomes
         study._unrecorded = self._unrecorded
         return study
 
     def without_probes(self) -> "Study":
         """This study without the probe kernels, which would skew its totals, unless all are probes."""
-        kinds = set(self.corpus.column("kind")) - {captions.PROBE}
+        kinds = set(self.corpus.column("kind")) - {PROBE}
         return self.filter(kind=kinds) if kinds else self
 
     def instead(self, candidate: Pipeline, vary: Mapping[str, Any] | None = None, **model: Any) -> "Study":
@@ -358,7 +360,7 @@ class Study:
         kernels: Iterable[int] | None = None,
     ) -> pd.DataFrame:
         """The axes, then `own`, then the model. Each of `points` has so many `lines`, all of `kernels`."""
-        own = {name: own[name] for name in own if name.removeprefix("kernels_") not in self._unrecorded}
+        own = {name: own[name] for name in own if tables.COUNTED_FROM.get(name, name) not in self._unrecorded}
         columns = {name: values[points].repeat(lines) for name, values in self._axis_columns.items()} | own
         length = len(next(iter(own.values())))
         for name in MODEL_AXES:
@@ -374,22 +376,28 @@ class Study:
             outcomes = [self._outcomes[each] for each in used]
             if all(getattr(outcome, detail) is not None for outcome in outcomes):
                 return outcomes, index.astype(np.int32).reshape(self._index.shape)
+        return self._detail_from_another_run(detail)
+
+    def _detail_from_another_run(self, detail: Detail) -> tuple[list[Outcome], tables.Index]:
+        """A sweep leaves out the rows that nobody has asked for yet. The second run must agree with it."""
         again = Study.run(self.corpus, self._grid, self._options, detail)
         if len(again.corpus) < len(self.corpus):
             raise next(error for error in again.errors if error not in self.errors)
         pairs = pd.unique(self._index.reshape(-1) * np.int64(len(again._numbers)) + again._index.reshape(-1))
         mine, theirs = np.divmod(pairs, len(again._numbers))
         # These rows do not rest on the verifier, whose verdicts a later waitlab may have corrected.
-        basis = [at for at, name in enumerate(NUMBERS) if name not in (*tables.VERIFIERS, *self._unrecorded)]
+        basis = [
+            at for at, name in enumerate(NUMBERS) if name not in (*tables.FROM_VERIFIER, *self._unrecorded)
+        ]
         ours, others = self._numbers[mine][:, basis], again._numbers[theirs][:, basis]
         if not np.allclose(ours, others, rtol=tables.AGREEMENT, atol=0):
             raise WaitlabError(
                 f"the {detail} would not match this study's other tables, because a policy, something that "
                 "it reads, or waitlab has changed since; sweep again"
             )
-        return list(
-            map(format1.as_worded_then, again._outcomes)
-        ) if self._unrecorded else again._outcomes, again._index
+        if self._unrecorded:
+            return list(map(format1.as_worded_then, again._outcomes)), again._index
+        return again._outcomes, again._index
 
     def __repr__(self) -> str:
         about, size = self.provenance, self._grid.size

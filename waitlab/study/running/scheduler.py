@@ -17,7 +17,7 @@ from waitlab.study.kernels.files import KernelFile, can_keep
 from waitlab.study.running import identity
 from waitlab.study.running.grid import Grid
 from waitlab.study.running.outcomes import Cover, Detail, Outcome
-from waitlab.study.running.units import FileUnit, Ledger, Twins, Unit, in_batches
+from waitlab.study.running.units import FileUnit, IdenticalKernels, SweepState, Unit, in_batches
 from waitlab.study.running.work import Done, perform, perform_elsewhere
 
 MAX_CELLS = 200_000_000  # points times kernels; each takes four bytes
@@ -47,13 +47,13 @@ class Solved(NamedTuple):
 
 
 def solve(corpus: Corpus, grid: Grid, run_options: RunOptions, detail: Detail | None = None) -> Solved:
-    check_size(grid, sum(len(positions or file.listing or "1") for file, positions in corpus.parts))
-    ledger = Ledger(grid, detail, run_options.cache)
-    _run_missing(corpus, grid, run_options, ledger)
+    check_size(grid, sum(len(positions or file.listing or ()) or 1 for file, positions in corpus.parts))
+    state = SweepState(grid, detail, run_options.cache)
+    _run_missing(corpus, grid, run_options, state)
     corpus = _without_refused(corpus)
     check_size(grid, len(corpus))
     outcomes: list[Outcome] = []
-    covers = [ledger.covers[kernel.file, kernel.position] for kernel in corpus.kernels]
+    covers = [state.covers[kernel.file, kernel.position] for kernel in corpus.kernels]
     starts: dict[Cover, int] = {}
     for cover in dict.fromkeys(covers):  # identical kernels share a cover, and so their outcomes
         starts[cover] = len(outcomes)
@@ -84,12 +84,14 @@ def _without_refused(corpus: Corpus) -> Corpus:
     return corpus.subset(kept, errors)
 
 
-def _run_missing(corpus: Corpus, grid: Grid, run_options: RunOptions, ledger: Ledger) -> None:
-    files, kernels = ledger.missing(corpus.parts)
+def _run_missing(corpus: Corpus, grid: Grid, run_options: RunOptions, state: SweepState) -> None:
+    files, kernels = state.missing(corpus.parts)
     if not (files or kernels):
         return
-    check_size(grid, sum(each.kernels for each in files) + sum(len(twins.places) for twins in kernels))
-    keep = grid.size <= _INTERACTIVE_POINTS and can_keep(sum(twins.size for twins in kernels))
+    check_size(
+        grid, sum(each.kernels for each in files) + sum(len(identical.places) for identical in kernels)
+    )
+    keep = grid.size <= _INTERACTIVE_POINTS and can_keep(sum(identical.size for identical in kernels))
     jobs = run_options.jobs or _jobs(grid, run_options, files, kernels, keep)
     batches = in_batches(
         kernels, jobs if run_options.scheduler is None else _CLUSTER_SIZE, len(grid.plan.settings)
@@ -113,9 +115,9 @@ def _run_missing(corpus: Corpus, grid: Grid, run_options: RunOptions, ledger: Le
 
 
 def _jobs(
-    grid: Grid, run_options: RunOptions, files: list[FileUnit], kernels: list[Twins], keep: bool
+    grid: Grid, run_options: RunOptions, files: list[FileUnit], kernels: list[IdenticalKernels], keep: bool
 ) -> int:
-    """How many local processes the work repays."""
+    """How many local processes to start. Each must have enough work to repay starting it."""
     policies = identity.users_policies(grid.baseline, grid.candidate)
     if keep and run_options.cache and any(policy.defined_in is None for policy in policies):
         return 1  # a notebook's policy is not cached on disk, so stay where the files are parsed

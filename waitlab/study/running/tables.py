@@ -18,6 +18,7 @@ from waitlab.study.running.outcomes import (
     LOOP_FIELDS,
     LOOP_TIMES,
     NUMBERS,
+    VERDICT_COLUMNS,
     VERDICTS,
     Outcome,
     Rows,
@@ -26,8 +27,10 @@ from waitlab.study.running.outcomes import (
 MAX_ROWS = 10_000_000
 AGREEMENT = 1e-12  # two runs agree if their numbers differ by no larger a share
 NAMING = manifests.COLUMNS
-SAFETY = ("verdict_base", "verdict", "unsafe")
-VERIFIERS = (*SAFETY, "more_at_barriers")  # the numbers that are the verifier's
+SAFETY = (*VERDICT_COLUMNS, "unsafe")
+FROM_VERIFIER = (*SAFETY, "more_at_barriers")
+# Each point column that counts kernels by a number which an older file may lack, with that number.
+COUNTED_FROM = {"kernels_more_at_barriers": "more_at_barriers"}
 _SIZES = ("occupancy", "waits_base", "waits", "loop_drains_base", "loop_drains", "more_at_barriers")
 KERNEL_COLUMNS = ("changed", *COUNTS, "cycles_base", "cycles", "speedup", "as_shipped", *_SIZES)
 
@@ -37,7 +40,7 @@ _KINDS: dict[str, Any] = {
     **dict.fromkeys(("changed", "taken"), bool),
     **dict.fromkeys(("before", "after", "break_even_trips"), "Int64"),  # these may be missing
 }
-_NOISE = 1e-9  # cycles that differ by a smaller share differ only in how branch weights were rounded
+NOISE = 1e-9  # cycles that differ by a smaller share differ only in how branch weights were rounded
 _CHUNK = 1 << 20  # cells gathered at a time
 
 Array = NDArray[Any]
@@ -49,9 +52,7 @@ def outcome_columns(numbers: NDArray[np.float64]) -> dict[str, Array]:
     raw = dict(zip(NUMBERS, numbers.T, strict=True))
     columns: dict[str, Array] = {name: raw[name].astype(np.int32) for name in (*COUNTS, *_SIZES)}
     columns |= {name: raw[name].astype(bool) for name in ("changed", "unsafe", "as_shipped")}
-    columns |= {
-        name: np.array(VERDICTS, object)[raw[name].astype(int)] for name in ("verdict_base", "verdict")
-    }
+    columns |= {name: np.array(VERDICTS, object)[raw[name].astype(int)] for name in VERDICT_COLUMNS}
     columns["changes_crc32"] = raw["changes_crc32"].astype(np.int64)
     before, after = columns["cycles_base"], columns["cycles"] = raw["cycles_base"], raw["cycles"]
     left_out = (columns["verdict_base"] != "safe") | (columns["verdict"] != "safe")
@@ -61,7 +62,7 @@ def outcome_columns(numbers: NDArray[np.float64]) -> dict[str, Array]:
 
 def speedups(before: Array, after: Array, left_out: Array) -> Array:
     """Exactly 1 where the cycles differ only by rounding, and NaN where a kernel is left out."""
-    differ = (abs(before - after) > _NOISE * before) & (before > 0) & (after > 0)
+    differ = (abs(before - after) > NOISE * before) & (before > 0) & (after > 0)
     return np.where(left_out, np.nan, np.divide(before, after, out=np.ones_like(before), where=differ))
 
 

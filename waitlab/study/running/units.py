@@ -18,13 +18,15 @@ from waitlab.study.running.grid import Grid
 from waitlab.study.running.outcomes import Cover, Detail, Known, learn
 from waitlab.study.running.work import Done, Task
 
-# In instructions. Starting the disassembler costs as much as running a thousand; a large batch takes a few
-# seconds.
+# In instructions. Each batch starts the disassembler, which costs as much as running a thousand. The largest
+# takes a few seconds.
 _SMALLEST_BATCH, _LARGEST_BATCH = 4_000, 30_000
-_BATCHES_A_PROCESS = 4  # of what is left, so that batches shrink and all processes end together
+# The work that is left is divided into this many batches for each process. So batches shrink towards the end,
+# and the processes finish together.
+_BATCHES_A_PROCESS = 4
 
 
-class Ledger:
+class SweepState:
     """What one sweep knows of its kernels so far."""
 
     def __init__(self, grid: Grid, detail: Detail | None, cache: bool) -> None:
@@ -35,10 +37,10 @@ class Ledger:
         # A user's policy may look at a kernel's name or file, so equal code need not get equal waits.
         self._code_decides = not identity.users_policies(grid.baseline, grid.candidate)
 
-    def missing(self, parts: Iterable[Part]) -> tuple[list["FileUnit"], list["Twins"]]:
+    def missing(self, parts: Iterable[Part]) -> tuple[list["FileUnit"], list["IdenticalKernels"]]:
         """The files of text, and the distinct kernels of binaries, that have to be run."""
         files: list[FileUnit] = []
-        distinct: dict[str, Twins] = {}
+        distinct: dict[str, IdenticalKernels] = {}
         for part in parts:
             try:
                 if part.file.error:
@@ -49,9 +51,9 @@ class Ledger:
                     files.append(unit)
             except InputError as error:
                 part.file.error = error
-        return files, [twins for twins in distinct.values() if not twins.recall()]
+        return files, [identical for identical in distinct.values() if not identical.recall()]
 
-    def _add_kernels(self, part: Part, distinct: dict[str, "Twins"]) -> None:
+    def _add_kernels(self, part: Part, distinct: dict[str, "IdenticalKernels"]) -> None:
         file, known = part.file, self.known_of(part.file)
         for position in part.positions or range(len(file.entries)):
             if position not in file.refusals:
@@ -60,7 +62,7 @@ class Ledger:
                 if not self._code_decides:
                     key += f" {file.name} {position} {entry.name}"
                 if key not in distinct:
-                    distinct[key] = Twins(
+                    distinct[key] = IdenticalKernels(
                         self, None if file.origin.options.llc else key, [{0: {}} for _ in known]
                     )
                 distinct[key].add(file, position, known)
@@ -84,9 +86,9 @@ class Ledger:
 class FileUnit:
     """A file of text, whose functions are parsed together."""
 
-    def __init__(self, ledger: Ledger, part: Part) -> None:
-        self._ledger, (self.file, self._positions) = ledger, part
-        self._known = ledger.known_of(part.file)
+    def __init__(self, state: SweepState, part: Part) -> None:
+        self._state, (self.file, self._positions) = state, part
+        self._known = state.known_of(part.file)
 
     @property
     def kernels(self) -> int:
@@ -95,7 +97,7 @@ class FileUnit:
 
     @property
     def task(self) -> Task:
-        return Task(self._positions, self._known, self._ledger.detail)
+        return Task(self._positions, self._known, self._state.detail)
 
     @property
     def source(self) -> Origin:
@@ -108,39 +110,40 @@ class FileUnit:
         """Whether all is known of these kernels without running any."""
         if self._cover():
             return True
-        file, disk = self.file, self._ledger.disk
+        file, disk = self.file, self._state.disk
         if file.origin and disk:
-            listing = disk.fetch(file.cache_key, self._ledger.by_key(self._known))
+            listing = disk.fetch(file.cache_key, self._state.by_key(self._known))
             file.listing = file.listing or listing
         return self._cover()
 
     def absorb(self, done: Done) -> None:
-        file, disk = self.file, self._ledger.disk
+        file, disk = self.file, self._state.disk
         file.listing, file.error = done.listing or file.listing, done.error
         file.refusals |= done.refusals
         for (setting, position), outcomes in done.found.items():
             learn(self._known[setting].setdefault(position, {}), outcomes)
         if disk and done.found:
-            changed = self._ledger.by_key(self._known, (setting for setting, _ in done.found))
+            changed = self._state.by_key(self._known, (setting for setting, _ in done.found))
             disk.store(file.cache_key, done.listing, changed)
         self._cover()
 
     def _cover(self) -> bool:
+        """Whether the known outcomes cover the grid for each kernel. Those that do are recorded."""
         if self.file.listing is None:
             return False
         for position in self._positions or range(len(self.file.listing)):
             if position not in self.file.refusals:
-                if (cover := self._ledger.cover(self._known, position)) is None:
+                if (cover := self._state.cover(self._known, position)) is None:
                     return False
-                self._ledger.covers[self.file, position] = cover
+                self._state.covers[self.file, position] = cover
         return True
 
 
 @dataclass
-class Twins:
+class IdenticalKernels:
     """Kernels of binaries that differ only in name and address. The first is run, and stands for all."""
 
-    ledger: Ledger
+    state: SweepState
     key: str | None  # in the disk cache; None under a user's own llc, which may be rebuilt
     known: list[Known]  # for each setting, with this kernel at position 0
     places: list[tuple[KernelFile, int]] = field(default_factory=list)
@@ -157,11 +160,12 @@ class Twins:
             own[position] = shared[0]
 
     def recall(self) -> bool:
+        """Whether all is known of these kernels without running one."""
         counts = (file.listed()[position].instructions for file, position in self.places)
         if self._settle(next(filter(None, counts), None)):
             return True
-        disk = self.ledger.disk
-        listing = disk.fetch(self.key, self.ledger.by_key(self.known)) if disk else None
+        disk = self.state.disk
+        listing = disk.fetch(self.key, self.state.by_key(self.known)) if disk else None
         return listing is not None and self._settle(listing[0].instructions)
 
     def absorb(self, done: Done, at: int) -> None:
@@ -172,8 +176,8 @@ class Twins:
         changed = [setting for setting in range(len(self.known)) if (setting, at) in done.found]
         for setting in changed:
             learn(self.known[setting][0], done.found[setting, at])
-        if self.ledger.disk:
-            self.ledger.disk.store(self.key, [done.listing[at]], self.ledger.by_key(self.known, changed))
+        if self.state.disk:
+            self.state.disk.store(self.key, [done.listing[at]], self.state.by_key(self.known, changed))
         self._settle(done.listing[at].instructions)
 
     def _refuse(self, error: InputError) -> None:
@@ -184,10 +188,11 @@ class Twins:
             file.refusals[position] = InputError(file.name + listed.member, error.line, cause)
 
     def _settle(self, instructions: int | None) -> bool:
-        if (cover := self.ledger.cover(self.known, 0)) is None:
+        """If the known outcomes cover the grid, give them to each of these kernels, and say so."""
+        if (cover := self.state.cover(self.known, 0)) is None:
             return False
         for file, position in self.places:
-            self.ledger.covers[file, position] = cover
+            self.state.covers[file, position] = cover
             file.note_size(position, instructions)
         return True
 
@@ -195,18 +200,18 @@ class Twins:
 class BatchUnit:
     """Distinct kernels that lie together in one binary."""
 
-    def __init__(self, members: Sequence[Twins]) -> None:
-        self._members, self._ledger, self.file = members, members[0].ledger, members[0].places[0][0]
-        self._positions = [twins.places[0][1] for twins in members]
-        self.kernels = sum(len(twins.places) for twins in members)
+    def __init__(self, members: Sequence[IdenticalKernels]) -> None:
+        self._members, self._state, self.file = members, members[0].state, members[0].places[0][0]
+        self._positions = [identical.places[0][1] for identical in members]
+        self.kernels = sum(len(identical.places) for identical in members)
 
     @property
     def task(self) -> Task:
         known = [
-            {at: twins.known[setting][0] for at, twins in enumerate(self._members)}
-            for setting in range(len(self._ledger.plan.settings))
+            {at: identical.known[setting][0] for at, identical in enumerate(self._members)}
+            for setting in range(len(self._state.plan.settings))
         ]
-        return Task(None, known, self._ledger.detail)
+        return Task(None, known, self._state.detail)
 
     @property
     def source(self) -> Batch:
@@ -216,22 +221,22 @@ class BatchUnit:
         return self.file.kernels_at(self._positions, keep=keep)
 
     def absorb(self, done: Done) -> None:
-        for at, twins in enumerate(self._members):
-            twins.absorb(done, at)
+        for at, identical in enumerate(self._members):
+            identical.absorb(done, at)
 
 
 Unit = FileUnit | BatchUnit
 
 
-def in_batches(kernels: Sequence[Twins], jobs: int, runs: int) -> Iterator[BatchUnit]:
+def in_batches(kernels: Sequence[IdenticalKernels], jobs: int, runs: int) -> Iterator[BatchUnit]:
     """In the order of their files. `runs` is how often each kernel is run at the least."""
-    left = sum(twins.size for twins in kernels)
-    for _, of_file in groupby(kernels, lambda twins: twins.places[0][0]):
-        members: list[Twins] = []
+    left = sum(identical.size for identical in kernels)
+    for _, of_file in groupby(kernels, lambda identical: identical.places[0][0]):
+        members: list[IdenticalKernels] = []
         size = 0
-        for twins in of_file:
-            members.append(twins)
-            size, left = size + twins.size, left - twins.size
+        for identical in of_file:
+            members.append(identical)
+            size, left = size + identical.size, left - identical.size
             share = _LARGEST_BATCH if jobs == 1 else left * runs // (jobs * _BATCHES_A_PROCESS)
             if size * runs >= max(_SMALLEST_BATCH, min(share, _LARGEST_BATCH)):
                 yield BatchUnit(members)

@@ -29,7 +29,7 @@ from waitlab.study.running.outcomes import (
 T = TypeVar("T")
 Reading = Callable[[], Iterable[Function | InputError]]  # each kernel in turn, or why it cannot be read
 
-_RUNS_BETWEEN_COLLECTIONS = 100
+_RUNS_BETWEEN_COLLECTIONS = 100  # the collector is paused, and a large grid's garbage would pile up
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,10 @@ class _Runs:
         self._function, self._plan, self._detail = function, plan, detail
         self._shared: dict[Hashable, Any] = {}
         self._pipeline: Pipeline | None = None
-        self._results: dict[int, Result] = {}  # of that pipeline, by point: other profiles and trips use them
+        self._results: dict[int, Result] = {}  # that pipeline's, by point; its models all share them
 
     def fill(self, cover: Cover) -> dict[int, list[Outcome]]:
+        """Run at a point that has no outcome until there is none, and give the new outcomes by setting."""
         found: dict[int, list[Outcome]] = {}
         for number, setting in enumerate(self._plan.settings):
             while (position := cover.gap(number)) is not None:

@@ -24,7 +24,16 @@ from waitlab.policies.best import ReleasedBest
 from waitlab.study.kernels.corpus import Corpus, Kernel, Part
 from waitlab.study.kernels.files import KernelFile, Listed, Origin, listing_of
 from waitlab.study.running.grid import Grid, make_grid
-from waitlab.study.running.outcomes import LOOP_FIELDS, NUMBERS, VERDICTS, Detail, Outcome, Rows
+from waitlab.study.running.outcomes import (
+    CYCLE_COLUMNS,
+    LOOP_FIELDS,
+    NUMBERS,
+    VERDICT_COLUMNS,
+    VERDICTS,
+    Detail,
+    Outcome,
+    Rows,
+)
 from waitlab.study.running.results import Study
 from waitlab.study.running.scheduler import RunOptions, check_size
 from waitlab.study.running.tables import AGREEMENT, Array
@@ -39,8 +48,7 @@ _DETAIL_COLUMNS: dict[Detail, tuple[str, ...]] = {
     "waits": Change._fields,
 }
 
-
-_Details = dict[Detail, tuple[list[Outcome], Array]]
+_Details = dict[Detail, tuple[list[Outcome], Array]]  # for each table, its outcomes and an index into them
 
 
 def save(study: Study, path: Path) -> Path:
@@ -145,7 +153,7 @@ def _read_afresh(corpus: Corpus) -> Corpus:
 
 
 def _keys(kernel: Kernel) -> list[tuple[object, ...]]:
-    """Ways to know a kernel again, the surest first."""
+    """Keys by which to find a kernel in a corpus that was read again, the most specific first."""
     file = kernel.file
     # A library may hold several kernels of one name, which only their positions tell apart.
     exactly = file.name, file.origin.sha256, kernel.position
@@ -201,7 +209,10 @@ def _details(study: Study) -> _Details:
 
 
 def _kernel_record(study: Study, kernel: int, columns: list[str], details: _Details) -> dict[str, Any]:
-    """The same whichever runs the outcomes came from: distinct rows in sorted order, and runs of points."""
+    """A kernel's distinct rows, and which of them each stretch of points has.
+
+    The rows are sorted, so that the file does not depend on which outcomes were in the cache.
+    """
     indexes = [study._index[kernel], *(index[kernel] for _, index in details.values())]
     used, places = np.unique(np.stack(indexes), axis=1, return_inverse=True)
     texts = []
@@ -222,9 +233,9 @@ def _kernel_record(study: Study, kernel: int, columns: list[str], details: _Deta
 
 
 def _cell(column: str, value: float) -> float | str:
-    if column.startswith("verdict"):
+    if column in VERDICT_COLUMNS:
         return VERDICTS[int(value)]
-    return value if column.startswith("cycles") else int(value)
+    return value if column in CYCLE_COLUMNS else int(value)
 
 
 def _study(document: Mapping[str, Any], classes: Mapping[str, type[Policy]], folder: Path) -> Study:
@@ -256,7 +267,7 @@ def _study(document: Mapping[str, Any], classes: Mapping[str, type[Policy]], fol
 def _outcome(document: Mapping[str, Any], result: Mapping[str, Any], at: int) -> Outcome:
     """Cells go by the names that the file gives its columns, so that their order can change."""
     row = dict(zip(document["columns"], result["rows"][at], strict=True))
-    numbers = [VERDICTS.index(row[n]) if n.startswith("verdict") else float(row.get(n, 0)) for n in NUMBERS]
+    numbers = [VERDICTS.index(row[n]) if n in VERDICT_COLUMNS else float(row.get(n, 0)) for n in NUMBERS]
     details: dict[str, Rows | None] = dict.fromkeys(_DETAIL_COLUMNS)
     for detail, names in document["detail_columns"].items():
         named = (dict(zip(names, cells, strict=True)) for cells in result[detail][at])
@@ -293,7 +304,7 @@ def _profile(record: Mapping[str, Any]) -> Profile:
 
 
 def _policies(records: Mapping[str, Any], classes: Mapping[str, type[Policy]]) -> Iterable[Policy]:
-    """`classes` are the user's own. A built-in policy that no longer takes its values is absent too."""
+    """`classes` are the user's own. A policy that is neither there nor built in as it was gets a stand-in."""
     for name, record in records.items():
         values = record["parameters"]
         builtin = (
@@ -303,12 +314,12 @@ def _policies(records: Mapping[str, Any], classes: Mapping[str, type[Policy]]) -
             yield policy(**{policy.parameter(key).name: value for key, value in values.items()})
             continue
         try:
-            yield (builtin or _absent(name, tuple(values)))(**values)
+            yield (builtin or _stand_in(name, tuple(values)))(**values)
         except (WaitlabError, TypeError):
-            yield _absent(name, tuple(values))(**values)
+            yield _stand_in(name, tuple(values))(**values)
 
 
-def _absent(name: str, parameters: tuple[str, ...]) -> type[Policy]:
+def _stand_in(name: str, parameters: tuple[str, ...]) -> type[Policy]:
     """Stands for a user's policy, whose code a study does not hold. It takes any values and cannot run."""
 
     def start(self: Policy, run: object) -> NoReturn:
@@ -326,7 +337,7 @@ def _absent(name: str, parameters: tuple[str, ...]) -> type[Policy]:
     made = dataclasses.make_dataclass(
         "Absent", [(key, Any, None) for key in parameters], bases=(Policy,), namespace=members, frozen=True
     )
-    made.__qualname__ = "_absent.<locals>.Absent"
+    made.__qualname__ = "_stand_in.<locals>.Absent"
     return made
 
 

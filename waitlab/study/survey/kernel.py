@@ -13,7 +13,7 @@ from waitlab.program import Function, Instruction
 from waitlab.program.sites import waits_by_site
 from waitlab.study.running.work import Reading
 
-Row = dict[str, Any]
+Cells = dict[str, Any]  # of a row, by column
 
 UNREAD, FAILED = "unread", "failed"  # in place of a verdict: the input is at fault, or waitlab is
 BEST = "best"
@@ -62,15 +62,17 @@ HEURISTICS: Mapping[str, Heuristic] = {
 }
 
 
-class Measured(NamedTuple):
-    kernel: Row
-    loops: Sequence[Row] = ()
-    findings: Sequence[Row] = ()
+class KernelRecord(NamedTuple):
+    """One kernel's rows in the survey's tables of these names."""
+
+    kernel: Cells
+    loops: Sequence[Cells] = ()
+    findings: Sequence[Cells] = ()
 
 
-def measure_all(read: Reading, detailed: Mapping[int, bool]) -> list[Measured]:
+def measure_all(read: Reading, detailed: Mapping[int, bool]) -> list[KernelRecord]:
     """Of the kernels that `read` gives, those at the positions in `detailed`, which says how fully."""
-    found: list[Measured] = []
+    found: list[KernelRecord] = []
     with gc_pause.paused():
         try:
             for position, function in enumerate(read()):
@@ -81,7 +83,7 @@ def measure_all(read: Reading, detailed: Mapping[int, bool]) -> list[Measured]:
     return found
 
 
-def _guarded(function: Function | InputError, detailed: bool) -> Measured:
+def _guarded(function: Function | InputError, detailed: bool) -> KernelRecord:
     if isinstance(function, InputError):
         return _without_verdict(UNREAD, function.cause)
     try:
@@ -93,14 +95,14 @@ def _guarded(function: Function | InputError, detailed: bool) -> Measured:
         return _without_verdict(FAILED, f"{type(error).__name__}: {error}")
 
 
-def _without_verdict(verdict: str, cause: str) -> Measured:
-    return Measured({"verdict": verdict, "cause": cause})
+def _without_verdict(verdict: str, cause: str) -> KernelRecord:
+    return KernelRecord({"verdict": verdict, "cause": cause})
 
 
-def measure(function: Function, detailed: bool = True) -> Measured:
+def measure(function: Function, detailed: bool = True) -> KernelRecord:
     shipped, base = analysis.as_shipped(function), analysis.insert(function, LLVM22)
     cycles = shipped.timing()
-    row: Row = {
+    row: Cells = {
         "instructions": function.size,
         "occupancy": cycles.waves,
         "verdict": shipped.verdict,
@@ -121,7 +123,7 @@ def measure(function: Function, detailed: bool = True) -> Measured:
     row |= {f"speedup_{name}": _speedup(base, result) for name, result in results.items()}
     broken = (name for name, result in results.items() if base.verdict == "safe" != result.verdict)
     row["broken_by"] = " ".join(broken)
-    return Measured(row, _loops(results["relax"], results["relax_unlimited"]), _findings(shipped.report))
+    return KernelRecord(row, _loops(results["relax"], results["relax_unlimited"]), _findings(shipped.report))
 
 
 def _speedup(base: analysis.Result, other: analysis.Result) -> float | None:
@@ -131,7 +133,7 @@ def _speedup(base: analysis.Result, other: analysis.Result) -> float | None:
     return round(before / after, _DIGITS) if before and after else 1.0
 
 
-def _strictness(function: Function, cycles: timing.Timing) -> Row:
+def _strictness(function: Function, cycles: timing.Timing) -> Cells:
     """The stall at waits that could be looser, and at those that could unless they order memory.
 
     A wait counts whole if any of its counters could be looser, though another counter may be what stalls.
@@ -151,7 +153,7 @@ def _strictness(function: Function, cycles: timing.Timing) -> Row:
     }
 
 
-def _loops(at_defaults: analysis.Result, lifted: analysis.Result) -> list[Row]:
+def _loops(at_defaults: analysis.Result, lifted: analysis.Result) -> list[Cells]:
     defaults, without = (
         {each.block: each for each in result.decisions if each.policy == DsRelax.name}
         for result in (at_defaults, lifted)
@@ -171,7 +173,7 @@ def _loops(at_defaults: analysis.Result, lifted: analysis.Result) -> list[Row]:
     ]
 
 
-def _findings(report: verifier.Report) -> list[Row]:
+def _findings(report: verifier.Report) -> list[Cells]:
     """Alike findings share a row, which has the lines of the first."""
     first: dict[tuple[str, ...], verifier.Finding] = {}
     times: Counter[tuple[str, ...]] = Counter()

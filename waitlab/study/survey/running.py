@@ -13,13 +13,13 @@ import pandas as pd
 from waitlab import __version__, timing, workers
 from waitlab.errors import WaitlabError
 from waitlab.study.kernels.corpus import Corpus, Kernel, load
+from waitlab.study.kernels.files import KernelFile
 from waitlab.study.survey import trials
-from waitlab.study.survey.kernel import FAILED, UNREAD, Measured, measure_all
+from waitlab.study.survey.kernel import FAILED, UNREAD, KernelRecord, measure_all
 from waitlab.study.survey.results import Survey
 from waitlab.words import counted
 
 DETAILED = 0.1
-_BATCH = 30_000  # instructions
 _NAMING = ("package", "file", "kernel", "target", "family")
 
 
@@ -46,9 +46,9 @@ def survey(
         )
     corpus = Corpus.of(each if isinstance(each, Corpus) else load(each, mcpu=mcpu) for each in paths)
     for kernel in corpus.kernels:
-        if not kernel.file.listed()[kernel.position].final:
+        if not kernel.is_final:
             raise WaitlabError(f"{kernel.row['file']} is not finished code; a sweep takes MIR and LLVM IR")
-    digests = [_digest(kernel) for kernel in corpus.kernels]
+    digests = [_digest(kernel.file, kernel.position) for kernel in corpus.kernels]
     copies = Counter(digests)
     first = dict(reversed(list(zip(digests, corpus.kernels, strict=True))))
     chosen = {digest: first[digest] for digest in copies if _draw("share", digest) < share}
@@ -83,10 +83,10 @@ def survey(
     )
 
 
-def _digest(kernel: Kernel) -> str:
-    if kernel.file.is_binary:
-        return kernel.file.entries[kernel.position].digest[:16]
-    return hashlib.sha256(f"{kernel.file.origin.sha256} {kernel.position}".encode()).hexdigest()[:16]
+def _digest(file: KernelFile, position: int) -> str:
+    if file.is_binary:
+        return file.entries[position].digest[:16]
+    return hashlib.sha256(f"{file.origin.sha256} {position}".encode()).hexdigest()[:16]
 
 
 def _draw(purpose: str, digest: str) -> float:
@@ -96,13 +96,14 @@ def _draw(purpose: str, digest: str) -> float:
 
 def _measure(
     chosen: dict[str, Kernel], detailed: float, jobs: int | None, progress: workers.Progress
-) -> list[Measured]:
+) -> list[KernelRecord]:
     calls = [
-        _call(batch, [_draw("detailed", _digest(each)) < detailed for each in batch])
-        for batch in _batches(list(chosen.values()))
+        _call(file, positions, detailed)
+        for file, kernels in groupby(chosen.values(), lambda kernel: kernel.file)
+        for positions in file.few_at_a_time(kernel.position for kernel in kernels)
     ]
     jobs = min(jobs or workers.cores(), len(calls))
-    measured: list[Measured] = []
+    measured: list[KernelRecord] = []
     with workers.progress_bar(len(chosen), progress) as advance:
         for done in _results(calls, jobs):
             measured += done
@@ -110,7 +111,7 @@ def _measure(
     return measured
 
 
-def _results(calls: Sequence[Callable[[], list[Measured]]], jobs: int) -> Iterator[list[Measured]]:
+def _results(calls: Sequence[Callable[[], list[KernelRecord]]], jobs: int) -> Iterator[list[KernelRecord]]:
     if jobs == 1:
         yield from (call() for call in calls)
     else:
@@ -118,22 +119,8 @@ def _results(calls: Sequence[Callable[[], list[Measured]]], jobs: int) -> Iterat
             yield from workers.in_order(executor, calls)
 
 
-def _batches(kernels: Sequence[Kernel]) -> Iterator[list[Kernel]]:
-    """A file of text is one batch, since it is parsed whole."""
-    for file, of_file in groupby(kernels, lambda kernel: kernel.file):
-        batch: list[Kernel] = []
-        size = 0
-        for kernel in of_file:
-            if size >= _BATCH:
-                yield batch
-                batch, size = [], 0
-            batch.append(kernel)
-            size += file.entries[kernel.position].estimated_instructions if file.is_binary else 0
-        yield batch
-
-
-def _call(batch: Sequence[Kernel], in_detail: Sequence[bool]) -> Callable[[], list[Measured]]:
-    file, positions = batch[0].file, [kernel.position for kernel in batch]
+def _call(file: KernelFile, positions: Sequence[int], detailed: float) -> Callable[[], list[KernelRecord]]:
+    in_detail = [_draw("detailed", _digest(file, at)) < detailed for at in positions]
     if file.is_binary:
         return partial(measure_all, file.batch(positions).read, dict(enumerate(in_detail)))
     return partial(measure_all, file.origin.read, dict(zip(positions, in_detail, strict=True)))

@@ -28,21 +28,21 @@ def running_cell() -> str | None:
     return cell
 
 
-class Memory:
+class SettingsFile:
     def __init__(self, path: Path, key: str) -> None:
         self.path, self._key = path.expanduser().absolute(), key
         self._written: dict[str, Settings] = {}
 
     @classmethod
-    def of_this_cell(cls) -> "Memory | None":
+    def of_this_cell(cls) -> "SettingsFile | None":
         """In a file named after the notebook. None outside one."""
         if not (cell := running_cell()):
             return None
         notebook = Path(os.environ.get("JPY_SESSION_NAME") or "waitlab")
-        memory = cls(notebook.with_name(notebook.stem + SUFFIX), cell)
-        if not memory.path.exists():
-            memory._follow_renaming()
-        return memory
+        file = cls(notebook.with_name(notebook.stem + SUFFIX), cell)
+        if not file.path.exists():
+            file._follow_renaming()
+        return file
 
     def recall(self, given: Settings) -> Settings:
         """What was moved, of the settings that the cell gives as it did then."""

@@ -11,7 +11,8 @@ from waitlab.errors import WaitlabError
 from waitlab.report import views
 from waitlab.report.markup import fragment
 from waitlab.report.traces import trace_html, trace_listing
-from waitlab.study.conclusions import builds, traces
+from waitlab.study.conclusions.builds import Builds, compare_builds
+from waitlab.study.conclusions.traces import TracedKernel, trace
 from waitlab.widgets.pager import Pager
 from waitlab.widgets.parts import (
     Host,
@@ -51,15 +52,15 @@ class FileTab(TableTab, Generic[T]):
     def inputs(self) -> dict[str, Widget]:
         return {**self._paths, "mcpu": self._target, **super().inputs}
 
-    def follow(self, state: State, **means: Any) -> None:
-        """Show the files under this state's model. `means` say how to run a sweep."""
+    def follow(self, state: State, **run_options: Any) -> None:
+        """Show the files under this state's model. `run_options` say how to run a sweep."""
         paths, mcpu = list(map(typed_path, self._paths.values())), self._target.value or None
         self.table = None
         reveal(self._results, False)
         if all(paths):
             key = (*paths, mcpu, state.model, state.baseline)
             if self._found is None or self._found[0] != key:
-                self._found = key, self._read(paths, mcpu, state, means)
+                self._found = key, self._read(paths, mcpu, state, run_options)
             self._draw(self._found[1], paths, mcpu, state)
             reveal(self._results, True)
 
@@ -67,14 +68,14 @@ class FileTab(TableTab, Generic[T]):
         self._found = None
         self._host.refresh()
 
-    def _read(self, paths: list[str], mcpu: str | None, state: State, means: Mapping[str, Any]) -> T:
+    def _read(self, paths: list[str], mcpu: str | None, state: State, run_options: Mapping[str, Any]) -> T:
         raise NotImplementedError
 
     def _draw(self, found: T, paths: list[str], mcpu: str | None, state: State) -> None:
         raise NotImplementedError
 
 
-class Builds(FileTab[builds.Builds]):
+class BuildsTab(FileTab[Builds]):
     title = "Two builds"
     _FIGURES = ("waits", "loop_drains", "cycles")
 
@@ -87,11 +88,11 @@ class Builds(FileTab[builds.Builds]):
         super().__init__(host, about, paths, target_menu("as the files say"), "Compare")
 
     def _read(
-        self, paths: list[str], mcpu: str | None, state: State, means: Mapping[str, Any]
-    ) -> builds.Builds:
-        return builds.compare_builds(*paths, mcpu=mcpu, baseline=state.baseline, profile=state.model, **means)
+        self, paths: list[str], mcpu: str | None, state: State, run_options: Mapping[str, Any]
+    ) -> Builds:
+        return compare_builds(*paths, mcpu=mcpu, baseline=state.baseline, profile=state.model, **run_options)
 
-    def _draw(self, found: builds.Builds, paths: list[str], mcpu: str | None, state: State) -> None:
+    def _draw(self, found: Builds, paths: list[str], mcpu: str | None, state: State) -> None:
         settings = ("baseline=baseline", f"profile={state.model_code}")
         self.table = found.table
         self.recipe = [
@@ -107,7 +108,7 @@ class Builds(FileTab[builds.Builds]):
         )
 
 
-class Trace(FileTab[traces.TracedKernel]):
+class TraceTab(FileTab[TracedKernel]):
     title = "Trace"
     _COLUMNS = (
         "address",
@@ -133,13 +134,13 @@ class Trace(FileTab[traces.TracedKernel]):
         return {**found, "html": trace_html(self._found[1])} if found and self._found else found
 
     def _read(
-        self, paths: list[str], mcpu: str | None, state: State, means: Mapping[str, Any]
-    ) -> traces.TracedKernel:
+        self, paths: list[str], mcpu: str | None, state: State, run_options: Mapping[str, Any]
+    ) -> TracedKernel:
         if mcpu is None:
             raise WaitlabError("choose the GPU that was traced in the Target menu")
-        return traces.trace(Path(paths[0]).expanduser(), mcpu, state.profile)
+        return trace(Path(paths[0]).expanduser(), mcpu, state.profile)
 
-    def _draw(self, found: traces.TracedKernel, paths: list[str], mcpu: str | None, state: State) -> None:
+    def _draw(self, found: TracedKernel, paths: list[str], mcpu: str | None, state: State) -> None:
         self.table = found.table
         self.recipe = [
             f"traced = {call('wl.trace', repr(paths[0]), repr(mcpu), repr(state.profile))}",

@@ -11,7 +11,7 @@ import waitlab as wl
 from tests.support import EXAMPLES
 from tests.widgets.screen import control, text
 from waitlab.policies import LLVM24, DsFlush, DsRelax
-from waitlab.widgets import memory
+from waitlab.widgets import settings_file
 
 POLICY = """
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ def in_cell(monkeypatch, tmp_path):
         (tmp_path / notebook).touch()
         monkeypatch.setenv("JPY_SESSION_NAME", str(tmp_path / notebook))
         shell = SimpleNamespace(parent_header={"metadata": {"cellId": cell}})
-        monkeypatch.setattr(memory, "get_ipython", lambda: shell)
+        monkeypatch.setattr(settings_file, "get_ipython", lambda: shell)
 
     return enter
 

@@ -14,8 +14,9 @@ from waitlab.study.conclusions.nearest import kernel_positions, loops_with_neare
 from waitlab.study.conclusions.sensitivity import sensitivity
 from waitlab.study.conclusions.shipped import waits_with_addresses
 from waitlab.study.conclusions.statistics import funnel
+from waitlab.study.kernels.manifests import PROBE, USER
 from waitlab.widgets.pager import Action, Pager
-from waitlab.widgets.parts import Host, Place, Widget, hint, on_change, row
+from waitlab.widgets.parts import Host, Location, Widget, hint, on_change, row
 from waitlab.widgets.state import State
 from waitlab.widgets.tabs import TableTab
 from waitlab.words import counted
@@ -24,7 +25,7 @@ _VERDICTS = ("verdict_base", "verdict", "unsafe")
 _WAITS = "Waits that differ from the baseline. Larger is looser; a dash is no wait."
 _NO_CHANGE = "No wait changes at this setting. The Loops tab says why each loop was refused."
 # Probes are built to sit on the thresholds, so they come last. A user's own kernels come first.
-_RANKS = {"user": 0, "probe": 2}
+_RANKS = {USER: 0, PROBE: 2}
 _RANKING = f"shown = shown.sort_values('kind', key=lambda kind: kind.map({_RANKS}).fillna(1), kind='stable')"
 
 
@@ -51,20 +52,20 @@ class _KernelRows(TableTab):
     def _show(self, study: Study, table: pd.DataFrame, columns: Sequence[str], empty: str) -> None:
         self._positions = kernel_positions(study, table)
         kinds = set(study.corpus.column("kind"))
-        naming = ["kind", *(["file"] if "user" in kinds else [])]
+        naming = ["kind", *(["file"] if USER in kinds else [])]
         if len(kinds) > 1:
             table = table.sort_values("kind", key=lambda kind: kind.map(_RANKS).fillna(1), kind="stable")
             self.recipe = [*self.recipe, _RANKING]
         self.pager.show(table, [*naming, "kernel", "target", *columns], empty)
 
     def _open(self, label: int) -> None:
-        self._host.open_kernel(self._place(label, self.pager.rows.loc[label]))
+        self._host.open_kernel(self._location(label, self.pager.rows.loc[label]))
 
-    def _place(self, label: int, cells: Any) -> Place:
+    def _location(self, label: int, cells: Any) -> Location:
         raise NotImplementedError
 
 
-class Waits(_KernelRows):
+class WaitsTab(_KernelRows):
     title = "Waits"
 
     def __init__(self, host: Host) -> None:
@@ -83,8 +84,8 @@ class Waits(_KernelRows):
         columns = ("loop", "line", "address", "counter", "before", "after", "change", *_VERDICTS)
         self._show(study, self.table, columns, _NO_CHANGE)
 
-    def _place(self, label: int, cells: Any) -> Place:
-        return Place(self._positions[label], int(cells["line"]), cells["counter"])
+    def _location(self, label: int, cells: Any) -> Location:
+        return Location(self._positions[label], int(cells["line"]), cells["counter"])
 
     def _news(self, table: pd.DataFrame, state: State) -> str:
         """Which kernels a move of the policy's controls has affected, since they may be on another page."""
@@ -98,7 +99,7 @@ class Waits(_KernelRows):
         return f"That move affected {names[0]}{others}." if names else "That move made no difference."
 
 
-class Kernels(_KernelRows):
+class KernelsTab(_KernelRows):
     title = "Kernels"
     _NOTABLE = "changed or verdict_base != 'safe' or verdict != 'safe'"
 
@@ -139,11 +140,11 @@ class Kernels(_KernelRows):
         )
         self._show(study, table.sort_values("changed", ascending=False, kind="stable"), columns, _NO_CHANGE)
 
-    def _place(self, label: int, cells: Any) -> Place:
-        return Place(label)
+    def _location(self, label: int, cells: Any) -> Location:
+        return Location(label)
 
 
-class Loops(_KernelRows):
+class LoopsTab(_KernelRows):
     title = "Loops"
 
     def __init__(self, host: Host) -> None:
@@ -175,8 +176,8 @@ class Loops(_KernelRows):
         self.picture = figures.funnel(funnel(study)) if len(loops) else None
         self._funnel.value = self.picture.html() if self.picture else ""
 
-    def _place(self, label: int, cells: Any) -> Place:
-        return Place(self._positions[label], loop=cells["loop"])
+    def _location(self, label: int, cells: Any) -> Location:
+        return Location(self._positions[label], loop=cells["loop"])
 
     @property
     def for_a_paper(self) -> dict[str, Any]:
@@ -189,7 +190,7 @@ class Loops(_KernelRows):
         self._host.choose(dict(move.split("=") for move in moves))
 
 
-class Sensitivity(TableTab):
+class SensitivityTab(TableTab):
     title = "Sensitivity"
     recipe = ("shown = wl.sensitivity(study)",)
 
