@@ -1,9 +1,9 @@
-"""The modules of earlier releases that have moved, so that a program which imports one keeps working."""
+"""The modules, classes and functions that earlier releases named otherwise. The old names keep working."""
 
 import importlib
 import sys
 from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
 
 MOVED = {
@@ -35,11 +35,38 @@ MOVED = {
     "waitlab.verifier.screen": "waitlab.verifier.forward",
 }
 
+# By module, as it is called now: each former name, with the current one.
+RENAMED = {
+    "waitlab.engine.folding": {"stands_firm": "already_covers"},
+    "waitlab.engine.spelling": {"Speller": "WaitBuilder"},
+    "waitlab.formats.assembly.decoder": {"Decoded": "DecodedInstruction", "Decoder": "InstructionParser"},
+    "waitlab.memo": {"Table": "Memo"},
+    "waitlab.parity.comparison": {"Comparison": "LlcComparison"},
+    "waitlab.parity.forms": {"Form": "Template"},
+    "waitlab.program.values": {"Operand": "IrOperand"},
+    "waitlab.study.conclusions.alternatives": {"yardsticks": "simple_alternatives"},
+    "waitlab.timing.cycles": {"Run": "Evaluation"},
+    "waitlab.timing.flow": {"LoopPlan": "LoopPaths", "Plan": "Paths"},
+    "waitlab.timing.tracing": {"Event": "Execution"},
+    "waitlab.timing.wave": {"Code": "TimedCode", "Raise": "Operation", "Wait": "Stall"},
+    "waitlab.verifier.decode": {"Decoder": "StepDecoder"},
+    "waitlab.verifier.forward": {"Screen": "ForwardPass"},
+    "waitlab.verifier.model": {"Queue": "CompletionQueue", "Step": "WaveStep"},
+    "waitlab.verifier.waiting": {"Waits": "WaitDecoder"},
+}
+
 
 def current_name(name: str) -> str | None:
     """Where a module, or one inside a package, has moved to."""
     package, dot, last = name.rpartition(".")
     return MOVED.get(name) or (MOVED[package] + dot + last if package in MOVED else None)
+
+
+class _WithFormerNames(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        for former, current in RENAMED[self.name].items():
+            setattr(module, former, getattr(module, current))
 
 
 class _Importer:
@@ -48,6 +75,9 @@ class _Importer:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
+        if name in RENAMED and (spec := PathFinder.find_spec(name, path)) and spec.origin:
+            spec.loader = _WithFormerNames(name, spec.origin)
+            return spec
         return ModuleSpec(name, self) if current_name(name) else None  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:

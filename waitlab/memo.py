@@ -27,6 +27,3 @@ class Memo(dict[K, V]):
 
     def __missing__(self, key: K) -> V:
         return keep(self, key, self._compute(key))
-
-
-Table = Memo  # its name in release 0.1.0
