@@ -78,6 +78,13 @@ def test_a_policy_from_a_file(run, tmp_path):
     assert "hazard" in err
 
 
+def test_verify_says_when_the_hazards_are_those_of_code_with_no_waits_yet(run, tmp_path):
+    status, _, err = run("verify", LOOP)
+    assert status == 1 and err.count("'tile_loop' has not had its waits yet; `waitlab insert`") == 1
+    run("insert", LOOP, *AS_PROPOSED, "-o", tmp_path / "racy.mir")
+    assert run("verify", tmp_path / "racy.mir")[::2] == (1, "")
+
+
 def test_verify_exit_codes_and_json(run, tmp_path):
     safe, racy, opaque = (tmp_path / f"{name}.mir" for name in ("safe", "racy", "opaque"))
     run("insert", LOOP, "-o", safe)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from tqdm import tqdm
 
 from waitlab import formats, workers
+from waitlab.analysis import awaits_insertion
 from waitlab.analysis.checking import Checker
 from waitlab.cli import BAD_INPUT, options
 from waitlab.errors import InputError
@@ -29,6 +30,7 @@ class _Printed(NamedTuple):
 
     record: dict[str, Any]
     text: str
+    advice: str = ""  # for standard error
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,12 +56,14 @@ def run(args: argparse.Namespace) -> int:
     tally: Counter[str] = Counter()
     records = []
     checked = _check_all(checker, files, args.jobs, args.scheduler)
-    for record, text in tqdm(checked, unit=" kernels", delay=1, disable=None, leave=False):
+    for record, text, advice in tqdm(checked, unit=" kernels", delay=1, disable=None, leave=False):
         tally["unreadable" if "error" in record else record["verdict"]] += 1
         if "error" in record:
             tqdm.write(f"waitlab: error: {text}", sys.stderr)
         elif args.format == "text":
             tqdm.write(text)
+        if advice:
+            tqdm.write(f"waitlab: {advice}", sys.stderr)
         if args.format == "json":
             records.append(record)
     if args.format == "json" and tally.total() > (tally["unreadable"] if len(files) == 1 else 0):
@@ -91,8 +95,8 @@ def _elsewhere(shared: tuple[Any, ...], given: Path, file: Path) -> list[_Printe
         return value.replace(str(file), str(given)) if isinstance(value, str) else value
 
     return [
-        _Printed({key: named(value) for key, value in record.items()}, named(text))
-        for record, text in _check_file(_checker_of_run(*shared), file)
+        _Printed({key: named(value) for key, value in record.items()}, named(text), advice)
+        for record, text, advice in _check_file(_checker_of_run(*shared), file)
     ]
 
 
@@ -113,5 +117,8 @@ def _check_file(checker: Checker, file: Path) -> Iterator[_Printed]:
                 "warnings": [],
             }
             yield _Printed({"file": str(file), **blank, "unchecked": [], "error": str(result)}, str(result))
+        elif result.hazards and awaits_insertion(result.function):
+            advice = f"'{result.function.name}' has not had its waits yet; `waitlab insert` gives them"
+            yield _Printed(result.to_dict(), str(result), advice)
         else:
             yield _Printed(result.to_dict(), str(result))
