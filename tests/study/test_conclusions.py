@@ -176,3 +176,18 @@ def test_heuristics_lie_between_the_baseline_and_best_and_the_floor_beyond():
     assert 0 < share["ds_relax, safe"] <= share["best"] == 1 < share["no waits at all"]
     assert share["ds_flush, flush points"] > 0
     assert table["unsafe"].iloc[-1]
+
+
+def test_the_table_of_explained_waits_says_whose_they_are():
+    kernel = wl.example("ds_relax_16x8")
+    relaxed = wl.insert(kernel, DsRelax)
+    cases = {
+        "LLVM 22": wl.explain(kernel),
+        "LLVM 24": wl.explain(kernel, baseline=wl.policies.LLVM24),
+        "LLVM 22 + ds_relax": wl.explain(relaxed),
+        "the input": wl.explain(relaxed.function),
+        "LLVM 22 and LLVM 22 + ds_relax": wl.explain([kernel, relaxed, kernel]),
+    }
+    for whose, explained in cases.items():
+        assert explained.table.attrs["caption"].endswith(f"The waits are those of {whose}.")
+        assert f"The waits are those of {whose}." in explained._repr_html_()

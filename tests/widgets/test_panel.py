@@ -350,3 +350,11 @@ def test_an_exported_page_gets_a_snapshot(bench):
     assert "application/vnd.jupyter.widget-view+json" in bundle
     for words in ("tile_loop", "min_gain=4", "without ds_flush", "kernels changed"):
         assert words in bundle["text/html"]
+
+
+def test_the_code_for_a_version_of_llvm_with_no_name_of_its_own_runs(bench, monkeypatch):
+    bench.use(llvm=24)
+    monkeypatch.delattr(wl.policies, "LLVM24")
+    names = {}
+    exec(bench.code, names)
+    assert names["baseline"] == bench.baseline and names["baseline"].llvm == 24

@@ -18,7 +18,7 @@ from waitlab.report.answers.prose import Answer, bold, code, sentences
 from waitlab.report.markup import Html
 from waitlab.report.picture import Picture
 from waitlab.report.spelling import brief, place_of, waits_name
-from waitlab.report.subjects import fenced_input, flushes
+from waitlab.report.subjects import flushes
 from waitlab.study import Study, captions, sweep
 from waitlab.study.conclusions.alternatives import ratios
 from waitlab.study.conclusions.heuristics import STANDARD
@@ -54,7 +54,7 @@ class Investigation:
 
     @cached_property
     def explained(self) -> Explanations:
-        return explain(self.before.function, fenced_input(self.before), profile=self.model)
+        return explain(self.before, profile=self.model)
 
     @property
     def costliest(self) -> Explanation | None:

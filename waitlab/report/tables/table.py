@@ -62,7 +62,7 @@ _HEADLINE = (
     *("counter", "count", "loosest", "before", "after", "change"),
 )
 # How a caption words these facts of the provenance. The note under the table omits those that it has.
-_CAPTIONED = {"corpus": " {}", "baseline": " {}", "candidate": ": {},"}
+_CAPTIONED = {"corpus": " {}", "baseline": " {}", "candidate": ": {},", "policies": "those of {}."}
 _MEANS = ("speedup", "speedup_typical", "speedup_changed")  # in a table without a row for each kernel
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]+")
 

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -13,8 +14,9 @@ from waitlab.analysis.checking import Checker
 from waitlab.analysis.result import ProfileChoice
 from waitlab.engine import Pipeline
 from waitlab.errors import InputError, WaitlabError
-from waitlab.policies import LLVM22
+from waitlab.policies import LLVM22, describe
 from waitlab.program import Function
+from waitlab.study.captions import listed
 from waitlab.words import suggest
 
 Kernel = Function | analysis.Result | str | os.PathLike[str]
@@ -102,6 +104,7 @@ class Explanations:
     """The waits of some functions, each function's largest modelled stall first."""
 
     waits: tuple[analysis.Explanation, ...]
+    inserted_by: tuple[str, ...] = ()  # such as "LLVM 22 + ds_relax", or "the input" for a file's own waits
 
     @property
     def table(self) -> pd.DataFrame:
@@ -111,9 +114,12 @@ class Explanations:
         )
         table["producer_lines"] = [" ".join(map(str, lines)) for lines in table["producer_lines"]]
         model = {name: ", ".join(map(str, table[name].unique())) for name in ("profile", "trips", "waves")}
-        model = model if self.waits else {}
+        about = model if self.waits else {}
         caption = "Each wait, its loosest safe count and its modelled stall"
-        return _captioned(table.astype({"loosest": "Int64", "consumer_line": "Int64"}), caption, **model)
+        if whose := listed(self.inserted_by):
+            caption += f". The waits are those of {whose}."
+            about["policies"] = whose
+        return _captioned(table.astype({"loosest": "Int64", "consumer_line": "Int64"}), caption, **about)
 
     def __repr__(self) -> str:
         return "\n".join(map(str, self.waits)) or "no waits"
@@ -140,7 +146,7 @@ def verify(
     errors: list[InputError] = []
     dropped = (without,) if isinstance(without, str) else tuple(without)
     pairs = _with_inputs(kernels, against, formats.ReadOptions(mcpu, mattr, with_waits=True), errors)
-    reports = tuple(verifier.check(function, given, without=dropped) for function, given in pairs)
+    reports = tuple(verifier.check(function, given, without=dropped) for function, given, _ in pairs)
     if not reports:
         raise errors[0] if errors else WaitlabError("there is no kernel to verify")
     return Verification(reports, tuple(errors))
@@ -165,17 +171,18 @@ def explain(
     errors: list[InputError] = []
     dropped = (without,) if isinstance(without, str) else tuple(without)
     found: list[analysis.Explanation] = []
-    for function, given in _with_inputs(
-        kernels, against, formats.ReadOptions(mcpu, mattr, with_waits=True), errors
-    ):
+    inserted_by: dict[str, None] = {}
+    options = formats.ReadOptions(mcpu, mattr, with_waits=True)
+    for function, given, pipeline in _with_inputs(kernels, against, options, errors):
         if given is None and analysis.awaits_insertion(function):
-            function, given = analysis.insert(function, baseline).function, function
+            function, given, pipeline = analysis.insert(function, baseline).function, function, baseline
+        inserted_by["the input" if pipeline is None else describe(pipeline)] = None
         found += analysis.explain(function, given, timing.Model(profile, trips, waves), without=dropped)
     if errors and not found:
         raise errors[0]
     for error in errors:
         warnings.warn(str(error), stacklevel=2)
-    return Explanations(tuple(found))
+    return Explanations(tuple(found), tuple(inserted_by))
 
 
 def example(name: str, function: str | None = None) -> Function:
@@ -191,20 +198,28 @@ def example(name: str, function: str | None = None) -> Function:
     return functions[function or next(iter(functions))]
 
 
+class _WithInput(NamedTuple):
+    function: Function
+    given: Function | None  # the code before insertion
+    pipeline: Pipeline | None  # that inserted the waits, if waitlab did
+
+
 def _with_inputs(
     kernels: Kernel | Iterable[Kernel], against: Input, options: formats.ReadOptions, errors: list[InputError]
-) -> Iterator[tuple[Function, Function | None]]:
+) -> Iterator[_WithInput]:
     """Each function with its input, if one is known. Files that cannot be read are added to `errors`."""
     source = None if against is None or isinstance(against, Function) else Path(against).expanduser()
     checker = Checker(options, source)
     errors += getattr(kernels, "errors", ())
 
-    def paired(function: Function, own: Function | None = None) -> tuple[Function, Function | None]:
-        return function, against if isinstance(against, Function) else checker.input_of(function) or own
+    def paired(function: Function, own: Function | None = None, by: Pipeline | None = None) -> _WithInput:
+        given = against if isinstance(against, Function) else checker.input_of(function) or own
+        return _WithInput(function, given, by)
 
     for kernel in kernels if isinstance(kernels, Iterable) and not isinstance(kernels, str) else [kernels]:
         if isinstance(kernel, analysis.Result):
-            yield paired(kernel.function, None if kernel.is_shipped else kernel.insertion.original)
+            made = () if kernel.is_shipped else (kernel.insertion.original, kernel.pipeline)
+            yield paired(kernel.function, *made)
         elif isinstance(kernel, Function):
             yield paired(kernel)
         elif isinstance(kernel, str | os.PathLike):

@@ -45,7 +45,8 @@ def read_rows(
             if any(set(names) <= set(header) for names in (required, *or_else)):
                 body = [each for each in rows[at + 1 :] if any(each[1]) and each[1] != row]
                 return _under(header, line, body, file)
-    raise InputError(file, 0, f"no row names the column{'s' * (len(required) > 1)} {', '.join(required)}")
+    wanted = "; or ".join(map(", ".join, (required, *or_else)))
+    raise InputError(file, 0, f"no row names the column{'s' * (len(required) > 1)} {wanted}")
 
 
 def _under(header: list[str], header_line: int, rows: list[tuple[int, list[str]]], file: str) -> Rows:
