@@ -240,3 +240,28 @@ def test_a_candidate_that_leaves_more_in_flight_at_a_barrier_shows_it():
     """
     study = sweep(kernel(body, "gfx942"), Timelines)
     assert (study.kernels["more_at_barriers"][0], study.points["kernels_more_at_barriers"][0]) == (1, 1)
+
+
+@pytest.mark.parametrize("name", ["kernels", "loops", "waits"])
+def test_a_caption_made_without_reading_the_rows_is_the_one_that_they_give(name):
+    study = sweep(
+        load(*sorted(EXAMPLES.glob("ds_relax_*.mir"))), DsRelax, min_ds_loads=[0, 16, 99], trips=[2, 4]
+    )
+    for piece in (getattr(study, name), *study.pieces(name, 4)):
+        subject = piece.attrs["caption"].partition(":")[0]
+        assert study.labelled(piece.copy(), subject).attrs == piece.attrs
+
+
+def test_a_column_of_zeros_can_be_written_to_alone():
+    kernels = sweep(EXAMPLES / "ds_relax_16x8.mir").kernels
+    kernels.loc[0, "pads"] = 7
+    assert kernels.loc[0, ["pads", "moved", "relaxed"]].tolist() == [7, 0, 0]
+
+
+def test_a_fact_may_be_as_large_as_a_set_of_registers():
+    @dataclass(frozen=True)
+    class Mask(Policy):
+        def start(self, run):
+            run.decide(run.function.cfg.loops[0].header, False, "only looking", registers=1 << 200)
+
+    assert sweep(EXAMPLES / "ds_relax_16x8.mir", Mask).loops["registers"].tolist() == [1 << 200]

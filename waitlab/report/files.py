@@ -71,9 +71,8 @@ def export(
     and pictures. `anonymous` leaves out what would unblind a submission. A file that held something else is
     first copied to NAME.1.bak, unless `keep` is false.
     """
-    saved = save(
-        thing, path, keep=keep, **vars(ExportOptions(caption, label, width, columns, rows, anonymous))
-    )
+    options = ExportOptions(caption, label, width, columns, rows, anonymous)
+    saved = save(thing, path, keep=keep, **vars(options))
     if saved.kept:
         logging.getLogger(__name__).warning("%s held something else, which is now in %s", *saved)
     return saved.path

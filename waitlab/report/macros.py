@@ -9,7 +9,9 @@ import pandas as pd
 
 from waitlab.errors import WaitlabError
 from waitlab.report.tables.columns import format_cells, heading
-from waitlab.report.tables.table import UNSAFE, columns_of, model_note, one_line
+from waitlab.report.tables.frames import columns_of
+from waitlab.report.tables.marks import UNSAFE
+from waitlab.report.tables.table import model_note, one_line
 from waitlab.report.tables.tex_text import escape, number
 from waitlab.study import captions
 from waitlab.study.running.grid import MODEL_AXES

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from waitlab.report.tables.table import marks_of
+from waitlab.report.tables.marks import marks_of
 
 
 def rows_with(table: pd.DataFrame, words: str, columns: Sequence[str] | None = None) -> pd.DataFrame:

@@ -17,8 +17,10 @@ from waitlab.report.markup import Html, badge, fragment, note, paragraph
 from waitlab.report.spelling import pipeline_name, runs, span, waits_name
 from waitlab.report.tables.columns import format_cells, heading, is_secondary
 from waitlab.report.tables.excerpts import first_rows
+from waitlab.report.tables.frames import flat
 from waitlab.report.tables.hypertext import to_html
-from waitlab.report.tables.table import UNSAFE, describe, flat, model_note, racing_first
+from waitlab.report.tables.marks import UNSAFE, racing_first
+from waitlab.report.tables.table import describe, model_note
 from waitlab.study import captions
 from waitlab.study.kernels.manifests import PROBE
 from waitlab.timing import ModelChoice

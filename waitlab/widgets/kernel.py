@@ -9,7 +9,7 @@ import ipywidgets
 from waitlab import analysis, timing
 from waitlab.analysis import Change, Comparison, Result
 from waitlab.report import FIGURE_FORMATS, Picture, figures, graphs, tables, views
-from waitlab.report.tables.table import racing_first
+from waitlab.report.tables.marks import racing_first
 from waitlab.study import Study
 from waitlab.study.conclusions.inspection import explain
 from waitlab.study.kernels.manifests import PROBE, USER

@@ -10,7 +10,7 @@ import pandas as pd
 
 from waitlab.report.search import rows_with
 from waitlab.report.tables.columns import heading
-from waitlab.report.tables.table import DEFAULT, HAZARD, UNSAFE, marks_of
+from waitlab.report.tables.marks import DEFAULT, HAZARD, UNSAFE, marks_of
 from waitlab.report.views import table_html
 from waitlab.study.kernels.manifests import USER
 from waitlab.widgets.parts import Host, OpenMenu, Widget, button, hint, on_change, reveal, row

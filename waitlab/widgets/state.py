@@ -22,7 +22,7 @@ _IMPORTS = {
     "graphs.": "from waitlab.report import graphs",
     "views.": "from waitlab.report import views",
     "rows_with(": "from waitlab.report.search import rows_with",
-    "racing_first(": "from waitlab.report.tables.table import racing_first",
+    "racing_first(": "from waitlab.report.tables.marks import racing_first",
     "Corpus.": "from waitlab.study import Corpus",
     "final_code(": "from waitlab.study.conclusions.shipped import final_code",
     "waits_with_addresses(": "from waitlab.study.conclusions.shipped import waits_with_addresses",

@@ -16,7 +16,8 @@ from waitlab.report.figures.frame import BLUE, GREY, RED, UNSAFE_MARKER, footnot
 from waitlab.report.picture import Picture
 from waitlab.report.spelling import shortened
 from waitlab.report.tables.columns import MISSING
-from waitlab.report.tables.table import UNSAFE, marks_of, one_line
+from waitlab.report.tables.marks import UNSAFE, marks_of
+from waitlab.report.tables.table import one_line
 from waitlab.study.captions import current
 
 _LARGEST_SHARE = 10  # having no waits at all gains so much more than best that its share says nothing

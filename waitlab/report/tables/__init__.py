@@ -12,9 +12,10 @@ import pandas as pd
 
 from waitlab.errors import WaitlabError
 from waitlab.report.tables import hypertext, markdown, paper, records, text
+from waitlab.report.tables.frames import flat
 from waitlab.report.tables.latex import PAGE_WIDTH
 from waitlab.report.tables.options import Columns, ExportOptions, Rows
-from waitlab.report.tables.table import FILES, anonymised, flat
+from waitlab.report.tables.table import FILES, anonymised
 
 
 class TableFormat(NamedTuple):

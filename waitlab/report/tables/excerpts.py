@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from waitlab.report.tables.table import HAZARD, UNSAFE, marks_of, too_loose, unsafe_rows
+from waitlab.report.tables.marks import HAZARD, UNSAFE, marks_of, too_loose, unsafe_rows
 
 
 class ShownRows(NamedTuple):

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from waitlab.errors import WaitlabError
-from waitlab.report.tables.table import DEFAULT, HAZARD, INCOMPLETE, UNSAFE, Column, Table, one_line, spans
+from waitlab.report.tables.marks import DEFAULT, HAZARD, INCOMPLETE, UNSAFE
+from waitlab.report.tables.table import Column, Table, one_line, spans
 from waitlab.report.tables.tex_text import breakable, escape, number, width, wrap
 
 # In points. The article class has the least room of the usual ones: across its one column, and in one of two.

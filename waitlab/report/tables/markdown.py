@@ -6,8 +6,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from waitlab.report.tables.marks import DEFAULT
 from waitlab.report.tables.options import ExportOptions
-from waitlab.report.tables.table import DEFAULT, Table
+from waitlab.report.tables.table import Table
 from waitlab.study.running.grid import MODEL_AXES
 from waitlab.study.running.tables import NOISE
 

@@ -12,8 +12,9 @@ import pandas as pd
 
 from waitlab.errors import WaitlabError
 from waitlab.report.tables.columns import is_modelled
+from waitlab.report.tables.frames import chosen, columns_of, flat, provenance_of
+from waitlab.report.tables.marks import UNSAFE, unsafe_rows
 from waitlab.report.tables.options import ExportOptions
-from waitlab.report.tables.table import UNSAFE, chosen, columns_of, flat, provenance_of, unsafe_rows
 from waitlab.study.captions import targets_of
 
 _ROWS_AT_ONCE = 20_000

@@ -6,10 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Self
 
-import numpy as np
 import pandas as pd
 
-from waitlab.errors import WaitlabError
 from waitlab.report.tables.columns import (
     MISSING,
     Heading,
@@ -18,19 +16,14 @@ from waitlab.report.tables.columns import (
     is_number,
     is_secondary,
 )
+from waitlab.report.tables.frames import chosen, columns_of, flat
+from waitlab.report.tables.frames import provenance_of as provenance_of  # release 0.1.0 had it here
+from waitlab.report.tables.marks import DEFAULT, HAZARD, MEANINGS, UNSAFE, marks_of
+from waitlab.report.tables.marks import INCOMPLETE as INCOMPLETE  # release 0.1.0 had it here
 from waitlab.study import captions
 from waitlab.study.running.grid import MODEL_AXES
-from waitlab.words import suggest
 
-UNSAFE, HAZARD, INCOMPLETE, DEFAULT = "unsafe", "hazard", "incomplete", "default"
-_MEANINGS = {
-    UNSAFE: "the code has a hazard",
-    HAZARD: "the code has a hazard",
-    INCOMPLETE: "the verifier could not check everything",
-    DEFAULT: "the policy's own setting",
-}
 FILES = ("file_base", "file")
-_MARK_COLUMNS = (UNSAFE, DEFAULT, "verdict", "verdict_base", "kernels_unsafe", "kernels_unsafe_base")
 # Columns that say which row this is, beside the axes.
 _KEYS = (
     "threshold",
@@ -140,7 +133,7 @@ class Table:
     def legend(self) -> dict[str, str]:
         """The marks in use, with what they mean."""
         used = {mark for row in self.marks for mark in row}
-        meanings = dict(_MEANINGS)
+        meanings = dict(MEANINGS)
         if self.provenance.get("baseline"):
             meanings[UNSAFE] += " that its baseline lacks"
             if any(each.name == "verdict_base" for each in (*self.columns, *self.constants)):
@@ -224,15 +217,6 @@ def _on_speedups(frame: pd.DataFrame, shown: set[str]) -> list[str]:
     return ["A speed-up is a geometric mean over the kernels proved safe before and after.", *pooled]
 
 
-def chosen(frame: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
-    for name in columns:
-        if name not in frame:
-            raise WaitlabError(f"the table has no column '{name}'{suggest(str(name), map(str, frame))}")
-    if not len(columns):
-        raise WaitlabError("choose at least one column")
-    return frame[list(dict.fromkeys(columns))]
-
-
 def _heading_in(frame: pd.DataFrame, name: str, among: set[str]) -> Heading:
     """A table may bring headings of its own: whole ones in attrs["headings"], or words in attrs["labels"]."""
     if name in frame.attrs.get("headings", {}):
@@ -262,101 +246,8 @@ def spans(columns: Iterable[Column]) -> list[tuple[str, int]]:
     return [(group, len(list(members))) for group, members in groupby(c.heading.group for c in columns)]
 
 
-def flat(frame: pd.DataFrame) -> pd.DataFrame:
-    """With one level of text headers, and an index that means something as columns."""
-    result = frame.set_axis([_flat_name(name) for name in frame.columns], axis="columns")
-    counts_rows = frame.index.names == [None] and pd.api.types.is_integer_dtype(frame.index)
-    if not (counts_rows or (frame.empty and frame.index.names == [None])):
-        repeated = set(frame.index.names) <= set(result.columns)
-        result = result.reset_index(drop=repeated, allow_duplicates=True)
-    result.attrs = frame.attrs
-    return result
-
-
-def _flat_name(name: object) -> str:
-    return " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name)
-
-
-def columns_of(frame: pd.DataFrame) -> list[tuple[str, list[Any]]]:
-    """Each column as numbers, truth values and text, with None for whatever is missing."""
-    return [(str(name), _values(column)) for name, column in frame.items()]
-
-
-def _values(column: "pd.Series[Any]") -> list[Any]:
-    values: list[Any] = column.tolist()
-    if column.hasnans:
-        values = [None if gone else value for value, gone in zip(values, column.isna().tolist(), strict=True)]
-    if column.dtype.kind in "biuf" or isinstance(column.dtype, pd.StringDtype):
-        return values
-    return [None if value is None else _plain(value) for value in values]
-
-
-def _plain(value: object) -> object:
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, list | tuple):
-        return ", ".join(map(str, value))
-    return value if isinstance(value, bool | int | float | str) else str(value)
-
-
 def _is_flag(values: list[Any]) -> bool:
     return all(isinstance(value, bool | None) for value in values)
-
-
-def marks_of(frame: pd.DataFrame) -> tuple[tuple[str, ...], ...]:
-    def marks(row: Mapping[str, Any], unsafe: bool | None, races: bool) -> tuple[str, ...]:
-        found = {
-            UNSAFE: unsafe,
-            HAZARD: not unsafe and (races or row.get("verdict") == HAZARD),
-            INCOMPLETE: row.get("verdict") == INCOMPLETE,
-            DEFAULT: row.get(DEFAULT) is True,
-        }
-        return tuple(mark for mark, present in found.items() if present)
-
-    return tuple(map(marks, _mark_cells(frame), unsafe_rows(frame), too_loose(frame)))
-
-
-def unsafe_rows(frame: pd.DataFrame) -> list[bool | None]:
-    """The `unsafe` column or, if it was dropped, what the other columns tell of it; None if they cannot."""
-    has_baseline = bool(provenance_of(frame).get("baseline"))
-
-    def unsafe(row: Mapping[str, Any]) -> bool | None:
-        if UNSAFE in row:
-            return bool(row[UNSAFE])
-        if "verdict" in row and row["verdict"] != HAZARD:
-            return False
-        if "verdict_base" in row and "verdict" in row:
-            return True if row["verdict_base"] != HAZARD else None
-        if "kernels_unsafe" in row and "kernels_unsafe_base" in row:
-            return bool((row["kernels_unsafe"] or 0) > (row["kernels_unsafe_base"] or 0))
-        if "verdict" in row or row.get("kernels_unsafe"):
-            return None if has_baseline else True
-        return False
-
-    return list(map(unsafe, _mark_cells(frame)))
-
-
-def too_loose(frame: pd.DataFrame) -> list[bool]:
-    """In a table of waits with their loosest safe counts, the rows that race."""
-    counts = dict(columns_of(frame.loc[:, frame.columns.isin(["count", "loosest"])]))
-    if len(counts) < 2:
-        return [False] * len(frame)
-    pairs = zip(counts["count"], counts["loosest"], strict=True)
-    return [is_number(count) and is_number(loosest) and loosest < count for count, loosest in pairs]
-
-
-def racing_first(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.iloc[np.argsort(np.logical_not(too_loose(frame)), kind="stable")]
-
-
-def _mark_cells(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """Of each row, the cells that decide its marks."""
-    data = dict(columns_of(frame.loc[:, frame.columns.isin(_MARK_COLUMNS)]))
-    return [{name: values[row] for name, values in data.items()} for row in range(len(frame))]
-
-
-def provenance_of(frame: pd.DataFrame) -> dict[str, str]:
-    return {str(key): str(value) for key, value in frame.attrs.get("provenance", {}).items()}
 
 
 def provenance_note(provenance: Mapping[str, str]) -> str:

@@ -106,6 +106,3 @@ def in_order(values: Iterable[Any]) -> list[Any]:
     if any(isinstance(value, str) for value in distinct):
         return distinct
     return sorted(distinct, key=lambda value: np.inf if value is None else value)
-
-
-yardsticks = simple_alternatives  # its name in release 0.1.0

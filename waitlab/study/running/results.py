@@ -14,10 +14,10 @@ from waitlab import __version__, analysis, timing
 from waitlab.analysis.shipped import idle_policies
 from waitlab.engine import Pipeline, Policy
 from waitlab.errors import InputError, WaitlabError
-from waitlab.policies import LLVM22, baseline_for, describe
+from waitlab.policies import LLVM22, baseline_for
 from waitlab.study.kernels.corpus import Corpus, Kernels
 from waitlab.study.kernels.manifests import PROBE
-from waitlab.study.running import identity, tables
+from waitlab.study.running import tables
 from waitlab.study.running.grid import (
     MODEL_AXES,
     SHIPPED,
@@ -29,6 +29,7 @@ from waitlab.study.running.grid import (
     shown,
 )
 from waitlab.study.running.outcomes import NUMBERS, Detail, Outcome
+from waitlab.study.running.provenance import provenance_of
 from waitlab.study.running.scheduler import RunOptions, solve
 from waitlab.study.running.tables import Array
 from waitlab.study.saving import format1
@@ -155,31 +156,7 @@ class Study:
 
     @cached_property
     def provenance(self) -> dict[str, str]:
-        varied = [name for name in self._grid.axes if not is_model_axis(name)]
-        defaults = {
-            name: self.candidate[name.split(".")[0]].parameter(name.split(".")[1]).default for name in varied
-        }
-        try:
-            candidate = self.candidate.set(defaults)  # a value that an axis overrides is not worth naming
-        except WaitlabError:
-            candidate = self.candidate
-        figures = [name for name in self._grid.model_axes if name not in MODEL_AXES]
-        if self.shipped or candidate.llvm != self.baseline.llvm:
-            spelt = describe(candidate)
-        else:
-            spelt = candidate.described(self.baseline, "baseline")
-        about = {
-            "version": f"waitlab {self.version}",
-            **self.corpus.provenance,
-            "baseline": "the waits as shipped" if self.shipped else describe(self.baseline),
-            "candidate": spelt + (f", varying {', '.join(varied)}" if varied else ""),
-            **identity.policy_files(self.baseline, self.candidate),
-            **{name: ", ".join(map(str, self._grid.values(name))) for name in MODEL_AXES},
-        }
-        about["profile"] += "".join(
-            f", varying {name.removeprefix(timing.FIGURE_PREFIX)}" for name in figures
-        )
-        return about
+        return {"version": f"waitlab {self.version}", **self.corpus.provenance, **provenance_of(self._grid)}
 
     @cached_property
     def grid(self) -> pd.DataFrame:
@@ -386,9 +363,8 @@ class Study:
         pairs = pd.unique(self._index.reshape(-1) * np.int64(len(again._numbers)) + again._index.reshape(-1))
         mine, theirs = np.divmod(pairs, len(again._numbers))
         # These rows do not rest on the verifier, whose verdicts a later waitlab may have corrected.
-        basis = [
-            at for at, name in enumerate(NUMBERS) if name not in (*tables.FROM_VERIFIER, *self._unrecorded)
-        ]
+        ignored = (*tables.FROM_VERIFIER, *self._unrecorded)
+        basis = [at for at, name in enumerate(NUMBERS) if name not in ignored]
         ours, others = self._numbers[mine][:, basis], again._numbers[theirs][:, basis]
         if not np.allclose(ours, others, rtol=tables.AGREEMENT, atol=0):
             raise WaitlabError(

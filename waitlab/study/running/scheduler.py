@@ -88,10 +88,8 @@ def _run_missing(corpus: Corpus, grid: Grid, run_options: RunOptions, state: Swe
     files, kernels = state.missing(corpus.parts)
     if not (files or kernels):
         return
-    check_size(
-        grid, sum(each.kernels for each in files) + sum(len(identical.places) for identical in kernels)
-    )
-    keep = grid.size <= _INTERACTIVE_POINTS and can_keep(sum(identical.size for identical in kernels))
+    check_size(grid, sum(each.kernels for each in files) + sum(len(each.places) for each in kernels))
+    keep = grid.size <= _INTERACTIVE_POINTS and can_keep(sum(each.size for each in kernels))
     jobs = run_options.jobs or _jobs(grid, run_options, files, kernels, keep)
     batches = in_batches(
         kernels, jobs if run_options.scheduler is None else _CLUSTER_SIZE, len(grid.plan.settings)

@@ -171,9 +171,8 @@ def loop_columns(outcomes: Sequence[Outcome], studied: Collection[str]) -> dict[
     measured = {}
     for name in sorted({"T"}.union(*facts)):
         values: Any = [each.get(name) for each in facts]
-        is_whole = set(map(type, values)) <= {int, type(None)}
-        column = _column(values, "Int64") if is_whole else pd.array(values)
-        measured[f"fact_{name}" if name in in_use else name] = column
+        kind: Any = None if any(value is not None for value in values) else "Int64"
+        measured[f"fact_{name}" if name in in_use else name] = pd.array(values, kind)
     return {name: own.pop(name) for name in LOOP_FIELDS[:3]} | why | measured | own
 
 
