@@ -118,6 +118,12 @@ def main() -> int:
         f"corpus, {len(corpus)} kernels: inserting {inserting:.2f} us an instruction, "
         f"verifying {verifying:.2f} us, ratio {verifying / inserting:.2f} (at most {MOST_AGAINST_INSERTING})"
     )
+    for label, expert in (("outside", False), ("in", True)):
+        part = [each for each in corpus if each.expert_scheduling == expert]
+        inserting, verifying = corpus_costs(part)
+        print(
+            f"  the {len(part)} {label} expert mode: inserting {inserting:.2f} us, verifying {verifying:.2f} us"
+        )
     for shape in (one_block, many_blocks):
         inputs = [synthetic(shape(), size) for size in SIZES]
         results = [engine.insert(each, LLVM22).function for each in inputs]

@@ -210,9 +210,8 @@ class _Causes:
     def _sweep_up(self, hit: Hit, count: int) -> None:
         counter = hit.queue.counter
         self._latest[counter] = self._code.rank[hit.block], hit.entry
-        joined = self._code.decoder.expert.valu_queues if counter == Counter.VA_VDST else ALL_QUEUES[counter]
-        for queue in joined:
-            if not self._code.is_joined(queue):
+        for queue in ALL_QUEUES[counter]:
+            if queue not in self._code.joined:
                 continue
             here = Hit(hit.block, hit.entry, hit.position, NOTHING, queue, None)
             walk = Walk(self._code, here, ANY, every=True, searched=self._searched[queue, "blame"])

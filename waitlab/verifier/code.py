@@ -1,9 +1,10 @@
 """A function as the verifier runs it: steps, with the plain instructions between them summed up."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from waitlab.isa import Counter
@@ -19,6 +20,7 @@ Entry = tuple[int, int, int, int, WaveStep]
 
 UNBOUNDED = 1 << 30
 NOTHING = WaveStep(None)
+_FEW_ENTRIES = 16  # up to so many, it costs less to pass them all than to pick some out
 _INDEXING = ("S_SET_GPR_IDX_ON", "S_SET_GPR_IDX_OFF")
 _DECODERS: PerFunction[StepDecoder] = PerFunction()
 
@@ -49,7 +51,7 @@ class Code:
         self.added = matched.added
         self.remarks: list[tuple[Block, Instruction, Remark]] = []
         self.modes_seen = modes.USUAL
-        self._branches_early = False  # whether a wait or an access follows a branch within some block
+        self._branch_early: set[Block] = set()  # those in which a wait or an access follows a branch
         self.lowered = self._lower_all()  # by position in the function
         self.remarks += matched.remarks
         for position, placed in matched.fences.items():
@@ -68,13 +70,12 @@ class Code:
         self.origins = list(paths.origins)
         self.blocks = [self.lowered[origin] for origin in self.origins]
         self._bearing: dict[tuple[int, CompletionQueue], list[int]] = {}
-        self._indexes: dict[int, dict[CompletionQueue | None, list[int]]] = {}
-        self._joined: set[CompletionQueue | None] | None = None
         self.first_split = len(self.blocks)  # the nodes from here on run what follows a branch in its block
         successors = list(paths.successors)
-        for node in range(len(successors)) if self._branches_early else ():
-            self._split_at_branches(node, successors)
-        whole = paths.successors is function.cfg.successors and not self._branches_early
+        for node in range(len(successors)) if self._branch_early else ():
+            if self.block_of(node) in self._branch_early:
+                self._split_at_branches(node, successors)
+        whole = paths.successors is function.cfg.successors and not self._branch_early
         cfg = function.cfg if whole else Cfg(successors)
 
         # One more node comes before the entry and holds what the caller left in flight.
@@ -130,31 +131,28 @@ class Code:
     def block_of(self, block: int) -> Block:
         return self.function.blocks[self.origins[block]]
 
-    def bearing_on(self, node: int, queue: CompletionQueue) -> list[int]:
-        """The entries of a node that wait, mark, or issue to `queue` or to one of its later stages."""
-        found = self._bearing.get((node, queue))
-        if found is None:
-            index = self._index(node)
-            parts = [index.get(each, ()) for each in (None, queue, *self.later_stages.get(queue, ()))]
-            found = self._bearing[node, queue] = sorted(set().union(*parts))
-        return found
+    def bearing_on(self, node: int, queue: CompletionQueue) -> Sequence[int]:
+        """At least the entries of a node that wait, mark, or issue to `queue` or its later stages."""
+        entries = self.blocks[node]
+        if len(entries) <= _FEW_ENTRIES:
+            return range(len(entries))
+        if (node, queue) not in self._bearing:
+            queues = {queue, *self.later_stages.get(queue, ())}
+            self._bearing[node, queue] = [
+                entry
+                for entry, (_, _, _, _, step) in enumerate(entries)
+                if (step.issues and not queues.isdisjoint(step.issues))
+                or step.leaves is not None
+                or step.proves
+                or step.is_mark
+            ]
+        return self._bearing[node, queue]
 
-    def _index(self, node: int) -> dict[CompletionQueue | None, list[int]]:
-        """The entries of a node that issue to each queue and, under None, those that wait or mark."""
-        if node not in self._indexes:
-            index = self._indexes[node] = defaultdict(list)
-            for entry, (_, _, _, _, step) in enumerate(self.blocks[node]):
-                for queue in step.issues or ():
-                    index[queue].append(entry)
-                if step.leaves is not None or step.proves or step.is_mark:
-                    index[None].append(entry)
-        return self._indexes[node]
-
-    def is_joined(self, queue: CompletionQueue) -> bool:
-        """Whether any step issues to `queue`."""
-        if self._joined is None:
-            self._joined = {each for node in self.order for each in self._index(node)}
-        return queue in self._joined
+    @cached_property
+    def joined(self) -> set[CompletionQueue]:
+        """The queues that any step issues to."""
+        every_block = chain(self.blocks[self.start], *self.lowered)
+        return {queue for _, _, _, _, step in every_block if step.issues for queue in step.issues}
 
     def room_before(self, step: WaveStep, queue: CompletionQueue) -> int:
         """How many operations of `queue` can be in flight when `step` issues. It may need a place itself."""
@@ -218,7 +216,7 @@ class Code:
                 writes |= instruction.defs
                 continue
             if branched and not op.branch:
-                self._branches_early = True
+                self._branch_early.add(block)
             if op.salu:
                 steps = decoder.steps(instruction)
                 branched |= op.branch

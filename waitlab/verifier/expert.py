@@ -27,7 +27,6 @@ class ExpertMode:
     def __init__(self, target: Target, rules: frozenset[str]) -> None:
         self._target, self._rules = target, rules
         self._wide_wmma_is_last = {"valu-pipes", "wide-wmma-last"} <= rules
-        self.valu_queues: dict[CompletionQueue, None] = {}  # those that an instruction seen so far has joined
         # For each VALU opcode, the queue of its results and that of its sources.
         self._queues: dict[Opcode, tuple[CompletionQueue, CompletionQueue | None]] = {}
         self._decoded: dict[Instruction, WaveStep] = {}
@@ -73,7 +72,6 @@ class ExpertMode:
         else:
             results, sources = model.UNORDERED_VALU_RESULTS, model.UNORDERED_VALU_SOURCES
         queues = self._queues[op] = results, sources if "valu-sources" in self._rules else None
-        self.valu_queues.update(dict.fromkeys(filter(None, queues)))
         return queues
 
     def _pipe(self, op: Opcode) -> int:

@@ -201,7 +201,13 @@ def _place(
 
 
 def _ending(block: Block) -> int:
-    return sum(each.opcode.terminator for each in block.instructions[block.first_terminator :])
+    """How many terminators it ends with."""
+    count = 0
+    for each in reversed(block.instructions):
+        if not (each.opcode.terminator or each.opcode.meta):
+            break
+        count += each.opcode.terminator
+    return count
 
 
 def _place_among_moved(

@@ -1,6 +1,6 @@
 """The verifier's picture of a wave: operations wait in queues and hold tokens that later steps need."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import NamedTuple
@@ -106,8 +106,11 @@ ABSENT_FROM = dict(zip(LATER_STAGES, _ABSENCES, strict=True))
 ABSENCES = sum(_ABSENCES)
 
 
-def absent_from(joined: Container[CompletionQueue]) -> int:
-    return sum(token for queue, token in ABSENT_FROM.items() if queue not in joined)
+def absent_from(joined: Iterable[CompletionQueue]) -> int:
+    tokens = ABSENCES
+    for queue in joined:
+        tokens ^= ABSENT_FROM.get(queue, 0)
+    return tokens
 
 
 class Severity(Enum):

@@ -192,7 +192,7 @@ class Sharing:
         agenda = [(origin, hit.position, 0, True)]  # with how many barriers lie behind, and whether no loop
         seen = set()
         for block, start, passed, one_trip in agenda:  # it grows meanwhile
-            for position, *_, step in code.lowered[block]:
+            for position, _, _, _, step in code.lowered[block]:
                 if position < start or step.instruction is None:
                     continue
                 if (
@@ -204,10 +204,10 @@ class Sharing:
                         break
                 elif passed and step.issues and (tokens := _tokens(step)):
                     new = _Access(step.instruction, block, bool(tokens & LDS_WRITES), one_trip, passed == 1)
-                    old = found.get(step.instruction, new)
-                    found[step.instruction] = new._replace(
-                        one_trip=old.one_trip and one_trip, certain=old.certain or new.certain
-                    )
+                    if (old := found.setdefault(step.instruction, new)) is not new:
+                        found[step.instruction] = new._replace(
+                            one_trip=old.one_trip and one_trip, certain=old.certain or new.certain
+                        )
             else:
                 for successor in function.blocks[block].successors:
                     state = successor, 0, passed, one_trip and rank[successor] > rank[block]
@@ -222,8 +222,8 @@ class Sharing:
         """Whether some waves may skip a lone barrier, as ping-pong schedules do to run a barrier apart."""
         cfg = self._code.function.cfg
         for block, entries in enumerate(self._code.lowered):
-            barriers = [step for *_, step in entries if any(map(is_by_address, step.demands))]
-            if barriers and not any(_tokens(step) for *_, step in entries):
+            has_barrier = any(is_by_address(demand) for entry in entries for demand in entry[4].demands)
+            if has_barrier and not any(_tokens(step) for *_, step in entries):
                 ways_round = (cfg.successors[each] for each in cfg.predecessors[block])
                 if any(set(cfg.successors[block]) - {block} & set(targets) for targets in ways_round):
                     return True
