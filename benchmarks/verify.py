@@ -121,9 +121,7 @@ def main() -> int:
     for label, expert in (("outside", False), ("in", True)):
         part = [each for each in corpus if each.expert_scheduling == expert]
         inserting, verifying = corpus_costs(part)
-        print(
-            f"  the {len(part)} {label} expert mode: inserting {inserting:.2f} us, verifying {verifying:.2f} us"
-        )
+        print(f"  {len(part)} {label} expert mode: inserting {inserting:.2f} us, verifying {verifying:.2f}")
     for shape in (one_block, many_blocks):
         inputs = [synthetic(shape(), size) for size in SIZES]
         results = [engine.insert(each, LLVM22).function for each in inputs]
