@@ -44,7 +44,9 @@ RENAMED = {
     "waitlab.parity.comparison": {"Comparison": "LlcComparison"},
     "waitlab.parity.forms": {"Form": "Template"},
     "waitlab.program.values": {"Operand": "IrOperand"},
+    "waitlab.report.alignment": {"Row": "ListingRow"},
     "waitlab.study.conclusions.alternatives": {"yardsticks": "simple_alternatives"},
+    "waitlab.study.running.scheduler": {"Means": "RunOptions"},
     "waitlab.timing.cycles": {"Run": "Evaluation"},
     "waitlab.timing.flow": {"LoopPlan": "LoopPaths", "Plan": "Paths"},
     "waitlab.timing.tracing": {"Event": "Execution"},
@@ -53,6 +55,7 @@ RENAMED = {
     "waitlab.verifier.forward": {"Screen": "ForwardPass"},
     "waitlab.verifier.model": {"Queue": "CompletionQueue", "Step": "WaveStep"},
     "waitlab.verifier.waiting": {"Waits": "WaitDecoder"},
+    "waitlab.widgets.kernel": {"Kernel": "ListingTab"},
 }
 
 

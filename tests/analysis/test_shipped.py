@@ -73,6 +73,13 @@ def test_a_wait_that_may_order_memory_is_a_floor(code):
     assert waits(f"{code}\ns_endpgm") == re.findall("s_waitcnt.*", code)
 
 
+def test_a_wait_that_works_around_a_fault_of_the_hardware_stays():
+    code = "ds_read_b32 v0, v1\ns_waitcnt_vscnt null, 0x0\nglobal_load_dword v4, v[2:3], off\ns_endpgm"
+    for mattr, stays in (("", False), ("+lds-branch-vmem-war-hazard", True)):
+        function = formats.parse(code, "k.s", formats.ReadOptions("gfx1030", mattr)).functions[0]
+        assert ("s_waitcnt_vscnt" in wl.insert(function).emit("asm")) == stays
+
+
 def test_only_the_counter_that_orders_memory_is_a_floor():
     code = "global_load_dword v0, v[2:3], off\nds_write_b32 v4, v5\ns_waitcnt vmcnt(0) lgkmcnt(0)"
     assert waits(f"{code}\nds_read_b32 v1, v4\ns_endpgm") == ["s_waitcnt lgkmcnt(0)"]

@@ -89,7 +89,7 @@ def prose(notebook):
 
 def test_the_first_notebook_opens_on_the_proposal_and_every_slider_moves_its_table(tmp_path):
     notebook, (outputs,) = execute(FIRST, tmp_path, MOVE_EACH_SLIDER)
-    assert "16 loads and 8 WMMAs, and its **wait of 0 becomes 12**" in prose(notebook)
+    assert "16 loads and 8 WMMAs, and its wait of 0 becomes 12" in prose(notebook)
     moves = json.loads("".join(output.get("text", "") for output in outputs))
     assert len(moves) == 2 * 5
     assert [move for move, changed in moves.items() if not any(changed)] == []

@@ -98,6 +98,8 @@ def _preload_header(function: Function) -> tuple[Block, ...]:
 def _is_inserted_by_the_pass(wait: Instruction, target: Target) -> bool:
     """Whether the solver could put this wait back. One whose count is in a register it could not."""
     name = wait.opcode.name
+    if name == "S_WAITCNT_VSCNT" and "lds-branch-vmem-war-hazard" in target.features:
+        return False  # the hazard recogniser puts these around branches, whatever is in flight
     if name in waits.WITH_REGISTER:
         return bool(wait.counts(target))
     return name not in _NOT_THE_PASSES and not (name == "S_WAITCNT" and target.split_counters)

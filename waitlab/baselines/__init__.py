@@ -1,4 +1,4 @@
-"""The versions of LLVM whose waits are reproduced, one a file, as data. No other package lists them.
+"""The versions of LLVM whose waits are reproduced, as data. Each has a module here.
 
 tests/parity/ holds the recorded answers of each version's llc.
 """

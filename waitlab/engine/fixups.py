@@ -86,8 +86,8 @@ def complete(
     target = function.target
     if target.generation == 9:
         function = _repair_vccz(function)
-        if any(op.scalar_store for op in opcodes):
-            function = _write_back_scalar_stores(function, rules)
+    if "scalar-stores" in target.features and any(op.scalar_store for op in opcodes):
+        function = _write_back_scalar_stores(function, rules)
     if function.expert_scheduling:
         function = _switch_scheduling_mode(function, any(map(_leaves, opcodes)))
     if target.generation >= 11 and function.optimised:

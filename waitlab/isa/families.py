@@ -1,7 +1,10 @@
 """The families of processors that waitlab models, as a table. A new target is a row here.
 
-A processor of any baseline's LLVM is modelled if it has the features of a row, and it belongs to the first
-such row. Its other traits follow from its LLVM features, and no code asks for a processor by name.
+A processor of any baseline's LLVM is modelled if it has the generation and the feature of a row, and it
+belongs to the first such row. Its other traits follow from its LLVM features, and never from its name.
+
+For a new row, list its generic target in `GENERIC` too, and run `waitlab parity --random 1000 --mcpu NAME`.
+Its assembly and code objects can be read only if LLVM 22 has it, since the mnemonics are that version's.
 """
 
 from collections.abc import Collection, Mapping

@@ -52,10 +52,9 @@ class Target:
     @property
     def drains_at_barrier(self) -> bool:
         """Whether code must wait for everything before the one-piece S_BARRIER."""
-        return self.generation < 12 and not self.features & {
-            "back-off-barrier",
-            "auto-waitcnt-before-barrier",
-        }
+        if self.split_counters and "back-off-barrier" in self.latest_features:
+            return False  # LLVM 22 does not yet give gfx1250 that feature
+        return self.features.isdisjoint({"back-off-barrier", "auto-waitcnt-before-barrier"})
 
     @property
     def vgprs_at_full_occupancy(self) -> int:

@@ -1,4 +1,4 @@
-"""The heuristics, one a file. `builtin` lists them, and makes each version of LLVM a pipeline of them."""
+"""The heuristics, each in a module. `builtin` lists them, and makes each version of LLVM a pipeline."""
 
 from waitlab.policies.always_flush import AlwaysFlush
 from waitlab.policies.best import Best

@@ -62,6 +62,3 @@ def _matched(
         else:
             yield from ((value, None) for value in old)
             yield from ((None, value) for value in new)
-
-
-Row = ListingRow  # its name in release 0.1.0

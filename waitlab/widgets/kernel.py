@@ -212,6 +212,3 @@ def _why(comparison: Comparison, change: Change, model: timing.Model) -> str:
         f"The verifier says: {why.advice}. Modelled stall: {why.stall:,.0f} cycles."
     )
     return f'<div class="wb-why">{escape(text)}</div>'
-
-
-Kernel = ListingTab  # its name in release 0.1.0

@@ -155,6 +155,3 @@ def _elsewhere(
     in_flight = 2 * _CLUSTER_SIZE if sends_disassembly else workers.IN_FLIGHT
     with workers.pool(jobs, scheduler) as executor:
         yield from workers.as_finished(executor, ((unit, call(unit)) for unit in ordered), in_flight)
-
-
-Means = RunOptions  # its name in release 0.1.0
