@@ -1,6 +1,7 @@
 """The command line. Each command is a module, imported only when it is run."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -8,7 +9,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from waitlab import __version__
+from waitlab import __version__, gc_pause
 from waitlab.errors import WaitlabError
 
 COMMANDS = {
@@ -44,7 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if not arguments or arguments[0] not in COMMANDS:
         parser.parse_args(arguments)
     name, rest = arguments[0], _with_features_attached(arguments[1:])
-    command = importlib.import_module(f"{__name__}.{name}")
+    with gc_pause.paused():  # importing makes many objects and no garbage
+        command = importlib.import_module(f"{__name__}.{name}")
+        if argv is None:  # the process is ours, so they need never be searched for cycles, even at exit
+            gc.freeze()
     command.add_arguments(parsers[name])
     if getattr(command, "PASSES_THROUGH", False):
         options, extra = parsers[name].parse_known_args(rest)

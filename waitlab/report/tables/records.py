@@ -86,7 +86,8 @@ def _with_provenance(frame: pd.DataFrame) -> list[tuple[str, list[Any]]]:
 
 
 def _for_spreadsheets(values: list[Any]) -> list[Any]:
-    changed = {value: _as_text(value) for value in set(values) if isinstance(value, str)}
+    texts = (value for value in set(values) if isinstance(value, str))
+    changed = {text: safe for text in texts if (safe := _as_text(text)) != text}
     return [changed.get(value, value) for value in values] if changed else values
 
 

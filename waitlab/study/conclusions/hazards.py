@@ -4,7 +4,7 @@ from html import escape
 
 import pandas as pd
 
-from waitlab import analysis, formats, parity
+from waitlab import analysis, formats
 from waitlab.analysis import Result
 from waitlab.engine import Pipeline
 from waitlab.errors import WaitlabError
@@ -45,6 +45,8 @@ class BugReport(str):
 
 def bug_report(kernel: Function | Result, pipeline: Pipeline = LLVM22) -> BugReport:
     """The kernel's first hazard under `pipeline`, or a result's own, in as little MIR as still shows it."""
+    from waitlab import parity  # here, since every export imports this module for `BugReport`
+
     if isinstance(kernel, Result):
         return bug_report(kernel.original, kernel.pipeline)
     if not isinstance(kernel, Function):

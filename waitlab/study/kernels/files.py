@@ -131,10 +131,14 @@ class KernelFile:
         return given.path or (given.name, given.text), given.function, given.options
 
     @cached_property
+    def _suffix(self) -> str:
+        return folders.suffix(self._origin.path or self.name)
+
+    @cached_property
     def reading_key(self) -> str:
         """A hash of what else decides how a file is read: the options but for mcpu, and LLVM's tools."""
         parts = [repr(replace(self._origin.options, mcpu=None))]
-        if self.is_binary or folders.suffix(self._origin.path or self.name) not in folders.MIR:
+        if self.is_binary or self._suffix not in folders.MIR:
             for name in ("llc", "llvm-mc", "llvm-objdump"):
                 with suppress(WaitlabError, OSError):
                     tool = Path(tools.find_tool(name)).resolve()
@@ -151,9 +155,8 @@ class KernelFile:
         origin = self.origin
         if origin.function is not None:
             return None
-        suffix = folders.suffix(origin.path or origin.name)
-        parts = [origin.sha256, suffix, repr(origin.options.mcpu), self.reading_key]
-        if suffix not in folders.MIR:
+        parts = [origin.sha256, self._suffix, repr(origin.options.mcpu), self.reading_key]
+        if self._suffix not in folders.MIR:
             if origin.options.llc:
                 return None
             text = (origin.text or "").encode(errors="replace")

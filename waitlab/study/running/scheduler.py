@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from waitlab import workers
+from waitlab import gc_pause, workers
 from waitlab.errors import InputError, WaitlabError
 from waitlab.study.kernels.corpus import Corpus, warn_of
 from waitlab.study.kernels.files import KernelFile, can_keep
@@ -85,7 +85,8 @@ def _without_refused(corpus: Corpus) -> Corpus:
 
 
 def _run_missing(corpus: Corpus, grid: Grid, run_options: RunOptions, state: SweepState) -> None:
-    files, kernels = state.missing(corpus.parts)
+    with gc_pause.paused():  # all that is read from the cache is kept
+        files, kernels = state.missing(corpus.parts)
     if not (files or kernels):
         return
     check_size(grid, sum(each.kernels for each in files) + sum(len(each.places) for each in kernels))
