@@ -78,13 +78,19 @@ def execute(path, folder, *more):
 def prose(notebook):
     """What the notebook's cells have worked out, in words."""
     bundles = (output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ()))
-    said = (
-        each["text/plain"]
-        if 'class="wl-answer"' in each.get("text/html", "")
-        else each.get("text/markdown", "")
-        for each in bundles
-    )
+    said = (each["text/plain"] for each in bundles if 'class="wl-answer"' in each.get("text/html", ""))
     return " ".join(" ".join(said).split())
+
+
+def check_sanitised_outputs(notebook):
+    """JupyterLab sanitises a page by default, which prints as text each tag that it does not allow."""
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code" and "bench" not in cell.source]
+    exporter = HTMLExporter(sanitize_html=True, exclude_input=True)
+    page, _ = exporter.from_notebook_node(nbformat.v4.new_notebook(cells=cells))
+    assert "lm-Widget.lm-mod-hidden" in page
+    seen = re.sub(r'<div class="lm-Widget lm-mod-hidden">.*?</div>', "", page, flags=re.DOTALL)
+    assert set(re.findall(r"&lt;(\w+)", seen)) <= {"details", "summary"}
+    return seen
 
 
 def test_the_first_notebook_opens_on_the_proposal_and_every_slider_moves_its_table(tmp_path):
@@ -97,21 +103,13 @@ def test_the_first_notebook_opens_on_the_proposal_and_every_slider_moves_its_tab
     # A page exported from it shows the panel without running any widget.
     page, _ = HTMLExporter(template_name="basic").from_notebook_node(notebook)
     assert "A snapshot of the panel" in page and "Typical kernels" in page
+    assert "The loop has 16 loads" in check_sanitised_outputs(notebook)
 
 
 @pytest.mark.parametrize("path", OTHERS, ids=by_name)
 def test_a_notebook_runs_without_a_warning_and_ends_in_an_export(path, tmp_path):
     notebook, _ = execute(path, tmp_path)
-
-    # JupyterLab sanitises a page by default, which prints as text each tag that it does not allow.
-    notebook.cells = [
-        cell for cell in notebook.cells if cell.cell_type == "code" and "bench" not in cell.source
-    ]
-    page, _ = HTMLExporter(sanitize_html=True, exclude_input=True).from_notebook_node(notebook)
-    assert "lm-Widget.lm-mod-hidden" in page
-    seen = re.sub(r'<div class="lm-Widget lm-mod-hidden">.*?</div>', "", page, flags=re.DOTALL)
-    assert set(re.findall(r"&lt;(\w+)", seen)) <= {"details", "summary"}
-    assert "<table" in seen
+    assert "<table" in check_sanitised_outputs(notebook)
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=by_name)
