@@ -14,7 +14,7 @@ from waitlab.study import Study
 from waitlab.study.conclusions.inspection import explain
 from waitlab.study.kernels.manifests import PROBE, USER
 from waitlab.widgets.pager import Pager
-from waitlab.widgets.parts import Host, Location, OpenMenu, Widget, hint, on_change, reveal, row
+from waitlab.widgets.parts import Focus, Host, OpenMenu, Widget, hint, on_change, reveal, row
 from waitlab.widgets.state import State
 from waitlab.widgets.table_tabs import line_note
 from waitlab.widgets.tabs import CODE_FORMATS, Tab
@@ -35,7 +35,7 @@ class ListingTab(Tab):
 
     def __init__(self, host: Host) -> None:
         self.comparison: Comparison | None = None
-        self._wanted: Location | None = None
+        self._wanted: Focus | None = None
         self._drawn: str | None = None  # the kernel that the menus of waits and loops are for
         self._changes: dict[str, Change] = {}
         self._exports: dict[str, object] = {}
@@ -60,18 +60,18 @@ class ListingTab(Tab):
     def columns(self) -> list[str]:
         return self.pager.columns
 
-    def aim(self, location: Location) -> None:
-        """Have the next update show this location."""
-        self._wanted = location
+    def aim(self, focus: Focus) -> None:
+        """Have the next update show this kernel, loop or wait."""
+        self._wanted = focus
 
     def update(self, study: Study, state: State) -> None:
-        location, self._wanted = self._wanted, None
-        position = self._list_kernels(study, location)
+        focus, self._wanted = self._wanted, None
+        position = self._list_kernels(study, focus)
         comparison = self.comparison = study.comparison(position)
-        if location is not None:
+        if focus is not None:
             self.view.value = LISTING
         self._list_loops_and_waits(
-            comparison, location or (None if self._drawn == self.kernel.value else Location(position))
+            comparison, focus or (None if self._drawn == self.kernel.value else Focus(position))
         )
         self._drawn = self.kernel.value
         rows = study.kernels
@@ -98,7 +98,7 @@ class ListingTab(Tab):
     def snapshot(self) -> str:
         return str(self._body.value) + (self.pager.snapshot() if self.view.value == WAITS else "")
 
-    def _list_kernels(self, study: Study, location: Location | None) -> int:
+    def _list_kernels(self, study: Study, focus: Focus | None) -> int:
         """The position of the kernel to show. The menu holds names, which outlast a change of corpus."""
         rows, seen = study.kernels, Counter[str]()
         options = []
@@ -112,16 +112,16 @@ class ListingTab(Tab):
         names = [name for _, name in options]
         order = list(zip(~rows["changed"], rows["kind"] == PROBE, strict=True))
         self.kernel.offer(options[at] for at in sorted(range(len(options)), key=order.__getitem__))
-        if location is not None:
-            self.kernel.value = names[location.position]
+        if focus is not None:
+            self.kernel.value = names[focus.position]
         return names.index(self.kernel.value)
 
-    def _list_loops_and_waits(self, comparison: Comparison, location: Location | None) -> None:
-        """The menus of loops and of changed waits. Without a `location` they stay where they are."""
+    def _list_loops_and_waits(self, comparison: Comparison, focus: Focus | None) -> None:
+        """The menus of loops and of changed waits. Without a `focus` they stay where they are."""
         loops = [(f"{each.header}{' (changed)' * each.changed}", each.header) for each in comparison.loops]
         self.loop.offer([("any", _ALL), *loops])
-        if location is not None:
-            self.loop.value = location.loop
+        if focus is not None:
+            self.loop.value = focus.loop
         self._changes = {
             f"{each.block} {each.line} {each.counter}": each
             for each in comparison.changes
@@ -129,11 +129,11 @@ class ListingTab(Tab):
         }
         waits = [(_describe(each, comparison), key) for key, each in self._changes.items()]
         self.wait.offer([("all that changed", _ALL), *waits])
-        if location is not None:
+        if focus is not None:
             matches = (
                 key
                 for key, each in self._changes.items()
-                if each.line == location.line and location.counter in (None, each.counter)
+                if each.line == focus.line and focus.counter in (None, each.counter)
             )
             self.wait.value = next(matches, _ALL)
         reveal(self.loop, bool(loops) and self.view.value == LISTING)

@@ -25,7 +25,7 @@ from waitlab.widgets.exporting import export_tab
 from waitlab.widgets.file_tabs import BuildsTab, FileTab, TraceTab
 from waitlab.widgets.footer import MACROS, Footer
 from waitlab.widgets.kernel import ListingTab
-from waitlab.widgets.parts import Host, Location, hint, reveal
+from waitlab.widgets.parts import Focus, Host, hint, reveal
 from waitlab.widgets.policy_form import PolicyForm, Preset
 from waitlab.widgets.recipes import call, corpus_code
 from waitlab.widgets.restoring import Restorer, set_inputs
@@ -163,9 +163,9 @@ class Panel:
             set_inputs(tab.inputs, controls, f"the tab {tab.title}")
             self._strip.titles.value = tab.title
 
-    def open_kernel(self, location: Location) -> None:
+    def open_kernel(self, focus: Focus) -> None:
         with self.together():
-            self.kernel.aim(location)
+            self.kernel.aim(focus)
             self.show(self.kernel.title)
 
     def show_warnings(self) -> None:
@@ -254,7 +254,7 @@ class Panel:
         if not positions or (unless_racing and set(positions) & set(self._swept.racing_as_shipped)):
             return
         if len(positions) == 1:
-            self.open_kernel(Location(positions[0]))
+            self.open_kernel(Focus(positions[0]))
         else:
             self.show(
                 KernelsTab.title,

@@ -11,7 +11,7 @@ from waitlab import isa
 Widget = Any  # ipywidgets has no annotations
 
 
-class Location(NamedTuple):
+class Focus(NamedTuple):
     """A kernel by its position in the study's corpus, and perhaps a changed wait or a loop in it."""
 
     position: int
@@ -27,7 +27,7 @@ class Host(NamedTuple):
     rearranged: Callable[[], None]  # the open tab has the same data in another order, or fewer rows of it
     attempt: Callable[[Callable[[], object]], None]
     choose: Callable[[Mapping[str, object]], None]  # values for the policy's controls
-    open_kernel: Callable[[Location], None]
+    open_kernel: Callable[[Focus], None]
 
 
 class OpenMenu(ipywidgets.Dropdown):  # type: ignore[misc]

@@ -16,7 +16,7 @@ from waitlab.study.conclusions.shipped import waits_with_addresses
 from waitlab.study.conclusions.statistics import funnel
 from waitlab.study.kernels.manifests import PROBE, USER
 from waitlab.widgets.pager import Action, Pager
-from waitlab.widgets.parts import Host, Location, Widget, hint, on_change, row
+from waitlab.widgets.parts import Focus, Host, Widget, hint, on_change, row
 from waitlab.widgets.state import State
 from waitlab.widgets.tabs import TableTab
 from waitlab.words import counted
@@ -59,9 +59,9 @@ class _KernelRows(TableTab):
         self.pager.show(table, [*naming, "kernel", "target", *columns], empty)
 
     def _open(self, label: int) -> None:
-        self._host.open_kernel(self._location(label, self.pager.rows.loc[label]))
+        self._host.open_kernel(self._focus(label, self.pager.rows.loc[label]))
 
-    def _location(self, label: int, cells: Any) -> Location:
+    def _focus(self, label: int, cells: Any) -> Focus:
         raise NotImplementedError
 
 
@@ -84,8 +84,8 @@ class WaitsTab(_KernelRows):
         columns = ("loop", "line", "address", "counter", "before", "after", "change", *_VERDICTS)
         self._show(study, self.table, columns, _NO_CHANGE)
 
-    def _location(self, label: int, cells: Any) -> Location:
-        return Location(self._positions[label], int(cells["line"]), cells["counter"])
+    def _focus(self, label: int, cells: Any) -> Focus:
+        return Focus(self._positions[label], int(cells["line"]), cells["counter"])
 
     def _news(self, table: pd.DataFrame, state: State) -> str:
         """Which kernels a move of the policy's controls has affected, since they may be on another page."""
@@ -140,8 +140,8 @@ class KernelsTab(_KernelRows):
         )
         self._show(study, table.sort_values("changed", ascending=False, kind="stable"), columns, _NO_CHANGE)
 
-    def _location(self, label: int, cells: Any) -> Location:
-        return Location(label)
+    def _focus(self, label: int, cells: Any) -> Focus:
+        return Focus(label)
 
 
 class LoopsTab(_KernelRows):
@@ -176,8 +176,8 @@ class LoopsTab(_KernelRows):
         self.picture = figures.funnel(funnel(study)) if len(loops) else None
         self._funnel.value = self.picture.html() if self.picture else ""
 
-    def _location(self, label: int, cells: Any) -> Location:
-        return Location(self._positions[label], loop=cells["loop"])
+    def _focus(self, label: int, cells: Any) -> Focus:
+        return Focus(self._positions[label], loop=cells["loop"])
 
     @property
     def for_a_paper(self) -> dict[str, Any]:

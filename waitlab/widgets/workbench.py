@@ -20,7 +20,7 @@ from waitlab.study.running.grid import SHIPPED, check_value
 from waitlab.widgets.added import Added
 from waitlab.widgets.exporting import export_tab
 from waitlab.widgets.panel import Panel
-from waitlab.widgets.parts import Location
+from waitlab.widgets.parts import Focus
 
 Filter = str | Iterable[str] | None
 
@@ -191,7 +191,7 @@ class Workbench(ipywidgets.VBox):  # type: ignore[misc]
 
     def show_kernel(self, kernel: str | int, target: str | None = None, line: int | None = None) -> None:
         """Open a kernel's listing, at the changed wait before `line` if one is given."""
-        self._panel.open_kernel(Location(self.corpus.index(kernel, target), line))
+        self._panel.open_kernel(Focus(self.corpus.index(kernel, target), line))
 
     def export(self, path: str | Path, **options: Any) -> Path:
         """Write what the open tab shows, in the format that the suffix names. Options are `wl.export`'s."""
