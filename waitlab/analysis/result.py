@@ -77,10 +77,8 @@ class Result:
         """Whether these are the waits that the file has."""
         if self.function.content == self.original.content:
             return True
-        own, given = (waits_by_site(each) for each in (self.function, self.original))
-        return own.keys() == given.keys() and all(
-            wait.value == own[site].value and not wait.instruction.is_soft for site, wait in given.items()
-        )
+        # The first block alone settles it for most MIR, whose waits are yet to come.
+        return all(_same_waits(self.function, self.original, blocks) for blocks in ([0], None))
 
     def timing(
         self, profile: ProfileChoice = None, trips: int | None = None, waves: int | str | None = None
@@ -191,6 +189,13 @@ def as_shipped(function: Function, pipeline: Pipeline = LLVM22) -> Result:
             "compare with; give assembly or a code object"
         )
     return Result(unchanged(function, pipeline), is_shipped=True)
+
+
+def _same_waits(function: Function, original: Function, blocks: list[int] | None) -> bool:
+    own, given = waits_by_site(function, blocks), waits_by_site(original, blocks)
+    return own.keys() == given.keys() and all(
+        wait.value == own[site].value and not wait.instruction.is_soft for site, wait in given.items()
+    )
 
 
 def awaits_insertion(function: Function) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any, NamedTuple, Self, cast
 
 from waitlab.isa import Counter, Opcode, Target, opcode, registers, waits
@@ -55,6 +56,12 @@ def _operands(instruction: "Instruction") -> tuple[Operand, ...]:
     if isinstance(given, Deferred):
         given = instruction._operands = given.make(instruction.text)
     return given
+
+
+@lru_cache(maxsize=1 << 12)
+def _counts(name: str, immediate: int, target: Target) -> dict[Counter, int]:
+    fields = waits.decode(name, immediate, target)
+    return {counter: count for counter, count in fields.items() if count != target.limits.get(counter, count)}
 
 
 @dataclass(init=False, eq=False, repr=False)
@@ -194,14 +201,12 @@ class Instruction:
         name = self.opcode.name
         if self.opcode.vinterp:
             value = self.value("waitexp")
-            counts = {} if value is None else {Counter.EXP: value}
-        elif name in waits.ALL and (value := self.value("simm16")) is not None:
-            if waits.SOFT.get(name, name) in waits.WITH_REGISTER and self.operands[0].units != registers.NULL:
-                return {}  # the count depends on a register
-            counts = waits.decode(name, value, target)
-        else:
+            return {} if value is None or value == target.limits[Counter.EXP] else {Counter.EXP: value}
+        if name not in waits.ALL or (value := self.value("simm16")) is None:
             return {}
-        return {c: count for c, count in counts.items() if count != target.limits.get(c, count)}
+        if waits.SOFT.get(name, name) in waits.WITH_REGISTER and self.operands[0].units != registers.NULL:
+            return {}  # the count depends on a register
+        return _counts(name, value, target).copy()
 
     def __repr__(self) -> str:
         return f"<line {self.line}: {self.text}>"

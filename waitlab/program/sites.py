@@ -121,7 +121,8 @@ def _scan(function: Function, block: Block) -> dict[Site, Wait]:
         standing.clear()
 
     for instruction in block.instructions:
-        op, is_wait = instruction.opcode, instruction.is_wait
+        op = instruction.opcode
+        is_wait = op.name in ALL_WAITS
         if is_wait or op.vinterp:
             standing.append(instruction)
         if standing and not (is_wait or instruction.inserted or op.meta or is_late(instruction, function)):
