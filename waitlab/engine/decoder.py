@@ -38,6 +38,7 @@ class Decoder:
     def __init__(self, function: Function, rules: Rules) -> None:
         self._function, self._rules = function, rules
         self._widens = events.halves_are_whole(function)
+        self._mir = not function.final
         self._arithmetic: dict[Opcode, Step] = {}  # steps that depend on the opcode alone
         self.opcodes: set[Opcode] = set()  # of every instruction that has a step
         self._by_traits: dict[Hashable, Step] = {}
@@ -60,7 +61,7 @@ class Decoder:
             particular = _WHERE(memory[0])
         else:
             particular = tuple(map(_WHERE, memory))
-        halves = self._widens and events.names_halves(instruction.text)
+        halves = self._widens and events.names_halves(instruction.text, self._mir)
         traits = op, instruction.inserted, instruction.operand_count, halves, particular
         step = self._by_traits.get(traits)
         if step is None:
@@ -87,7 +88,7 @@ class Decoder:
         # In expert mode arithmetic starts an event, and the units that it holds depend on whether it names
         # 16-bit halves. The opcode alone then does not decide the step.
         expert = self._function.expert_scheduling
-        halves = expert and self._widens and events.names_halves("".join(map(_TEXT, instructions)))
+        halves = expert and self._widens and events.names_halves("".join(map(_TEXT, instructions)), self._mir)
         arithmetic = {} if halves else self._arithmetic
         for instruction in instructions:
             op = instruction.opcode

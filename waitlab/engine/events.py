@@ -164,9 +164,11 @@ def halves_are_whole(function: Function) -> bool:
     return "d16-write-vgpr32" in function.target.features
 
 
-def names_halves(text: str) -> bool:
-    """Whether the text of an instruction, in MIR or in assembly, may name half of a register."""
-    return "_lo16" in text or "_hi16" in text or "_d16" in text or ".l" in text or ".h" in text
+def names_halves(text: str, is_mir: bool = False) -> bool:
+    """Whether some code may name half of a register. Knowing that it is MIR saves three of five searches."""
+    if "_lo16" in text or "_hi16" in text:
+        return True
+    return not is_mir and ("_d16" in text or ".l" in text or ".h" in text)
 
 
 def events_of(instruction: Instruction, function: Function, rules: Rules) -> tuple[Event, ...]:
