@@ -2,6 +2,7 @@ import importlib
 
 import pytest
 
+import waitlab as wl
 from waitlab import former_names
 
 
@@ -27,3 +28,13 @@ def test_every_way_to_import_gives_the_same_objects():
     assert waitlab.study.results.Study is waitlab.study.Study
     assert random_files is parity.random_files is waitlab.parity.random_files
     assert Means is waitlab.study.running.scheduler.RunOptions
+
+
+def test_a_study_takes_its_run_options_by_their_former_keyword():
+    from waitlab.study.solving import Means
+
+    study = wl.sweep(wl.load().filter(family="syr2k", target="gfx1201"), wl.policies.DsRelax, min_gain=[1, 4])
+    options = Means(1, None, False)
+    assert wl.study.Study.run(study.corpus, study._grid, means=options).points.equals(study.points)
+    with pytest.raises(TypeError, match="multiple values"):
+        wl.study.Study.run(study.corpus, study._grid, means=options, run_options=options)

@@ -1,10 +1,14 @@
-"""The modules, classes and functions that earlier releases named otherwise. The old names keep working."""
+"""What earlier releases named otherwise: modules, classes, functions and arguments. The old names work."""
 
 import importlib
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import wraps
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from types import ModuleType
+from typing import Any, TypeVar, cast
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 MOVED = {
     "waitlab.analysis.parity": "waitlab.parity",
@@ -57,6 +61,20 @@ RENAMED = {
     "waitlab.verifier.waiting": {"Waits": "WaitDecoder"},
     "waitlab.widgets.kernel": {"Kernel": "ListingTab"},
 }
+
+
+def renamed_argument(former: str, current: str) -> Callable[[_Function], _Function]:
+    """Have a function take one of its arguments by the former keyword too."""
+
+    def decorate(function: _Function) -> _Function:
+        @wraps(function)
+        def call(*args: Any, **kwargs: Any) -> Any:
+            renamed = {current: kwargs.pop(former)} if former in kwargs else {}
+            return function(*args, **kwargs, **renamed)
+
+        return cast(_Function, call)
+
+    return decorate
 
 
 def current_name(name: str) -> str | None:

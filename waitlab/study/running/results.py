@@ -14,6 +14,7 @@ from waitlab import __version__, analysis, timing
 from waitlab.analysis.shipped import idle_policies
 from waitlab.engine import Pipeline, Policy
 from waitlab.errors import InputError, WaitlabError
+from waitlab.former_names import renamed_argument
 from waitlab.policies import LLVM22, baseline_for
 from waitlab.study.kernels.corpus import Corpus, Kernels
 from waitlab.study.kernels.manifests import PROBE
@@ -90,6 +91,7 @@ def sweep(
 class Study:
     """What a sweep found. Its tables are built when they are first asked for. All cycles are modelled."""
 
+    @renamed_argument("means", "run_options")
     def __init__(
         self,
         corpus: Corpus,
@@ -105,6 +107,7 @@ class Study:
         self._unrecorded: frozenset[str] = frozenset()  # the numbers that the file it was opened from lacks
 
     @classmethod
+    @renamed_argument("means", "run_options")
     def run(
         cls, corpus: Corpus, grid: Grid, run_options: RunOptions, detail: Detail | None = None
     ) -> "Study":
@@ -115,7 +118,7 @@ class Study:
         )
         study._outcomes = outcomes
         if (idle := idle_policies(grid.candidate, grid.axes)) and corpus.has_final_code:
-            warnings.warn("; ".join(idle), stacklevel=3)
+            warnings.warn("; ".join(idle), stacklevel=4)
         return study
 
     @property

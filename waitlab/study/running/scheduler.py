@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from waitlab import gc_pause, workers
 from waitlab.errors import InputError, WaitlabError
+from waitlab.former_names import renamed_argument
 from waitlab.study.kernels.corpus import Corpus, warn_of
 from waitlab.study.kernels.files import KernelFile, can_keep
 from waitlab.study.running import identity
@@ -46,6 +47,7 @@ class Solved(NamedTuple):
     places: NDArray[np.int32]  # [kernel, point] -> outcome
 
 
+@renamed_argument("means", "run_options")
 def solve(corpus: Corpus, grid: Grid, run_options: RunOptions, detail: Detail | None = None) -> Solved:
     check_size(grid, sum(len(positions or file.listing or ()) or 1 for file, positions in corpus.parts))
     state = SweepState(grid, detail, run_options.cache)
